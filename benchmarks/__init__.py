@@ -1,0 +1,1 @@
+"""Whole-process timings against a loopback forge. Run `python -m benchmarks --help`."""

@@ -1,0 +1,41 @@
+"""`lock`, from nothing and again."""
+
+from tests.support import Project
+
+from ..bench import Bench
+from ..case import case
+from ..command import Command
+from ..workloads import SHAPES, fleet, fleet10, stock
+from ..yardsticks import fullsend_cold_lock, python_startup, shallow_git_fetch
+
+
+def edit_one_harness(bench: Bench, project: Project) -> Project:
+    path = f"harness/{bench.workload.agents[0]}.yaml"
+    project.write({path: project.read(path) + "timeout_minutes: 17\n"})
+    return project
+
+
+def fullsend_nothing_changed(bench: Bench) -> Command:
+    return bench.fullsend_lock(bench.locked(bench.fullsend_lock))
+
+
+def fullsend_one_harness_edited(bench: Bench) -> Command:
+    return bench.fullsend_lock(edit_one_harness(bench, bench.locked(bench.fullsend_lock)))
+
+
+@case("cold lock", *SHAPES, versus=[shallow_git_fetch])
+@case("cold lock", stock, fleet, versus=[fullsend_cold_lock, shallow_git_fetch])
+def cold_lock(bench: Bench) -> Command:
+    return bench.lock(bench.fresh())
+
+
+@case("nothing changed", fleet10, versus=[python_startup])
+@case("nothing changed", stock, fleet, versus=[fullsend_nothing_changed, python_startup])
+def nothing_changed(bench: Bench) -> Command:
+    return bench.lock(bench.locked())
+
+
+@case("one harness edited", fleet10, versus=[python_startup])
+@case("one harness edited", stock, fleet, versus=[fullsend_one_harness_edited, python_startup])
+def one_harness_edited(bench: Bench) -> Command:
+    return bench.lock(edit_one_harness(bench, bench.locked()))
