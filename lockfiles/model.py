@@ -1,0 +1,79 @@
+"""The locked graph: sections, the resources they hold, and the edges between those."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from lockfiles.digests import file_digest
+
+Kind = Literal["harness", "file", "subagent", "skill", "plugin", "scripts"]
+Group = Literal["agents", "skills", "subagents"]
+
+TREE_KINDS = frozenset({"skill", "plugin", "scripts"})
+
+
+class Edge(NamedTuple):
+    """A field, as its own file numbers it, and the resource that it names."""
+
+    field: str
+    url: str
+
+
+class Resource(NamedTuple):
+    """One remote file or folder."""
+
+    url: str
+    kind: Kind
+    sha256: str
+    commit: str = ""
+    """Empty for a file that is not served from a git repository."""
+    executable: tuple[str, ...] = ()
+    """Sorted paths inside a folder, or a single file's own name."""
+    needs: tuple[Edge, ...] = ()
+
+    @property
+    def is_tree(self) -> bool:
+        return self.kind in TREE_KINDS
+
+
+class Scope(NamedTuple):
+    """How much of an agent is locked."""
+
+    forge: str = "all"
+    max_depth: int = 10
+    max_resources: int = 50
+
+
+class Section(NamedTuple):
+    """An agent, skill or subagent with everything that it needs, sorted by URL."""
+
+    group: Group
+    name: str
+    source: str
+    needs: tuple[Edge, ...]
+    resources: tuple[Resource, ...]
+    scope: Scope = Scope()
+
+    @property
+    def title(self) -> str:
+        return f"{self.group.removesuffix('s')} {self.name}"
+
+
+class Lock(NamedTuple):
+    """Sections, sorted by group and name."""
+
+    sections: tuple[Section, ...] = ()
+
+    @classmethod
+    def of(cls, sections: Iterable[Section]) -> "Lock":
+        """Sort `sections`, leaving out those with nothing remote."""
+        return cls(tuple(sorted((section for section in sections if section.resources), key=lambda s: s[:2])))
+
+    def resources(self) -> dict[str, Resource]:
+        """Each resource once, by URL."""
+        return {resource.url: resource for section in self.sections for resource in section.resources}
+
+
+def content_key(locks: Iterable[Lock]) -> str:
+    """A digest of what must be stored to serve and prove `locks`. Names and edges play no part."""
+    pins = {(r.url, r.commit, r.sha256) for lock in locks for section in lock.sections for r in section.resources}
+    return file_digest("".join(" ".join(pin) + "\n" for pin in sorted(pins)).encode())

@@ -1,0 +1,171 @@
+"""`sendlock.lock`: versioned TOML with one self-contained section for each agent or skill.
+
+A shared resource repeats in every section, so that branches merge cleanly. Reading and writing both handle each
+distinct table once, which keeps the repeats cheap.
+"""
+
+import re
+from functools import cache, lru_cache
+from typing import Any, get_args
+
+from lockfiles.conflicts import refuse_conflicts
+from lockfiles.digests import is_commit, is_digest
+from lockfiles.errors import NewerLock, UnreadableLock
+from lockfiles.model import Edge, Group, Kind, Lock, Resource, Scope, Section
+
+FILE_NAME = "sendlock.lock"
+VERSION = 1
+
+_PREAMBLE = f"# Written by sendlock. Do not edit.\nversion = {VERSION}\n"
+_HEADER = r"\n\[(\[?)(agents|skills|subagents)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
+_DEFAULT_SCOPE = Scope()._asdict()
+_KINDS, _GROUPS = get_args(Kind), get_args(Group)
+
+Table = dict[str, Any]
+
+
+def dumps(lock: Lock) -> str:
+    return _PREAMBLE + "".join(map(dump_section, lock.sections))
+
+
+def dump_section(section: Section) -> str:
+    name = f"{section.group}.{_toml({section.name: 0}).rpartition(' = ')[0]}"
+    scope = {key: value for key, value in section.scope._asdict().items() if value != _DEFAULT_SCOPE[key]}
+    parts = [f"\n[{name}]\n", _toml({"source": section.source} | scope)]
+    parts += [f"\n[{name}.needs]\n", *map(_dump_edge, section.needs)]
+    for resource in section.resources:
+        facts, needs = _dump_resource(resource)
+        parts += [f"\n[[{name}.resources]]\n", facts, f"\n[{name}.resources.needs]\n{needs}" if needs else ""]
+    return "".join(parts)
+
+
+@lru_cache(maxsize=1 << 14)
+def _dump_edge(edge: Edge) -> str:
+    return _toml({edge.field: edge.url})
+
+
+@lru_cache(maxsize=1 << 14)
+def _dump_resource(resource: Resource) -> tuple[str, str]:
+    facts = {key: value for key, value in resource._asdict().items() if value and key != "needs"}
+    root = _root(resource.url)
+    needs = {field: url if "://" in url.removeprefix(root) else url[len(root) :] for field, url in resource.needs}
+    return _toml(facts), _toml(needs)
+
+
+def _toml(table: Table) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(table)
+
+
+def _root(url: str) -> str:
+    """What a relative edge is appended to: the URL less its last two segments, as for a harness's own paths."""
+    return url.rsplit("/", 2)[0] + "/"
+
+
+def loads(text: str) -> Lock:
+    """Raises UnreadableLock, or one of its subclasses."""
+    text = text.replace("\r\n", "\n")
+    refuse_conflicts(text)
+    try:
+        document = _parse_own_layout(text) or _parse(text)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableLock(f"it is not valid TOML: {error}") from None
+    if "version" not in document:
+        raise UnreadableLock("it has no version")
+    version = document.pop("version")
+    if type(version) is not int or version != VERSION:
+        raise NewerLock(version)
+    _only(document, _GROUPS, "the top level")
+    return Lock.of(
+        _section(group, name, table)
+        for group in _GROUPS
+        for name, table in _expect(document.get(group, {}), dict, group).items()
+    )
+
+
+def _parse(text: str) -> Table:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
+def _parse_own_layout(text: str) -> Table | None:
+    """What `_parse` would give, parsing each distinct table once. None if the tables are not laid out as ours."""
+    preamble, *parts = re.split(_HEADER, text)
+    if preamble != _PREAMBLE or any("\n[" in f"\n{body}" for body in parts[4::5]):
+        return None
+    document: Table = {"version": VERSION}
+    parse = cache(_parse)
+    try:
+        for array, group, name, suffix, body in zip(*[iter(parts)] * 5, strict=True):
+            owner, key = document.setdefault(group, {}), name
+            if bool(array) != (suffix == ".resources]"):
+                return None
+            if array:
+                owner[name].setdefault("resources", []).append(dict(parse(body)))
+                continue
+            if suffix:
+                owner, key = owner[name] if suffix == ".needs" else owner[name]["resources"][-1], "needs"
+            if key in owner or "resources" in parse(body):
+                return None
+            owner[key] = dict(parse(body))
+    except (ValueError, LookupError):
+        return None
+    return document
+
+
+def _section(group: Group, name: str, table: object) -> Section:
+    where = f"{group}.{name}"
+    fields = _only(table, ("source", "needs", "resources", *Scope._fields), where)
+    scope = {
+        key: _expect(fields.get(key, value), type(value), f"{where}.{key}") for key, value in _DEFAULT_SCOPE.items()
+    }
+    resources = _expect(fields.get("resources"), list, f"{where}.resources")
+    return Section(
+        group,
+        name,
+        source=_expect(fields.get("source"), str, f"{where}.source"),
+        needs=_edges(fields.get("needs", {}), "", where),
+        resources=tuple(_resource(item, f"{where}.resources[{index}]") for index, item in enumerate(resources)),
+        scope=Scope(**scope),
+    )
+
+
+def _resource(table: object, where: str) -> Resource:
+    fields = _only(table, Resource._fields, where)
+    url, kind, sha256, commit = fields.get("url"), fields.get("kind"), fields.get("sha256"), fields.get("commit", "")
+    if not isinstance(url, str) or not url.startswith("https://"):
+        raise UnreadableLock(f"{where}.url is not an https URL")
+    if kind not in _KINDS:
+        raise UnreadableLock(f"{where}.kind is not one of {', '.join(_KINDS)}")
+    if not is_digest(sha256):
+        raise UnreadableLock(f"{where}.sha256 is not 64 hex digits")
+    if commit != "" and not is_commit(commit):
+        raise UnreadableLock(f"{where}.commit is not 40 hex digits")
+    executable = fields.get("executable", [])
+    if not isinstance(executable, list) or not all(isinstance(path, str) for path in executable):
+        raise UnreadableLock(f"{where}.executable is not a list of paths")
+    needs = _edges(fields["needs"], _root(url), where) if "needs" in fields else ()
+    return Resource(url, fields["kind"], fields["sha256"], commit, tuple(executable), needs)
+
+
+def _edges(table: object, root: str, where: str) -> tuple[Edge, ...]:
+    if not isinstance(table, dict) or not all(isinstance(url, str) for url in table.values()):
+        raise UnreadableLock(f"{where}.needs is not a table of URLs")
+    return tuple(Edge(field, url if "://" in url else root + url) for field, url in table.items())
+
+
+def _only(table: object, keys: tuple[str, ...], where: str) -> Table:
+    fields: Table = _expect(table, dict, where)
+    if unknown := fields.keys() - keys:
+        raise UnreadableLock(f"{where} has the unknown key {min(unknown)!r}")
+    return fields
+
+
+def _expect(value: object, expected: type, where: str) -> Any:
+    # An exact comparison, because a bool would pass for an int.
+    if type(value) is not expected:
+        names = {dict: "a table", list: "a list", str: "a string", int: "an integer"}
+        raise UnreadableLock(f"{where} is missing or is not {names[expected]}")
+    return value
