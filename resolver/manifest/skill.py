@@ -1,0 +1,91 @@
+"""A skill's marker file and its frontmatter."""
+
+import codecs
+import re
+from typing import NamedTuple
+
+from resolver.manifest.fields import Field, Fields
+from resolver.problems import Position, Problem, SendlockError
+
+MARKERS = ("SKILL.md", "skill.md", "Skill.md")
+
+_OPENING = rb"[ \t]*---[ \t\r]*\n"
+_CLOSING = rb"(?m)^[ \t]*---[ \t\r]*$\n?"
+
+
+class Requirement(NamedTuple):
+    """A reference in the frontmatter, as written."""
+
+    text: str
+    at: Position
+
+
+class Frontmatter(NamedTuple):
+    name: str = ""
+    description: str = ""
+    dependencies: tuple[Requirement, ...] = ()
+    policy: Requirement | None = None
+    flaws: tuple[Problem, ...] = ()
+    """What a strict reader would refuse. Most agent tools load such a skill anyway, so these are warnings."""
+    needs_are_known: bool = True
+    """False if a flaw may hide `dependencies` or `policy`."""
+    body: bytes = b""
+
+    def identity(self, folder: str) -> str:
+        """What fullsend calls the skill: the declared name if it can read and accept one, else the folder's."""
+        return self.name if not self.flaws and is_valid_identity(self.name) else folder
+
+
+def is_valid_identity(name: str) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9_-][A-Za-z0-9._-]*", name) is not None
+
+
+def parse_frontmatter(data: bytes, file: str) -> Frontmatter:
+    """Never fails: what cannot be read becomes a flaw."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    opening = re.match(_OPENING, data)
+    closing = re.compile(_CLOSING).search(data, opening.end()) if opening else None
+    if not opening or not closing:
+        return Frontmatter(body=data)
+    block, body = data[opening.end() : closing.start()], data[closing.end() :]
+    try:
+        return _read(Field.parse(block, file, first_line=2).mapping())._replace(body=body)
+    except SendlockError as failure:
+        return _salvage(block, file, failure.problems[0])._replace(body=body)
+
+
+def _read(fields: Fields) -> Frontmatter:
+    policy = fields["policy"]
+    return Frontmatter(
+        name=fields["name"].text().strip(),
+        description=fields["description"].text().strip(),
+        dependencies=tuple(Requirement(item.text(), item.at) for item in fields["dependencies"].items()),
+        policy=Requirement(policy.text(), policy.at) if policy.text() else None,
+    )
+
+
+def _salvage(block: bytes, file: str, cause: Problem) -> Frontmatter:
+    """Read key by key, taking a broken value as plain text, which is what its author meant."""
+    import json
+
+    fields, flaws, line, needs_are_known = Field(None, Position(file), []).mapping(), [], 2, True
+    for chunk in re.split(rb"(?m)^(?=[\w-]+[ \t]*:)", block, maxsplit=200):
+        try:
+            members = Field.parse(chunk, file, first_line=line).mapping()
+            _read(members)
+            needs_are_known &= not (members.keys() & fields.keys() & {"dependencies", "policy"})
+            fields.update(members)
+        except SendlockError as failure:
+            key, _, value = (part.strip() for part in chunk.decode(errors="replace").partition(":"))
+            quoted = f"{json.dumps(key)[1:-1]}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}"
+            flaw = failure.problems[0]._replace(at=Position(file, line, key))
+            if re.search(rb"(?m)^\W*(dependencies|policy)\W*:", chunk):
+                needs_are_known = False
+            elif flaw.code != "limit-exceeded":
+                flaw = flaw._replace(hint=f"quote the value: {quoted}")
+                if key in ("name", "description") and value.replace("\n", "").replace("\r", "").isprintable():
+                    fields.update(Field.parse(quoted.encode(), file, first_line=line).mapping())
+            flaws.append(flaw)
+        line += chunk.count(b"\n")
+    warnings = tuple(flaw._replace(code="invalid-frontmatter", severity="warning") for flaw in flaws or [cause])
+    return _read(fields)._replace(flaws=warnings, needs_are_known=needs_are_known)

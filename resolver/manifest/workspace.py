@@ -1,0 +1,93 @@
+"""The user's files, read through one door so that we know exactly what a result depends on."""
+
+import os
+from collections.abc import Mapping
+
+from lockfiles.digests import file_digest
+from resolver.files import read_bytes, shown
+from resolver.problems import Position, error
+
+MAX_MANIFEST_BYTES = 4 << 20
+
+
+class Workspace:
+    """Files under one folder, named by relative POSIX paths. `edits` stand in for files that are yet to be written.
+
+    Each answer is recorded in `reads`, as a question and a fingerprint that `changed` can put again.
+    """
+
+    def __init__(self, folder: str, edits: Mapping[str, bytes] | None = None) -> None:
+        self.folder = folder
+        self.edits = dict(edits or {})
+        self.reads: dict[str, str] = {}
+        self._prefix = "" if shown(folder) == "." else shown(folder) + "/"
+        self._real_folder = os.path.join(os.path.realpath(folder), "")
+        self._files: dict[str, tuple[bytes | None, str]] = {}
+        self._real_parents: dict[str, str] = {}
+
+    def view(self) -> "Workspace":
+        """The same files, with a record of its own."""
+        view = object.__new__(Workspace)
+        view.__dict__ = self.__dict__ | {"reads": {}}
+        return view
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def label(self, name: str) -> str:
+        """How messages name the file."""
+        return name if os.path.isabs(name) else self._prefix + name
+
+    def read(self, name: str, limit: int = MAX_MANIFEST_BYTES) -> bytes | None:
+        """The file's bytes, or None if there is no such file."""
+        if name not in self._files:
+            data = self.edits[name] if name in self.edits else self._read(name, limit)
+            self._files[name] = data, "" if data is None else file_digest(data)
+        data, self.reads[f"file {name}"] = self._files[name]
+        return data
+
+    def _read(self, name: str, limit: int) -> bytes | None:
+        try:
+            return read_bytes(self.path(name), limit)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        except OSError as failure:
+            message = f"cannot read the file: {failure.strerror}"
+            hint = "name a readable, regular file within the limit"
+            raise error("unreadable-file", message, Position(self.label(name)), hint=hint) from None
+
+    def names(self, folder: str) -> list[str]:
+        """What `folder` holds, sorted. Empty if it does not exist."""
+        found = {name.rpartition("/")[2] for name in self.edits if name.rpartition("/")[0] == folder}
+        if os.path.isdir(self.path(folder)):
+            found.update(os.listdir(self.path(folder)))
+        names = sorted(name for name in found if not name.startswith("."))
+        self.reads[f"folder {folder}"] = file_digest(os.fsencode("/".join(names)))
+        return names
+
+    def real(self, name: str) -> str | None:
+        """The path with links resolved, or None if that lies outside the folder."""
+        parent, leaf = os.path.split(self.path(name))
+        if "\0" in name:
+            return None
+        if parent not in self._real_parents:
+            self._real_parents[parent] = os.path.realpath(parent)
+        path = os.path.join(self._real_parents[parent], leaf)
+        if leaf in ("", ".", "..") or os.path.islink(path):
+            path = os.path.realpath(path)
+        inside = path[len(self._real_folder) :].replace(os.sep, "/") if path.startswith(self._real_folder) else None
+        self.reads[f"link {name}"] = inside or ""
+        return inside
+
+    def changed(self, reads: Mapping[str, str]) -> str | None:
+        """The first path whose answer is no longer the recorded one."""
+        for question, fingerprint in reads.items():
+            kind, _, name = question.partition(" ")
+            if question not in self.reads:
+                if kind == "file":
+                    self.read(name, limit=1 << 30)
+                else:
+                    (self.names if kind == "folder" else self.real)(name)
+            if self.reads.get(question) != fingerprint:
+                return name
+        return None

@@ -1,0 +1,89 @@
+"""What goes wrong, as data. The command line is the only place that turns it into text."""
+
+from collections.abc import Iterable
+from types import TracebackType
+from typing import Any, Literal, NamedTuple
+
+Severity = Literal["error", "warning", "note"]
+
+
+class Position(NamedTuple):
+    """A place in a local file or, if `file` is a URL, in an upstream one."""
+
+    file: str
+    line: int = 0
+    field: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.field}" if self.field else place
+
+
+class Problem(NamedTuple):
+    code: str
+    """Stable, for programs to match on."""
+    message: str
+    at: Position | None = None
+    hint: str = ""
+    severity: Severity = "error"
+    chain: tuple[str, ...] = ()
+    """The agent or skill, then each file that led from it to the problem."""
+    details: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.at}: {self.message}" if self.at else self.message
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        return {key: fields[key] for key in fields if key != "at"} | (self.at or Position(""))._asdict()
+
+    @classmethod
+    def from_row(cls, row: Any) -> "Problem":
+        """Rebuild a problem that went through `json.dumps`. Raises TypeError or ValueError on anything else."""
+        code, message, at, hint, severity, chain, details = row
+        place = Position(str(at[0]), int(at[1]), str(at[2])) if at else None
+        level: Severity = "note" if severity == "note" else "warning"
+        return cls(str(code), str(message), place, str(hint), level, tuple(map(str, chain)), tuple(map(str, details)))
+
+
+class SendlockError(Exception):
+    """Every failure that sendlock expects. `problems` holds all that one run found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        self.problems = distinct(problems)
+        super().__init__(*self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def error(code: str, message: str, at: Position | None = None, *, hint: str) -> SendlockError:
+    return SendlockError(Problem(code, message, at, hint))
+
+
+def distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """Keep the first of each, so that a fault in a file shared by many agents is reported once."""
+    first: dict[object, Problem] = {}
+    for problem in problems:
+        first.setdefault((problem.code, problem.message, problem.at, problem.details), problem)
+    return tuple(first.values())
+
+
+class Problems(list[Problem]):
+    """A list that, as a context manager, collects a SendlockError, so that independent steps can all run."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: TracebackType | None) -> bool:
+        if isinstance(raised, SendlockError):
+            self.extend(raised.problems)
+        return isinstance(raised, SendlockError)
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.severity == "error" for problem in self)
+
+    def raise_errors(self) -> None:
+        if self.failed:
+            raise SendlockError(*self)

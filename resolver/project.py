@@ -1,0 +1,80 @@
+"""Where a project's manifests are, and the settings that every command shares."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from resolver.problems import error
+
+FULLSEND_DIR = ".fullsend"
+SKILLS_MANIFEST = "sendlock.yaml"
+
+PathArgument = str | os.PathLike[str]
+
+
+class Project(NamedTuple):
+    """Build one with `Project.find`. All paths are absolute."""
+
+    fullsend_dir: str | None
+    skills_dir: str | None
+    """The folder that holds `sendlock.yaml`."""
+    cache_dir: str
+    offline: bool = False
+    cache_from: tuple[str, ...] = ()
+    progress: Callable[[int, int], None] | None = None
+    """Told how many resources have arrived, and of how many, while the network is in use."""
+
+    @classmethod
+    def find(
+        cls,
+        start: PathArgument = ".",
+        *,
+        fullsend_dir: PathArgument | None = None,
+        cache_dir: PathArgument | None = None,
+        offline: bool = False,
+        cache_from: Sequence[str] = (),
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "Project":
+        """The nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
+
+        A given `fullsend_dir` is taken alone.
+        """
+        if fullsend_dir is None:
+            skills_manifest = _nearest(start, SKILLS_MANIFEST, os.path.isfile)
+            folders = _nearest(start, FULLSEND_DIR, os.path.isdir), skills_manifest and os.path.dirname(skills_manifest)
+        elif os.path.isdir(fullsend_dir):
+            folders = os.path.abspath(fullsend_dir), None
+        else:
+            hint = "run `fullsend github setup` first, or correct --fullsend-dir"
+            raise error("no-project", f"fullsend dir {os.fspath(fullsend_dir)} does not exist", hint=hint)
+        store = os.path.abspath(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
+        sources = tuple(cache_from) or tuple(filter(None, os.environ.get("SENDLOCK_CACHE_FROM", "").split(",")))
+        return cls(*folders, store, offline, sources, progress)
+
+    def folders(self) -> list[str]:
+        """Where the manifests and their locks are. Raises SendlockError if there is none."""
+        if folders := [folder for folder in (self.fullsend_dir, self.skills_dir) if folder]:
+            return folders
+        hint = "pass --fullsend-dir, or start a sendlock.yaml with `sendlock skills add SOURCE`"
+        raise error("no-project", "there is no .fullsend directory or sendlock.yaml here or above", hint=hint)
+
+    def require_fullsend_dir(self) -> str:
+        if self.fullsend_dir is None:
+            raise error("no-project", "there is no .fullsend directory here or above", hint="pass --fullsend-dir")
+        return self.fullsend_dir
+
+
+def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> str | None:
+    folder = os.path.abspath(start)
+    while not exists(path := os.path.join(folder, name)):
+        if os.path.exists(os.path.join(folder, ".git")) or os.path.dirname(folder) == folder:
+            return None
+        folder = os.path.dirname(folder)
+    return path
+
+
+def _default_store() -> str:
+    """Importing platformdirs for these three lines would take as long as checking an unchanged lock."""
+    usual = {"win32": os.environ.get("LOCALAPPDATA", "~"), "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
+    return os.path.join(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "sendlock")
