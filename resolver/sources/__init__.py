@@ -1,0 +1,1 @@
+"""Where bytes come from: URLs, the allow-list, HTTP, git, bundles and registries."""

@@ -1,0 +1,48 @@
+"""`allowed_remote_resources`: which URLs a project may use."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import unquote
+
+from resolver.problems import Position, error
+from resolver.sources.urls import is_url, locate
+
+
+@lru_cache(maxsize=1 << 14)
+def normalise(url: str) -> str | None:
+    """The form in which URLs and prefixes are compared, or None for one that can never match."""
+    parts = re.fullmatch(r"(https://[^/?#]+)([^?#]*)(.*)", url.lower())
+    if not parts or not is_url(url) or "%25" in url:
+        return None
+    path = unquote(parts[2])
+    # With `..`, the repository that we would ask need not be the one that the prefix allows.
+    if "\\" in path or "/../" in f"{path}/":
+        return None
+    tidy = posixpath.normpath("/" + path.lstrip("/"))
+    return parts[1] + tidy + ("/" if path.endswith("/") and tidy != "/" else "") + parts[3]
+
+
+def prefix_for(url: str) -> str:
+    """The narrowest entry that is still convenient: the URL's repository, or else its folder."""
+    location = locate(url)
+    return "/".join(url.split("/")[: 4 + location.project.count("/")] if location else url.split("/")[:-1]) + "/"
+
+
+class AllowList:
+    def __init__(
+        self, entries: Iterable[str], *, fix: str = "add {} to allowed_remote_resources in config.yaml"
+    ) -> None:
+        self.prefixes = tuple(prefix for entry in entries if (prefix := normalise(entry)))
+        self._fix = fix
+
+    def allows(self, url: str) -> bool:
+        normal = normalise(url)
+        return normal is not None and normal.startswith(self.prefixes)
+
+    def require(self, url: str, at: Position | None) -> None:
+        if not self.allows(url):
+            normal = normalise(url)
+            hint = self._fix.format(prefix_for(normal)) if normal else "write the URL without `..`, backslashes or %25"
+            raise error("not-allowed", f'URL "{url}" is not in allowed_remote_resources', at, hint=hint)

@@ -1,0 +1,140 @@
+"""Deriving resources from one commit of one repository, with as few requests as will do."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from resolver.content import Content
+from resolver.problems import Problem, SendlockError
+from resolver.sources.allowlist import AllowList
+from resolver.sources.git.objects import GitObject, Objects, by_id, dump_proof, load_proof
+from resolver.sources.git.snapshot import Incomplete, Selection, Snapshot
+from resolver.sources.urls import Location
+from resolver.store.blobs import Store
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+
+Answer = Content | Problem
+
+
+class Reading(NamedTuple):
+    """A request for what a commit holds at `location.path`."""
+
+    location: Location
+    is_tree: bool
+    allowed: AllowList
+    guess: Callable[[], Content | None]
+    """Bytes that may be the right ones. They count only if git's ids say so."""
+    then: Callable[[Answer], None]
+
+
+class CommitReader:
+    """Serves readings from the store where it can, and otherwise says what to ask the origin next."""
+
+    def __init__(self, commit: str, store: Store) -> None:
+        self.snapshot = Snapshot(commit, {})
+        self.waiting: list[Reading] = []
+        self.busy = False
+        self._store = store
+        self._stored_proof: Objects = {}
+        self._hints: dict[str, str] | None = None
+        self._selections: dict[tuple[str, bool], Selection] = {}
+        self._contents: dict[tuple[str, bool], Content] = {}
+        self._one_at_a_time = False
+        self._failure: Problem | None = None
+        self.reload()
+
+    def reload(self) -> None:
+        self._stored_proof = load_proof(self._store.proof(self.snapshot.commit))
+        self.snapshot.objects.update(self._stored_proof)
+
+    def serve(self) -> None:
+        """Answer every waiting reading that the objects at hand suffice for."""
+        readings, self.waiting = self.waiting, []
+        for reading in readings:
+            try:
+                answer: Answer | None = self._derive(reading)
+            except Incomplete:
+                answer = self._failure
+            except SendlockError as failure:
+                answer = failure.problems[0]
+            if answer is None:
+                self.waiting.append(reading)
+            else:
+                reading.then(answer)
+
+    def _derive(self, reading: Reading) -> Content | None:
+        key = reading.location.path, reading.is_tree
+        if key not in self._contents:
+            if key not in self._selections:
+                self._selections[key] = self.snapshot.select(*key)
+            if self._missing(reading) and not self._recall(reading):
+                return None
+            self._contents[key] = self.snapshot.content(self._selections[key])
+        return self._contents[key]
+
+    def _missing(self, reading: Reading) -> set[str]:
+        selection = self._selections[reading.location.path, reading.is_tree]
+        return {key for key in selection.blob_ids() if key not in self.snapshot.objects}
+
+    def _recall(self, reading: Reading) -> bool:
+        """Look for the missing blobs on disk. True if none is left."""
+        if guess := reading.guess():
+            self.snapshot.objects.update(by_id(GitObject(b"blob", blob.data) for blob in guess.blobs()))
+        if self._stored_proof and (missing := self._missing(reading)):
+            hints = self._known_digests()
+            found = (self._store.blob(hints[key]) for key in missing if key in hints)
+            self.snapshot.objects.update(by_id(GitObject(b"blob", blob.data) for blob in found if blob))
+        return not self._missing(reading)
+
+    def _known_digests(self) -> dict[str, str]:
+        if self._hints is None:
+            self._hints = self._store.index.get(f"blobs {self.snapshot.commit}")
+        return self._hints
+
+    def next_request(self, remote: "Remote") -> tuple[Callable[[], Objects], Callable[[Objects | Problem], None]]:
+        """A call for a worker, and what to do with its result: all trees first, then all wanted blobs at once."""
+        self.busy = True
+        if any((reading.location.path, reading.is_tree) not in self._selections for reading in self.waiting):
+            return lambda: remote.trees(self.snapshot.commit), self._trees_arrived
+        batch = self.waiting[:1] if self._one_at_a_time else self.waiting[:]
+        wanted = {key for reading in batch for key in self._missing(reading)}
+        return lambda: remote.blobs(wanted), lambda result: self._blobs_arrived(batch, wanted, result)
+
+    def _trees_arrived(self, result: Objects | Problem) -> None:
+        self.busy = False
+        # Once the origin has answered, whatever is still incomplete will stay so.
+        self._failure = result if isinstance(result, Problem) else _withheld(self.snapshot.commit)
+        if not isinstance(result, Problem):
+            self.snapshot.objects.update(result)
+
+    def _blobs_arrived(self, batch: list[Reading], wanted: set[str], result: Objects | Problem) -> None:
+        self.busy = False
+        if not isinstance(result, Problem):
+            self.snapshot.objects.update(result)
+            if wanted <= result.keys():
+                return
+            result = _withheld(self.snapshot.commit)
+        if result.code == "limit-exceeded" and len(batch) > 1:
+            self._one_at_a_time = True
+        else:
+            self.fail(result, len(batch))
+
+    def fail(self, problem: Problem, count: int) -> None:
+        """Give up on the first `count` waiting readings."""
+        failed, self.waiting = self.waiting[:count], self.waiting[count:]
+        for reading in failed:
+            reading.then(problem)
+
+    def save(self) -> None:
+        """Keep what would let a later run derive the same content with no request."""
+        snapshot = self.snapshot
+        if snapshot.proof.keys() - self._stored_proof.keys():
+            self._store.save_proof(snapshot.commit, dump_proof(self._stored_proof | snapshot.proof))
+        if snapshot.digests and not snapshot.digests.items() <= self._known_digests().items():
+            self._store.index.set(f"blobs {snapshot.commit}", self._known_digests() | snapshot.digests)
+
+
+def _withheld(commit: str) -> Problem:
+    message = f"the server did not send all of commit {commit}"
+    return Problem("unknown-ref", message, hint="check that the commit exists in this repository")

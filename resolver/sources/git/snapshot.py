@@ -1,0 +1,160 @@
+"""The content of one commit, derived from its id. Objects may come from anywhere: the ids chain them together."""
+
+import posixpath
+import stat
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths, limit_exceeded
+from resolver.problems import SendlockError, error
+from resolver.sources.git.attributes import Attributes, may_convert
+from resolver.sources.git.objects import GitObject, Objects
+
+MAX_TREE_DEPTH = 64
+
+_MAX_FOLDERS = 10 * MAX_TREE_FILES
+
+
+class Incomplete(Exception):
+    """A commit or tree that is needed is not among the objects."""
+
+
+class TreeEntry(NamedTuple):
+    mode: int
+    id: str
+
+
+class Selection(NamedTuple):
+    """The blobs behind one file or folder."""
+
+    path: str
+    is_tree: bool
+    files: dict[str, TreeEntry]
+    attributes: list[tuple[str, str]]
+    """The folder and blob id of each `.gitattributes` that applies, outermost first."""
+
+    def blob_ids(self) -> set[str]:
+        return {entry.id for entry in self.files.values()} | {key for _, key in self.attributes}
+
+
+class Snapshot:
+    def __init__(self, commit: str, objects: Objects) -> None:
+        self.commit = commit
+        self.objects = objects
+        self.proof: Objects = {}
+        """What was used, apart from blobs that the content itself gives back."""
+        self.digests: dict[str, str] = {}
+        """The SHA-256 of each blob used, by git id."""
+        self._trees: dict[str, dict[str, TreeEntry]] = {}
+
+    def entries(self, path: str) -> dict[str, TreeEntry]:
+        """What a folder holds. Raises Incomplete."""
+        return self._tree(self._find(path, want_tree=True, attributes=[]).id)
+
+    def select(self, path: str, is_tree: bool) -> Selection:
+        """Raises Incomplete, or SendlockError if the commit has nothing usable at `path`."""
+        attributes: list[tuple[str, str]] = []
+        found = self._find(path, is_tree, attributes)
+        if not is_tree:
+            return Selection(path, False, {posixpath.basename(path): found}, [])
+        files = dict(self._walk(found.id, path, attributes))
+        if not files:
+            raise error("not-found", f"the folder {path} holds no files", hint="name a folder with files in it")
+        check_paths(files)
+        return Selection(path, True, files, attributes)
+
+    def content(self, selection: Selection) -> Content:
+        """All of `selection.blob_ids()` must be among the objects."""
+        blobs = {name: self.objects[entry.id].data for name, entry in selection.files.items()}
+        limit = MAX_TREE_BYTES if selection.is_tree else MAX_FILE_BYTES
+        if sum(map(len, blobs.values())) > limit:
+            raise limit_exceeded(selection.path, f"{limit >> 20} MiB")
+        rules = [(folder, self._use(key).data) for folder, key in selection.attributes]
+        attributes = Attributes(rules) if any(may_convert(text) for _, text in rules) else None
+        files = {}
+        for name, (_, key) in selection.files.items():
+            data = (
+                attributes.check_out(posixpath.join(selection.path, name), key, blobs[name])
+                if attributes
+                else blobs[name]
+            )
+            files[name] = Blob.of(data)
+            if data == blobs[name]:
+                self.digests[key] = files[name].digest
+            else:
+                self._use(key)
+        content = Content.of_tree(files) if selection.is_tree else Content(*next(iter(files.values())), {})
+        executable = sorted(name for name, entry in selection.files.items() if entry.mode & stat.S_IXUSR)
+        return content._replace(commit=self.commit, executable=tuple(executable))
+
+    def _find(self, path: str, want_tree: bool, attributes: list[tuple[str, str]]) -> TreeEntry:
+        found, walked = TreeEntry(stat.S_IFDIR, self._root()), ""
+        for name in filter(None, path.split("/")):
+            entries = self._tree(found.id) if stat.S_ISDIR(found.mode) else {}
+            _note_attributes(entries, walked, attributes)
+            if name not in entries:
+                message = f"{path} not found in the repository at {self.commit[:12]}"
+                raise error("not-found", message, hint="check the path and its case, or pin a commit that has it")
+            found, walked = entries[name], posixpath.join(walked, name)
+            if stat.S_ISLNK(found.mode):
+                raise _symlink(walked)
+        if not (stat.S_ISDIR if want_tree else stat.S_ISREG)(found.mode):
+            needed = "folder" if want_tree else "file"
+            raise error("not-found", f"{path or 'the top'} is not a {needed}", hint=f"this field names a {needed}")
+        return found
+
+    def _walk(self, top: str, path: str, attributes: list[tuple[str, str]]) -> Iterator[tuple[str, TreeEntry]]:
+        folders, files = [("", top)], 0
+        for prefix, key in folders:
+            entries = self._tree(key)
+            _note_attributes(entries, posixpath.join(path, prefix).rstrip("/"), attributes)
+            for name, entry in entries.items():
+                if stat.S_ISLNK(entry.mode):
+                    raise _symlink(posixpath.join(path, prefix + name))
+                if stat.S_ISDIR(entry.mode):
+                    folders.append((f"{prefix}{name}/", entry.id))
+                elif stat.S_ISREG(entry.mode):
+                    files += 1
+                    yield prefix + name, entry
+            if files > MAX_TREE_FILES or len(folders) > _MAX_FOLDERS:
+                raise limit_exceeded(path, f"{MAX_TREE_FILES:,} files")
+            if prefix.count("/") > MAX_TREE_DEPTH:
+                raise limit_exceeded(path, f"{MAX_TREE_DEPTH} nested folders")
+
+    def _root(self) -> str:
+        found = self._use(self.commit)
+        while found.type == b"tag" and (target := found.links(b"object")):
+            found = self._use(target[0])
+        if found.type != b"commit" or not (trees := found.links(b"tree")):
+            raise error("unknown-ref", f"{self.commit} is not a commit", hint="pin a commit id")
+        return trees[0]
+
+    def _tree(self, key: str) -> dict[str, TreeEntry]:
+        from dulwich.errors import ObjectFormatException
+        from dulwich.objects import parse_tree
+
+        if key not in self._trees:
+            try:
+                rows = list(parse_tree(self._use(key).data, 20))
+            except (ObjectFormatException, ValueError):
+                raise error("unsafe-path", f"the tree {key} is malformed", hint="pin another commit") from None
+            self._trees[key] = {
+                name.decode(errors="surrogateescape"): TreeEntry(mode, child.decode()) for name, mode, child in rows
+            }
+        return self._trees[key]
+
+    def _use(self, key: str) -> GitObject:
+        if key not in self.objects:
+            raise Incomplete(key)
+        self.proof[key] = self.objects[key]
+        return self.objects[key]
+
+
+def _note_attributes(entries: dict[str, TreeEntry], folder: str, attributes: list[tuple[str, str]]) -> None:
+    if (entry := entries.get(".gitattributes")) and stat.S_ISREG(entry.mode):
+        attributes.append((folder, entry.id))
+
+
+def _symlink(path: str) -> SendlockError:
+    hint = "replace the link upstream with the file itself, or name the link's target"
+    return error("symlink", f"{path} is a symlink, and symlinks are not supported", hint=hint)

@@ -1,0 +1,200 @@
+"""The one HTTP client, which carries every guard: scheme, address, redirects, credentials, retries and sizes."""
+
+import email.utils
+import ssl
+import threading
+import time
+import urllib.request
+import zlib
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
+
+import httpx
+
+from resolver import __version__
+from resolver.content import limit_exceeded
+from resolver.problems import SendlockError, error
+from resolver.sources.addresses import hosts_named_by_user, is_loopback, public_addresses
+
+T = TypeVar("T")
+
+BACKOFF_SECONDS = (0.1, 0.3, 1.0, 2.0)
+MAX_RETRY_AFTER_SECONDS = 60
+MAX_REDIRECTS = 5
+MAX_RESPONSE_SECONDS = 300
+
+_TIMEOUTS = httpx.Timeout(30, connect=10).as_dict()
+_TRANSIENT = (408, 429, 500, 502, 503, 504)
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    url: str
+    """Where the last redirect led."""
+
+
+class Transient(Exception):
+    """A failure that may pass. A reader raises it for a body that was cut short."""
+
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+class Http:
+    """Safe to share between threads. Connections are kept alive for each host."""
+
+    def __init__(self) -> None:
+        self._named_hosts = hosts_named_by_user()
+        self._proxies = urllib.request.getproxies()
+        self._transports: dict[tuple[str, str | None], httpx.HTTPTransport] = {}
+        self._addresses: dict[tuple[str, int], list[str]] = {}
+        self._guard = threading.Lock()
+        try:
+            self._tls = httpx.create_ssl_context()
+        except OSError as failure:
+            hint = "point SSL_CERT_FILE at a PEM file, or unset it"
+            raise error("network", f"cannot load the trusted certificates: {failure}", hint=hint) from None
+
+    def trust(self, host: str) -> None:
+        """Let a host that the user named have a private address and, on loopback, speak plain http."""
+        self._named_hosts.add(host.lower())
+
+    def close(self) -> None:
+        for transport in list(self._transports.values()):
+            transport.close()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        read: Callable[[Reply], T],
+        *,
+        limit: int,
+        headers: Mapping[str, str] = {},
+        body: bytes = b"",
+        may_follow: Callable[[str], bool] = lambda target: False,
+    ) -> T:
+        """Send, retrying what may pass, and return what `read` makes of the reply. `limit` bounds the body."""
+        for backoff in (*BACKOFF_SECONDS, None):
+            try:
+                return read(self._follow(method, url, dict(headers), body, limit, may_follow))
+            except Transient as failure:
+                if backoff is None or failure.wait > MAX_RETRY_AFTER_SECONDS:
+                    asked = f", and asks to wait {failure.wait:.0f} s" if failure.wait else ""
+                    hint = "check the network and any proxy, then run the command again"
+                    raise error("network", f"{httpx.URL(url).host}: {failure}{asked}", hint=hint) from None
+                time.sleep(max(backoff, failure.wait))
+            except (httpx.InvalidURL, UnicodeError) as failure:
+                raise error("invalid-url", f"cannot request {url}: {failure}", hint="correct the URL") from None
+        raise AssertionError("the last attempt returns or raises")
+
+    def _follow(
+        self, method: str, url: str, headers: dict[str, str], body: bytes, limit: int, may_follow: Callable[[str], bool]
+    ) -> Reply:
+        here = httpx.URL(url)
+        for _ in range(MAX_REDIRECTS + 1):
+            reply = self._send(method, here, headers, body, limit)
+            if reply.status in _TRANSIENT or (reply.status == 403 and "retry-after" in reply.headers):
+                raise Transient(f"the server answers HTTP {reply.status}", _retry_after(reply.headers))
+            if reply.status not in _REDIRECTS or "location" not in reply.headers:
+                return reply
+            target = here.join(reply.headers["location"])
+            if target.userinfo or not may_follow(str(target)):
+                # A signed query is a credential too.
+                shown = target.copy_with(query=None, username=None, password=None)
+                hint = "use the new address in place of the old, and allow it"
+                raise error("not-allowed", f"the server redirects to {shown}, which is not allowed", hint=hint)
+            if (target.scheme, target.netloc) != (here.scheme, here.netloc):
+                headers.pop("Authorization", None)
+            here = target
+        raise limit_exceeded("the server's answer", f"{MAX_REDIRECTS} redirects")
+
+    def _send(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes, limit: int) -> Reply:
+        netloc = url.netloc.decode()
+        named = url.host in self._named_hosts or netloc in self._named_hosts
+        plain_loopback = url.scheme == "http" and named and is_loopback(url.host)
+        if url.scheme != "https" and not plain_loopback:
+            raise error("not-https", f"refusing {url.scheme}://{netloc}: the scheme must be https", hint="use https")
+        proxy = None if plain_loopback or urllib.request.proxy_bypass(netloc) else self._proxy()
+        headers = {"Host": netloc, "User-Agent": f"git/2 sendlock/{__version__}", "Accept-Encoding": "gzip", **headers}
+        extensions = {"timeout": _TIMEOUTS} | ({} if proxy else {"sni_hostname": url.raw_host.decode()})
+        try:
+            targets = [url] if proxy or named else [url.copy_with(host=ip) for ip in self._resolve(url)]
+            for target in targets:
+                request = httpx.Request(method, target, headers=headers, content=body or None, extensions=extensions)
+                try:
+                    response = self._transport(netloc, proxy).handle_request(request)
+                    break
+                except (httpx.ConnectError, httpx.ConnectTimeout):
+                    if target is targets[-1]:
+                        raise
+            try:
+                return Reply(response.status_code, response.headers, _read_body(response, limit), str(url))
+            finally:
+                response.close()
+        except (httpx.TransportError, OSError, zlib.error) as failure:
+            raise _explain(failure, netloc) from None
+
+    def _proxy(self) -> str | None:
+        proxy = self._proxies.get("https") or self._proxies.get("all")
+        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+    def _resolve(self, url: httpx.URL) -> list[str]:
+        key = url.raw_host.decode(), url.port or 443
+        if key not in self._addresses:
+            self._addresses[key] = public_addresses(*key)
+        return self._addresses[key]
+
+    def _transport(self, netloc: str, proxy: str | None) -> httpx.HTTPTransport:
+        # One pool for each host: pools are keyed by address, and two hosts may share one.
+        with self._guard:
+            if (netloc, proxy) not in self._transports:
+                try:
+                    self._transports[netloc, proxy] = httpx.HTTPTransport(verify=self._tls, proxy=proxy)
+                except (ValueError, ImportError, httpx.InvalidURL):
+                    hint = "set HTTPS_PROXY to an http:// or https:// URL"
+                    raise error("network", "the proxy setting is not one that we can use", hint=hint) from None
+            return self._transports[netloc, proxy]
+
+
+def _read_body(response: httpx.Response, limit: int) -> bytes:
+    """Decompress by hand, because httpx would expand a whole chunk before we could count it."""
+    inflater = zlib.decompressobj(31) if response.headers.get("content-encoding") == "gzip" else None
+    deadline = time.monotonic() + MAX_RESPONSE_SECONDS
+    chunks, size = [], 0
+    for raw in response.iter_raw():
+        chunks.append(inflater.decompress(raw, limit - size + 1) if inflater else raw)
+        size += len(chunks[-1])
+        if max(size, response.num_bytes_downloaded) > limit:
+            raise limit_exceeded("the response", f"{limit >> 20} MiB")
+        if time.monotonic() > deadline:
+            raise limit_exceeded("the response", f"{MAX_RESPONSE_SECONDS} seconds")
+    if inflater and chunks and not inflater.eof:
+        raise Transient("the response was cut short")
+    return b"".join(chunks)
+
+
+def _explain(failure: BaseException, host: str) -> Transient | SendlockError:
+    cause: BaseException | None = failure
+    while cause is not None:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            message = f"the certificate of {host} is not trusted: {cause.verify_message}"
+            return error("untrusted-certificate", message, hint="set SSL_CERT_FILE to your organisation's CA bundle")
+        cause = cause.__cause__ or cause.__context__
+    through = "the proxy answers " if isinstance(failure, httpx.ProxyError) else ""
+    return Transient(through + (str(failure) or type(failure).__name__))
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    value: str = headers.get("retry-after", "").strip()
+    if value.isdecimal():
+        return float(value)
+    date = email.utils.parsedate_tz(value)
+    try:
+        return max(0, email.utils.mktime_tz(date) - time.time()) if date else 0
+    except (ValueError, OverflowError):
+        return 0

@@ -1,0 +1,56 @@
+"""The connections of one run, opened on first use so that a run served from disk never imports httpx."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from resolver.content import MAX_FILE_BYTES, Content
+from resolver.problems import error
+from resolver.sources.allowlist import AllowList
+from resolver.sources.urls import Location, host_of
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+    from resolver.sources.http import Http, Reply
+
+
+class Network:
+    def __init__(self, *, offline: bool) -> None:
+        self.offline = offline
+        self._remotes: dict[str, Remote] = {}
+
+    @cached_property
+    def http(self) -> "Http":
+        if self.offline:
+            raise error("offline", "the network is needed", hint="run it again without --offline")
+        from resolver.sources.http import Http
+
+        return Http()
+
+    def remote(self, location: Location, allowed: AllowList) -> "Remote":
+        """The location's repository. It may redirect only to where `allowed` would let the location be."""
+
+        def may_move_to(repository: str) -> bool:
+            moved = location._replace(host=host_of(repository), project="/".join(repository.split("/")[3:]))
+            return allowed.allows(moved.url)
+
+        if location.repository not in self._remotes:
+            http = self.http
+            from resolver.sources.git.remote import Remote
+
+            self._remotes[location.repository] = Remote(http, location.repository, may_move_to)
+        return self._remotes[location.repository]
+
+    def close(self) -> None:
+        if "http" in self.__dict__:
+            self.http.close()
+
+
+def download(http: "Http", url: str, allowed: AllowList) -> Content:
+    """A file that is not in a git repository. No token is ever sent for one."""
+
+    def read(reply: "Reply") -> Content:
+        if reply.status != 200:
+            raise error("not-found", f"the server answers HTTP {reply.status}", hint="check the URL")
+        return Content.of_file(reply.body)
+
+    return http.request("GET", url, read, limit=MAX_FILE_BYTES, may_follow=allowed.allows)

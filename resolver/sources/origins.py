@@ -1,0 +1,152 @@
+"""Everything outside the project: the store first, then the origins, all repositories at once."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
+
+from resolver.content import Content
+from resolver.problems import Problem, Problems, SendlockError
+from resolver.project import Project
+from resolver.sources.allowlist import AllowList
+from resolver.sources.commits import Answer, CommitReader, Reading
+from resolver.sources.network import Network, download
+from resolver.sources.urls import Location
+from resolver.sources.workers import Workers
+from resolver.store.blobs import Store
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+
+T = TypeVar("T")
+
+
+class Origins:
+    """Shared by all the manifests of a run. Requests are queued, and `step` gathers them into few round trips.
+
+    Use it as a context manager, from one thread. Answers arrive through callbacks on that thread.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.store = Store(project.cache_dir)
+        self.network = Network(offline=project.offline)
+        self.warnings = Problems()
+        self.readers: dict[tuple[str, str], CommitReader] = {}
+        self._progress = project.progress
+        self._workers = Workers()
+        self._downloads: dict[str, list[Callable[[Answer], None]] | Answer] = {}
+        self._stale: dict[CommitReader, None] = {}
+        self._asked = self._answered = 0
+        self._connected = False
+
+    def __enter__(self) -> "Origins":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is not KeyboardInterrupt:
+                self._workers.finish_chores()
+                for reader in self.readers.values():
+                    reader.save()
+        finally:
+            self.network.close()
+            self.store.close()
+        self.warnings += filter(None, [self.store.failure])
+
+    def ask(
+        self, location: Location, allowed: AllowList, call: Callable[["Remote"], T], then: Callable[[T | Problem], None]
+    ) -> None:
+        """Put a question to the location's repository, on a worker."""
+        try:
+            self._submit(partial(call, self.network.remote(location, allowed)), then)
+        except SendlockError as failure:
+            then(failure.problems[0])
+
+    def ask_all(
+        self, questions: Sequence[tuple[Location, Callable[["Remote"], T]]], allowed: AllowList
+    ) -> list[T | Problem]:
+        """Put several questions at once, and wait for the answers."""
+        answers: dict[int, T | Problem] = {}
+        for index, (location, call) in enumerate(questions):
+            self.ask(location, allowed, call, partial(answers.__setitem__, index))
+        while len(answers) < len(questions):
+            self.step()
+        return [answers[index] for index in range(len(questions))]
+
+    def reader(self, location: Location, commit: str) -> CommitReader:
+        key = location.repository, commit
+        if key not in self.readers:
+            self.readers[key] = CommitReader(commit, self.store)
+        return self.readers[key]
+
+    def read(self, commit: str, reading: Reading) -> None:
+        reader = self.reader(reading.location, commit)
+        reader.waiting.append(reading._replace(then=self._counted(reading.then)))
+        self._stale[reader] = None
+
+    def download(self, url: str, allowed: AllowList, then: Callable[[Answer], None]) -> None:
+        def arrived(answer: Answer) -> None:
+            self._downloads[url] = answer
+            for callback in callbacks:
+                callback(answer)
+
+        known = self._downloads.get(url)
+        if isinstance(known, list):
+            known.append(then)
+        elif known:
+            then(known)
+        else:
+            self._downloads[url] = callbacks = [self._counted(then)]
+            try:
+                self._submit(partial(download, self.network.http, url, allowed), arrived)
+            except SendlockError as failure:
+                arrived(failure.problems[0])
+
+    def step(self) -> bool:
+        """Make some progress: answer from disk, or else send what is queued and wait. False if nothing is pending."""
+        answered = self._answered
+        readers = [reader for reader in self._stale if not reader.busy]
+        for reader in readers:
+            reader.serve()
+        if self._answered > answered:
+            # Those answers may lead to more requests, which can then share a round trip with these.
+            return True
+        for reader in readers:
+            del self._stale[reader]
+            if reader.waiting:
+                self._send(reader)
+        return self._answered > answered or self._workers.wait()
+
+    def _send(self, reader: CommitReader) -> None:
+        first = reader.waiting[0]
+        try:
+            call, arrived = reader.next_request(self.network.remote(first.location, first.allowed))
+        except SendlockError as failure:
+            reader.fail(failure.problems[0], len(reader.waiting))
+        else:
+            self._stale[reader] = None
+            self._submit(call, arrived)
+
+    def _submit(self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
+        if not self._connected:
+            self._connected = True
+            # These are needed once the first reply is in, so they load while we wait for it.
+            self._workers.chores += [partial(import_module, name) for name in ("resolver.sources.git.packs", "tomli_w")]
+            self._workers.chores.append(lambda: self.store.index.open())
+            self._report()
+        self._workers.submit(call, then)
+
+    def _counted(self, then: Callable[[Answer], None]) -> Callable[[Answer], None]:
+        def answered(answer: Answer) -> None:
+            self._answered += 1
+            if isinstance(answer, Content):
+                self._workers.chores.append(partial(self.store.add, answer.blobs()))
+            self._report()
+            then(answer)
+
+        self._asked += 1
+        return answered
+
+    def _report(self) -> None:
+        if self._progress and self._connected:
+            self._progress(self._answered, self._asked)

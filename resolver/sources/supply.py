@@ -1,0 +1,207 @@
+"""Answers the graph's wants, under the rules on what may be trusted.
+
+For what is locked, the digest comes from the lock and the bytes from anywhere. Everything else is derived from a
+commit id through git's objects, or asked of the origin.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple, TypeVar
+
+from lockfiles.digests import is_commit
+from lockfiles.model import Resource, Section
+from resolver.content import Content
+from resolver.graph.wants import Steps, Want
+from resolver.problems import Problem
+from resolver.sources.allowlist import AllowList
+from resolver.sources.commits import Answer, Reading
+from resolver.sources.origins import Origins
+from resolver.sources.urls import Location, locate
+
+T = TypeVar("T")
+
+Ref = tuple[str, str]
+"""A repository, and a branch, tag or short id in it."""
+
+
+class Trust(NamedTuple):
+    """What a command takes from the lock."""
+
+    digests: bool
+    refs: bool
+    """Whether a branch or tag stays at its locked commit."""
+    extends: bool
+    """Whether a resource that is not locked may be fetched."""
+
+
+LOCKED = Trust(digests=True, refs=True, extends=True)
+FROZEN = Trust(digests=True, refs=True, extends=False)
+PROVED = Trust(digests=False, refs=True, extends=True)
+UPDATED = Trust(digests=False, refs=False, extends=True)
+
+
+class Pins(NamedTuple):
+    """What a lock says about each URL and ref, less anything on which it contradicts itself."""
+
+    resources: Mapping[tuple[str, bool], Resource]
+    commits: Mapping[Ref, str]
+
+    @classmethod
+    def of(cls, sections: Iterable[Section]) -> "Pins":
+        facts: dict[tuple[str, bool], set[Resource]] = {}
+        commits: dict[Ref, set[str]] = {}
+        for resource in {resource for section in sections for resource in section.resources}:
+            location = locate(resource.url)
+            if location and resource.commit:
+                if is_commit(location.ref) and location.ref != resource.commit:
+                    continue
+                commits.setdefault(ref_of(location), set()).add(resource.commit)
+            facts.setdefault((resource.url, resource.is_tree), set()).add(resource._replace(kind="file", needs=()))
+        return cls(
+            {key: found.pop() for key, found in facts.items() if len(found) == 1},
+            {ref: found.pop() for ref, found in commits.items() if len(found) == 1},
+        )
+
+
+def ref_of(location: Location) -> Ref:
+    return location.repository, location.ref
+
+
+class Supply:
+    """One manifest's view of the world. With no `origins`, only `nearby` serves."""
+
+    def __init__(
+        self,
+        origins: Origins | None,
+        pins: Pins,
+        trust: Trust,
+        allowed: AllowList,
+        nearby: Callable[[str, bool], Content | None] = lambda digest, is_tree: None,
+    ) -> None:
+        self.commits: dict[Ref, str] = dict(pins.commits) if trust.refs else {}
+        """The one commit that each ref has in this project."""
+        self._origins = origins
+        self._pins = pins
+        self._trust = trust
+        self._allowed = allowed
+        self._nearby = nearby
+        self._answers: dict[Want, Answer | None] = {}
+        self._resolving: dict[Ref, list[Callable[[str | Problem], None]]] = {}
+        self._on_disk = cache(self._find_on_disk)
+
+    def run(self, tasks: Sequence[Steps[T]]) -> list[T]:
+        """Drive all tasks together, so that what they want from one commit travels in one request."""
+        results: dict[int, T] = {}
+        ready: deque[tuple[int, Sequence[Want] | None]] = deque((index, None) for index in range(len(tasks)))
+        blocked: list[tuple[int, Sequence[Want]]] = []
+        while ready or blocked:
+            while ready:
+                index, wants = ready.popleft()
+                try:
+                    wants = tasks[index].send(wants and [self._answers[want] for want in wants])  # type: ignore[arg-type]
+                except StopIteration as finished:
+                    results[index] = finished.value
+                    continue
+                self.request(wants)
+                (ready if self._has(wants) else blocked).append((index, wants))
+            if blocked and not (self._origins and self._origins.step()):
+                raise AssertionError("a want was never answered")
+            waiting, blocked = blocked, []
+            for task in waiting:
+                (ready if self._has(task[1]) else blocked).append(task)
+        return [results[index] for index in range(len(tasks))]
+
+    def get(self, wants: Sequence[Want]) -> list[Answer]:
+        def task() -> Steps[list[Answer]]:
+            return list((yield wants))
+
+        return self.run([task()])[0]
+
+    def request(self, wants: Iterable[Want]) -> None:
+        """Start on these without waiting. The caller has checked them against the allow-list."""
+        for want in wants:
+            if want not in self._answers:
+                self._answers[want] = None
+                self._start(want)
+
+    def _has(self, wants: Iterable[Want]) -> bool:
+        return all(map(self._answers.__getitem__, wants))
+
+    def _start(self, want: Want) -> None:
+        location = locate(want.url)
+        locked = self._pins.resources.get((want.url, want.is_tree))
+        binds = bool(locked and self._trust.digests and want.pin in ("", locked.sha256))
+        if location and locked and locked.commit and not is_commit(location.ref):
+            binds = binds and self.commits.get(ref_of(location)) == locked.commit
+        settle = partial(self._settle, want, locked if binds else None)
+        guess = partial(self._on_disk, locked.sha256 if locked else want.pin, want.is_tree)
+        if locked and binds and (content := guess()):
+            self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
+        elif not binds and not self._trust.extends:
+            self._answers[want] = Problem("stale-lock", f"{want.url} is not in the lock", hint="run `sendlock lock`")
+        elif self._origins is None:
+            settle(Problem("offline", ""))
+        elif location is None:
+            self._origins.download(want.url, self._allowed, settle)
+        else:
+            reading = Reading(location, want.is_tree, self._allowed, guess, settle)
+            self._derive(self._origins, want, reading)
+
+    def _derive(self, origins: Origins, want: Want, reading: Reading) -> None:
+        def answered(answer: Answer) -> None:
+            # Any web server may have `/raw/` in a path without being a forge.
+            plain_host = reading.location.host not in ("github.com", "gitlab.com") and not want.is_tree
+            if isinstance(answer, Problem) and answer.code == "no-repository" and plain_host:
+                origins.download(
+                    want.url, self._allowed, lambda file: reading.then(file if isinstance(file, Content) else answer)
+                )
+            else:
+                reading.then(answer)
+
+        def resolved(commit: str | Problem) -> None:
+            if isinstance(commit, Problem):
+                answered(commit)
+            else:
+                origins.read(commit, reading._replace(then=answered))
+
+        self._resolve(origins, reading.location, resolved)
+
+    def _resolve(self, origins: Origins, location: Location, then: Callable[[str | Problem], None]) -> None:
+        def arrived(commit: str | Problem) -> None:
+            if isinstance(commit, str):
+                self.commits[ref] = commit
+            for callback in self._resolving.pop(ref):
+                callback(commit)
+
+        ref = ref_of(location)
+        if commit := location.ref if is_commit(location.ref) else self.commits.get(ref):
+            then(commit)
+        elif ref in self._resolving:
+            self._resolving[ref].append(then)
+        else:
+            self._resolving[ref] = [then]
+            origins.ask(location, self._allowed, lambda remote: remote.resolve(location.ref), arrived)
+
+    def _find_on_disk(self, digest: str, is_tree: bool) -> Content | None:
+        if not digest:
+            return None
+        return self._nearby(digest, is_tree) or (
+            self._origins.store.content(digest, is_tree) if self._origins else None
+        )
+
+    def _settle(self, want: Want, locked: Resource | None, answer: Answer) -> None:
+        if isinstance(answer, Content):
+            if locked and answer.digest != locked.sha256:
+                message = f"the lock gives {want.url} the digest {locked.sha256}, but its origin gives {answer.digest}"
+                hint = "find out who changed the lock; `sendlock lock --update` takes the origin's word"
+                answer = Problem("lock-mismatch", message, hint=hint)
+        elif answer.code != "offline":
+            answer = answer._replace(message=f"cannot fetch {want.url}: {answer.message}")
+        elif locked:
+            hint = "run `sendlock fetch` with the network, or pass --cache-from"
+            answer = Problem("not-cached", f"{want.url} is locked but missing from the cache, or damaged", hint=hint)
+        else:
+            message = f"could not check {want.url}: we are offline, and the store holds no proof of it"
+            answer = Problem("unproved", message, hint="run it once without --offline, or pass --cache-from")
+        self._answers[want] = answer

@@ -1,0 +1,95 @@
+"""What a URL means: its pin, and the repository, ref and path behind it."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+from lockfiles.digests import is_commit, is_digest
+
+RAW_HOST = "raw.githubusercontent.com"
+
+_URL = r"(?i)https://(?:[^/?#@\s\\\[\]:]+|\[[0-9a-f:.]+\])(?::\d*)?(?:[/?#][^\x00-\x1f\x7f]*)?"
+
+
+class Location(NamedTuple):
+    """A path at a ref of a git repository."""
+
+    host: str
+    project: str
+    ref: str
+    path: str
+    view: Literal["raw", "tree", "blob"]
+    forge: Literal["github", "gitlab", "gitea"]
+
+    @property
+    def repository(self) -> str:
+        """One spelling for each repository: forges ignore case in these names."""
+        return f"https://{self.host}/{self.project.lower()}"
+
+    @property
+    def url(self) -> str:
+        """The location in its forge's own form."""
+        tail = quote(f"{self.ref}/{self.path}".rstrip("/"), safe="/@+")
+        if self.host == "github.com" and self.view == "raw":
+            return f"https://{RAW_HOST}/{self.project}/{tail}"
+        if self.forge == "gitea":
+            tail = f"commit/{tail}" if is_commit(self.ref) else re.sub("^refs/(head|tag)s/", _gitea_ref, tail)
+            return f"https://{self.host}/{self.project}/{'raw' if self.view == 'raw' else 'src'}/{tail}"
+        return f"https://{self.host}/{self.project}/{'-/' if self.forge == 'gitlab' else ''}{self.view}/{tail}"
+
+
+def _gitea_ref(match: re.Match[str]) -> str:
+    return "branch/" if match[1] == "head" else "tag/"
+
+
+@lru_cache(maxsize=1 << 14)
+def is_url(text: str) -> bool:
+    """fullsend's test: https, a host and no user part. Every other string is a path."""
+    return re.fullmatch(_URL, text) is not None and not re.search(r"%(?![0-9a-fA-F]{2})", text)
+
+
+def split_pin(url: str) -> tuple[str, str]:
+    """The URL without its `#sha256=`, and the digest in lower case. The digest is empty if there is no valid pin."""
+    clean, _, fragment = url.rpartition("#")
+    digest = fragment.removeprefix("sha256=").lower()
+    return (clean, digest) if clean and fragment.startswith("sha256=") and is_digest(digest) else (url, "")
+
+
+def host_of(url: str) -> str:
+    """The host, with any port that is not the default."""
+    return re.split(r"[/?#]", url.partition("://")[2], maxsplit=1)[0].lower().removesuffix(":443")
+
+
+def last_segment(source: str) -> str:
+    """The name of the file or folder that a path or URL ends in."""
+    path = unquote(re.split(r"[?#]", source)[0]) if is_url(source) else source
+    return path.rstrip("/").rpartition("/")[2]
+
+
+@lru_cache(maxsize=1 << 14)
+def locate(url: str) -> Location | None:
+    """Recognise the URL forms of GitHub, GitLab and Gitea, on any host. None means a plain download."""
+    try:
+        path = urlsplit(url).path
+    except ValueError:
+        return None
+    host = host_of(url)
+    segments = [segment for segment in unquote(path).split("/") if segment not in ("", ".")]
+    forge: Literal["github", "gitlab", "gitea"] = "github"
+    if host == RAW_HOST:
+        host, project, view, rest = "github.com", segments[:2], "raw", segments[2:]
+    elif host != "github.com" and "-" in segments[2:-1]:
+        dash = segments.index("-", 2)
+        forge, project, view, rest = "gitlab", segments[:dash], segments[dash + 1], segments[dash + 2 :]
+    else:
+        project, view, rest = segments[:2], "".join(segments[2:3]), segments[3:]
+        if host != "github.com" and view in ("src", "raw") and rest[1:] and rest[0] in ("commit", "branch", "tag"):
+            prefix = {"commit": [], "branch": ["refs", "heads"], "tag": ["refs", "tags"]}[rest[0]]
+            forge, view, rest = "gitea", "tree" if view == "src" else view, prefix + rest[1:]
+    if view not in ("raw", "tree", "blob") or not rest or not all(re.fullmatch(r"[\w.~-]+", part) for part in project):
+        return None
+    size = 3 if rest[0] == "refs" and rest[2:] and rest[1] in ("heads", "tags") else 1
+    ref = "/".join(rest[:size])
+    ref = ref.lower() if is_commit(ref.lower()) else ref
+    return Location(host, "/".join(project).removesuffix(".git"), ref, "/".join(rest[size:]), view, forge)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""The user's content-addressed store. Everything in it may be deleted, damaged or forged without harm."""
