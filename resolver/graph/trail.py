@@ -1,0 +1,106 @@
+"""The part of the graph that one agent or skill reaches: what was fetched, and by which edges."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from lockfiles.digests import is_commit
+from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
+from resolver.content import Content
+from resolver.graph.wants import Steps, Use, Want
+from resolver.problems import Problem, SendlockError
+from resolver.sources.allowlist import AllowList
+from resolver.sources.urls import locate
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Trail:
+    def __init__(self, title: str, allowed: AllowList) -> None:
+        self.title = title
+        self.contents: dict[str, Content] = {}
+        """By URL, for each resource taken."""
+        self._allowed = allowed
+        self._answers: dict[Want, Content | Problem] = {}
+        self._taken: dict[Use, None] = {}
+        self._links: list[tuple[str, str]] = []
+
+    def fetch(self, uses: Iterable[Use]) -> Steps[None]:
+        """Ask for all of these together. Nothing is judged until it is taken."""
+        wants = [want for want in dict.fromkeys(use.want for use in uses) if want not in self._answers]
+        if wants := [want for want in wants if self._allowed.allows(want.url)]:
+            self._answers.update(zip(wants, (yield wants), strict=True))
+
+    def peek(self, use: Use) -> Content | None:
+        """The fetched content, if `take` would accept it."""
+        answer = self._answers.get(use.want)
+        return answer if isinstance(answer, Content) and use.want.pin in ("", answer.digest) else None
+
+    def take(self, use: Use) -> Content:
+        """Add a fetched resource to the graph."""
+        content = self.peek(use)
+        if content is None:
+            raise self.failure(self._why_not(use), use.parent)
+        self._taken[use] = None
+        self.contents[use.want.url] = content
+        return content
+
+    def _why_not(self, use: Use) -> Problem:
+        try:
+            self._allowed.require(use.want.url, use.at)
+        except SendlockError as refusal:
+            return refusal.problems[0]
+        answer = self._answers[use.want]
+        if isinstance(answer, Problem):
+            return answer._replace(at=use.at)
+        hint = f"if you trust this content, write #sha256={answer.digest}"
+        if (location := locate(use.url)) and not is_commit(location.ref):
+            hint += f"; if {location.ref} has moved since it was locked, run `sendlock lock --update`"
+        message = f"integrity check failed for {use.url}: expected {use.want.pin}, got {answer.digest}"
+        return Problem("integrity", message, use.at, hint)
+
+    def link(self, parent: str, child: str) -> None:
+        """Record an edge that fetches nothing, such as one to a local base."""
+        self._links.append((parent, child))
+
+    def failure(self, problem: Problem, holder: str) -> SendlockError:
+        """`problem`, with the chain that leads to the file that holds it."""
+        return SendlockError(problem._replace(chain=self.chain(holder)))
+
+    def chain(self, node: str) -> tuple[str, ...]:
+        import networkx as nx
+
+        graph = self._graph()
+        return tuple(nx.shortest_path(graph, self.title, node)) if node in graph else (self.title,)
+
+    def cycle(self, parent: str, child: str) -> str:
+        """The loop that an edge from `parent` to `child` would close."""
+        import networkx as nx
+
+        return " -> ".join([*nx.shortest_path(self._graph(), child, parent), child])
+
+    def _graph(self) -> "nx.DiGraph[str]":
+        import networkx as nx
+
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_node(self.title)
+        graph.add_edges_from([*self._links, *((use.parent, use.want.url) for use in self._taken)])
+        return graph
+
+    def section(self, group: Group, name: str, source: str, scope: Scope, prefixes: Mapping[str, str]) -> Section:
+        """Local files are not resources, so their edges go on the section, with the file's entry in `prefixes`."""
+        kinds: dict[str, Kind] = {}
+        needs: dict[str, dict[str, str]] = {}
+        for use in self._taken:
+            kinds.setdefault(use.want.url, use.kind)
+            if use.parent in self.contents:
+                needs.setdefault(use.parent, {})[use.at.field] = use.want.url
+            else:
+                field = prefixes[use.parent] + use.at.field if use.parent in prefixes else "source"
+                needs.setdefault("", {})[field] = use.want.url
+        edges = {parent: tuple(map(Edge._make, sorted(fields.items()))) for parent, fields in needs.items()}
+        resources = tuple(
+            Resource(url, kinds[url], content.digest, content.commit, content.executable, edges.get(url, ()))
+            for url, content in sorted(self.contents.items())
+        )
+        return Section(group, name, source, edges.get("", ()), resources, scope)
