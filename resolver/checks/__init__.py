@@ -1,0 +1,1 @@
+"""Commands that judge a project and change nothing in it: verify, lint and classify."""

@@ -1,0 +1,22 @@
+from argparse import ArgumentParser, Namespace
+
+import resolver
+from resolver.cli.console import Console, count
+from resolver.cli.options import project_of
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--strict", action="store_true", help="fail on an agent that the lock does not cover")
+
+
+def run(args: Namespace, console: Console) -> int:
+    result = resolver.verify(project_of(args, console), strict=args.strict)
+    console.report(result.problems)
+    uncovered = {"built_in_agents": result.built_in_agents, "images": result.images}
+    console.data({"resources": result.resources, "not_covered": uncovered})
+    if result.built_in_agents:
+        console.say(f"Not covered: the built-in agents {', '.join(result.built_in_agents)}")
+    console.say(*(f"Not covered: the container image {image}" for image in result.images))
+    if result.ok:
+        console.say(f"Verified: {count(result.resources, 'resource')}.")
+    return 0 if result.ok else 1

@@ -1,0 +1,101 @@
+"""All output: results to stdout, and progress and diagnostics to stderr. Remote text stays text."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from resolver.problems import Problem
+
+_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;34", "hint": "36"}
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, line breaks and invisible marks, so that none can act on a terminal or a log."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    return (
+        f"{number:,} {noun}" if number == 1 else f"{number:,} {noun[:-1] + 'ies' if noun.endswith('y') else noun + 's'}"
+    )
+
+
+class Console:
+    """With `as_json`, text is dropped and `finish` prints one document."""
+
+    def __init__(self, *, as_json: bool = False, quiet: bool = False, verbose: bool = False) -> None:
+        self.as_json = as_json
+        self.verbose = verbose
+        self._quiet = quiet
+        self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._document: dict[str, Any] = {}
+        self._problems: list[Problem] = []
+        self._bar: Any = None
+        self.progress: Callable[[int, int], None] | None = None
+        if self._on_terminal and not quiet and not as_json:
+            self.progress = self._show_progress
+
+    def show(self, *lines: str) -> None:
+        """What the command was run for."""
+        if not self.as_json:
+            self._clear_progress()
+            sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+
+    def say(self, *lines: str) -> None:
+        """A summary, which `-q` silences."""
+        if not self._quiet:
+            self.show(*lines)
+
+    def explain(self, *lines: str) -> None:
+        """Detail, which `-v` asks for."""
+        if self.verbose:
+            self._clear_progress()
+            sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+
+    def data(self, fields: Mapping[str, Any]) -> None:
+        """Members of the `--json` document."""
+        self._document.update(fields)
+
+    def report(self, problems: Iterable[Problem]) -> None:
+        problems = sorted(problems, key=lambda problem: problem.severity == "error")
+        self._problems += problems
+        if not self.as_json:
+            self._clear_progress()
+            sys.stderr.write("".join(self._describe(p) for p in problems if p.severity == "error" or not self._quiet))
+
+    def finish(self, status: int) -> None:
+        self._clear_progress()
+        if self.as_json:
+            import json
+
+            problems = [problem.to_json() for problem in self._problems]
+            print(json.dumps({"ok": status == 0, **self._document, "problems": problems}, indent=2))
+
+    def _describe(self, problem: Problem) -> str:
+        lines = [f"{self._label(problem.severity)} {printable(str(problem))}"]
+        lines += [f"  {printable(detail)}" for detail in problem.details]
+        lines += [f"  via {printable(' -> '.join(problem.chain))}"] if problem.chain else []
+        lines += [f"  {self._label('hint')} {printable(problem.hint)}"] if problem.hint else []
+        return "\n".join(lines) + "\n"
+
+    def _label(self, word: str) -> str:
+        return (
+            f"\x1b[{_COLOURS[word]}m{word}:\x1b[0m"
+            if self._on_terminal and not os.environ.get("NO_COLOR")
+            else f"{word}:"
+        )
+
+    def _show_progress(self, done: int, total: int) -> None:
+        if self._bar is None:
+            from resolver.cli.progress import ProgressBar
+
+            self._bar = ProgressBar()
+        self._bar.update(done, total)
+
+    def _clear_progress(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None

@@ -1,0 +1,55 @@
+"""From a command's name to its exit status. Errors become text here and nowhere else."""
+
+import argparse
+import sys
+from types import ModuleType
+
+from resolver.cli.commands import COMMANDS
+from resolver.cli.console import Console
+from resolver.cli.options import SHARED_DEFAULTS, Parser
+from resolver.problems import Position, Problem, SendlockError, error
+
+
+def load(name: str) -> tuple[ModuleType, Parser]:
+    summary = next((commands[name] for commands in COMMANDS.values() if name in commands), None)
+    if summary is None:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, [known for commands in COMMANDS.values() for known in commands], 1)
+        hint = f"did you mean `sendlock {close[0]}`?" if close else "see `sendlock --help`; options follow the command"
+        raise error("usage", f'unknown command "{name}"', hint=hint)
+    __import__(module := f"resolver.cli.commands.{name}")
+    parser = Parser(prog=f"sendlock {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    sys.modules[module].configure(parser)
+    return sys.modules[module], parser
+
+
+def dispatch(name: str, arguments: list[str]) -> int:
+    console = Console(as_json="--json" in arguments)
+    try:
+        command, parser = load(name)
+        args = parser.parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS))
+        console = Console(as_json=bool(args.json), quiet=bool(args.quiet), verbose=bool(args.verbose))
+        status: int = command.run(args, console)
+    except SystemExit:
+        return 0  # argparse has printed the help.
+    except SendlockError as failure:
+        console.report(failure.problems)
+        status = 2 if any(problem.code == "usage" for problem in failure.problems) else 1
+    except KeyboardInterrupt:
+        console.report([Problem("interrupted", "interrupted", hint="run the command again to finish")])
+        status = 130
+    except BrokenPipeError:
+        raise
+    except OSError as failure:
+        at = Position(failure.filename) if isinstance(failure.filename, str) else None
+        console.report(
+            [
+                Problem(
+                    "disk", failure.strerror or str(failure), at, "check the path, its permissions and the free space"
+                )
+            ]
+        )
+        status = 1
+    console.finish(status)
+    return status

@@ -1,0 +1,56 @@
+"""Argument parsing that all commands share."""
+
+import argparse
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from resolver.problems import error
+from resolver.project import Project
+
+if TYPE_CHECKING:
+    from resolver.cli.console import Console
+
+SHARED_DEFAULTS = dict.fromkeys(("fullsend_dir", "cache_dir", "cache_from", "offline", "json", "quiet", "verbose"))
+
+
+class _Formatter(argparse.HelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Asking the terminal for its width imports shutil, for every argument's check.
+        super().__init__(prog, max_help_position=30, width=100)
+
+
+class Parser(argparse.ArgumentParser):
+    """Has the shared options, as its subcommands do, and reports bad usage like any other problem."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=_Formatter, **settings)
+        add = self.add_argument_group("shared options", argument_default=argparse.SUPPRESS).add_argument
+        add("--fullsend-dir", action="append", metavar="DIR", help="default: the nearest .fullsend upward")
+        add("--cache-dir", metavar="DIR", help="the store; default: $SENDLOCK_CACHE_DIR, else the user's cache folder")
+        add("--cache-from", action="append", metavar="SOURCE", help="a bundle to try before the origins; repeatable")
+        add("--offline", action="store_true", help="use no network")
+        add("--json", action="store_true", help="print one JSON document")
+        add("-q", "--quiet", action="store_true", help="print only results and errors")
+        add("-v", "--verbose", action="store_true", help="say more")
+
+    def error(self, message: str) -> NoReturn:
+        raise error("usage", message, hint=f"see `{self.prog} --help`")
+
+
+def projects_of(args: argparse.Namespace, console: "Console") -> list[Project]:
+    """One project for each `--fullsend-dir`, or else the nearest."""
+    return [
+        Project.find(
+            fullsend_dir=folder,
+            cache_dir=args.cache_dir,
+            offline=bool(args.offline),
+            cache_from=args.cache_from or (),
+            progress=console.progress,
+        )
+        for folder in args.fullsend_dir or [None]
+    ]
+
+
+def project_of(args: argparse.Namespace, console: "Console") -> Project:
+    if len(args.fullsend_dir or ()) > 1:
+        raise error("usage", "this command takes one --fullsend-dir", hint="run it once for each directory")
+    return projects_of(args, console)[0]

@@ -1,0 +1,1 @@
+"""What we write besides the locks: fullsend's cache, staged builds and installed skills."""

@@ -1,0 +1,1 @@
+"""`lock`, `lock --check`, `fetch`, `verify` and `build`: one pipeline under different permissions."""

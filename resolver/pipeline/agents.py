@@ -1,0 +1,215 @@
+"""The run of a `.fullsend` directory."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lockfiles import fullsend, native
+from lockfiles.digests import file_digest
+from lockfiles.model import Lock, Resource, Scope, Section
+from resolver.graph.agent import Agent, Target
+from resolver.graph.replay import use_of, why_left_out
+from resolver.graph.wants import Use
+from resolver.manifest.config import load_config
+from resolver.manifest.config_rules import check_agents, source_problem
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.fullsend_cache import FullsendCache, index_keys
+from resolver.pipeline import rendering
+from resolver.pipeline.request import Request
+from resolver.pipeline.run import Run
+from resolver.pipeline.stored import MAX_LOCK_BYTES, FullsendLock
+from resolver.pipeline.targets import Roster, built_in_note
+from resolver.problems import Problem
+from resolver.sources.allowlist import AllowList
+from resolver.sources.origins import Origins
+from resolver.sources.supply import FROZEN, LOCKED, Pins, Supply, Trust, ref_of
+from resolver.sources.urls import locate
+from resolver.store.stamp import URL_INDEX
+
+if TYPE_CHECKING:
+    from resolver.pipeline.memos import Memos
+
+
+class AgentsRun(Run):
+    def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
+        super().__init__(workspace, origins, trust, request)
+        self.config = load_config(workspace)
+        self.roster = Roster.of(workspace, self.config)
+        self.cache = FullsendCache(workspace.folder)
+        self.agents: dict[str, Agent] = {}
+        """Those that this run resolved, with or without errors."""
+        self.allowed = AllowList(entry.value for entry in self.config.allowed)
+        if not self.config.exists:
+            self.allowed = AllowList(
+                (), fix="a URL needs a config: create config.yaml, with {} in allowed_remote_resources"
+            )
+        self._sections = {section.name: section for section in self.before.sections}
+        self._memos: Memos | None = None
+        self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
+        """Whether fullsend's lock is the only one."""
+        if self.is_first_lock and trust == FROZEN:
+            # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
+            adopted = {use.want[:2]: Resource(use.want.url, use.kind, digest) for use, digest in self.stored_uses()}
+            self.pins, trust = Pins(adopted, {}), LOCKED
+        self.supply = Supply(origins, self.pins, trust, self.allowed, self.cache.content)
+
+    @cached_property
+    def stored(self) -> FullsendLock:
+        return FullsendLock(self.workspace, merge=self.request.merge)
+
+    def stored_uses(self) -> list[tuple[Use, str]]:
+        """What `lock.yaml` lists, with each digest."""
+        return [
+            (use_of(dependency, self.stored.at(name)), dependency.sha256)
+            for name in self.stored.pieces
+            for dependency in self.stored.entry(name).dependencies
+        ]
+
+    def knows(self, name: str) -> bool:
+        return bool(self.roster.find(name))
+
+    def resolve(self) -> None:
+        names = self.roster.select(self.request.names)
+        self._note_roster(names)
+        targets = [self._target(name, self.request) for name in names]
+        self._resolve(self._outdated(targets) if self.request.incremental else targets)
+        # A ref has one commit in a project, so when it moves, the other agents on it move too.
+        while moved := [name for name in self.roster.sources if name not in self.redone and self._has_moved(name)]:
+            self.redone |= dict.fromkeys(moved, "a branch or tag that it uses has moved")
+            self._resolve([self._target(name, Request()) for name in moved])
+        if not self.problems.failed:
+            kept = [section for name, section in self._sections.items() if self._carries_over(name)]
+            self.after = Lock.of([*kept, *(agent.section() for agent in self.agents.values())])
+            if self.is_first_lock and self.trust.refs and self.trust != FROZEN:
+                self.problems += rendering.check_first_lock(self.agents, self.stored)
+
+    def _note_roster(self, names: list[str]) -> None:
+        entries = self.config.current()
+        asked = [name.lower() for name in self.request.names] or entries
+        self.problems += () if self.request.names else check_agents(self.config)
+        self.problems += (self.roster.warnings[name] for name in names if name in self.roster.warnings)
+        for name in self.roster.built_in:
+            if name in asked and not self.roster.find(name):
+                self.problems.append(built_in_note(name, entries[name].at if name in entries else None))
+
+    def _target(self, name: str, request: Request) -> Target:
+        recorded = self._sections[name].scope if name in self._sections else Scope()
+        return Target(name, self.roster.sources[name], request.scope(recorded))
+
+    def _resolve(self, targets: list[Target]) -> None:
+        agents = []
+        for target in targets:
+            self.redone.setdefault(target.name, "it was asked for")
+            if problem := source_problem(target.source):
+                self.problems.append(problem)
+            else:
+                agents.append(Agent(target, self.workspace, self.config, self.allowed))
+        for agent in self.supply.run([agent.resolve() for agent in agents]):
+            if not agent.problems.failed:
+                agent.problems += filter(None, [why_left_out(agent)])
+            self.agents[agent.target.name] = agent
+            self.problems += agent.problems
+            self.workspace.reads |= agent.workspace.reads
+
+    def _carries_over(self, name: str) -> bool:
+        """Whether what the locks say about this agent stays as it is."""
+        return name not in self.agents and (bool(self.request.names) or name in self.roster.sources)
+
+    def _has_moved(self, name: str) -> bool:
+        resources = self._sections[name].resources if name in self._sections else ()
+        located = ((locate(resource.url), resource.commit) for resource in resources if resource.commit)
+        return any(place and self.supply.commits.get(ref_of(place), commit) != commit for place, commit in located)
+
+    def _outdated(self, targets: list[Target]) -> list[Target]:
+        """Those that a change has reached. The warnings of the others are repeated."""
+        if not self._sections:
+            self.redone = {target.name: "nothing is locked yet" for target in targets}
+            return targets
+        memos = self._open_memos()
+        shared = memos.forget_unless(self._shared_facts())
+        for target in targets:
+            section = self._sections.get(target.name)
+            reason = (
+                f"{shared} changed" if shared else memos.why_redo(target, section, self.stored.pieces.get(target.name))
+            )
+            if reason := reason or (section and self._why_unusable(section)):
+                self.redone[target.name] = reason
+            else:
+                self.problems += memos.warnings(target.name)
+        return [target for target in targets if target.name in self.redone]
+
+    def _why_unusable(self, section: Section) -> str | None:
+        for resource in section.resources:
+            if (resource.url, resource.is_tree) not in self.pins.resources:
+                return f"the lock contradicts itself on {resource.url}"
+            if not self.cache.is_intact(resource.sha256, resource.is_tree):
+                return f"{resource.url} is missing from the cache, or damaged"
+        return None
+
+    def _open_memos(self) -> "Memos":
+        from resolver.pipeline.memos import Memos
+
+        assert self.origins
+        self._memos = self._memos or Memos(self.origins.store.index, self.workspace)
+        return self._memos
+
+    def _shared_facts(self) -> dict[str, str]:
+        allowed = ascii((self.config.exists, [entry.value for entry in self.config.allowed]))
+        index = Workspace(self.workspace.folder).read(URL_INDEX, MAX_LOCK_BYTES)
+        return {"the allow-list": file_digest(allowed.encode()), "url-index.json": file_digest(index or b"")}
+
+    def url_keys(self) -> dict[str, str]:
+        """What `url-index.json` must hold. Where a URL is both a file and a folder's marker, the file wins."""
+        files = {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
+        uses = {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
+        return {
+            key: files.get(key) or agent.contents[use.want.url].digest
+            for use, agent in uses.items()
+            for key in index_keys(use)
+        }
+
+    def fill(self) -> int:
+        return self.cache.fill(
+            (content for agent in self.agents.values() for content in agent.contents.values()), self.url_keys()
+        )
+
+    @cached_property
+    def _pieces(self) -> dict[str, str]:
+        """`lock.yaml` as it should be."""
+        pieces = {name: piece for name, piece in self.stored.pieces.items() if self._carries_over(name)}
+        for name, agent in self.agents.items():
+            if piece := rendering.piece_of(agent, self.stored, keep_digest=self.trust.refs):
+                pieces[name] = piece
+        return pieces
+
+    def files(self) -> Mapping[str, bytes | None]:
+        if self._pieces == self.stored.pieces and not self.stored.is_conflicted:
+            return super().files()
+        return {**super().files(), fullsend.FILE_NAME: fullsend.join(self._pieces).encode() if self._pieces else None}
+
+    def staleness(self) -> Iterator[Problem]:
+        if not (self.is_first_lock and self.trust == FROZEN):
+            return super().staleness()
+        return (
+            problem._replace(severity="error") if problem.code == "lock-yaml-incomplete" else problem
+            for problem in self.check_rendered()
+        )
+
+    def check_rendered(self) -> Iterator[Problem]:
+        for name, agent in self.agents.items():
+            yield from rendering.check_entry(agent, self._pieces.get(name), self.stored)
+        for name in self.stored.pieces:
+            if name not in self.agents and not self._carries_over(name):
+                yield Problem(
+                    "stale-lock", f"there is no agent {name} any more", self.stored.at(name), "run `sendlock lock`"
+                )
+
+    def remember(self) -> None:
+        if not self.after.sections:
+            return
+        memos, sections = self._open_memos(), {section.name: section for section in self.after.sections}
+        if not self.request.incremental or not self._sections:
+            memos.forget_unless({"everything": ""})
+        for name, agent in self.agents.items():
+            memos.record(agent, sections.get(name), self._pieces.get(name))
+        memos.save(self._shared_facts(), self.roster.sources)

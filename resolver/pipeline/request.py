@@ -1,0 +1,51 @@
+"""What a run is asked to do, and what it reports."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lockfiles.changes import Change
+from lockfiles.model import Scope
+from resolver.problems import Problem
+
+
+class Request(NamedTuple):
+    """Limits left as None keep what the lock has recorded."""
+
+    names: tuple[str, ...] = ()
+    """Empty for all."""
+    forge: str | None = None
+    max_depth: int | None = None
+    max_resources: int | None = None
+    merge: bool = False
+    """Whether to read both sides of a lock that has conflict markers."""
+    incremental: bool = False
+    """Whether memos may spare agents whose inputs are unchanged."""
+
+    def scope(self, recorded: Scope) -> Scope:
+        given = {field: value for field in Scope._fields if (value := getattr(self, field)) is not None}
+        return recorded._replace(**given)
+
+
+class LockReport(NamedTuple):
+    sections: int
+    """How many agents, skills and subagents the locks hold."""
+    resources: int
+    changes: tuple[Change, ...] = ()
+    written: tuple[str, ...] = ()
+    """The files that were written or deleted."""
+    cached: int = 0
+    """How many entries of `.fullsend-cache` were written."""
+    redone: Mapping[str, str] = {}
+    """Why each agent that was resolved had to be."""
+    warnings: tuple[Problem, ...] = ()
+
+    def plus(self, other: "LockReport") -> "LockReport":
+        return LockReport(
+            self.sections + other.sections,
+            self.resources + other.resources,
+            self.changes + other.changes,
+            self.written + other.written,
+            self.cached + other.cached,
+            {**self.redone, **other.redone},
+            self.warnings + other.warnings,
+        )

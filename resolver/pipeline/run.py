@@ -1,0 +1,93 @@
+"""One manifest's trip through the pipeline, whichever kind it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+
+from lockfiles import native
+from lockfiles.changes import Change, compare
+from resolver.graph.wants import Want
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.request import LockReport, Request
+from resolver.pipeline.stored import read_lock_sides
+from resolver.problems import Position, Problem, Problems, distinct
+from resolver.sources.allowlist import AllowList
+from resolver.sources.origins import Origins
+from resolver.sources.supply import Pins, Supply, Trust
+
+
+class Run(ABC):
+    """Construction reads the manifest and the lock, and raises SendlockError if either is unreadable.
+
+    `resolve` then works out `after` and gathers `problems`. Nothing in the project is written until a command asks.
+    """
+
+    allowed: AllowList
+    supply: Supply
+
+    def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
+        self.workspace = workspace
+        self.origins = origins
+        self.trust = trust
+        self.request = request
+        self.problems = Problems()
+        self.redone: dict[str, str] = {}
+        sides = read_lock_sides(workspace, merge=request.merge)
+        self.before = self.after = sides[0]
+        self.pins = Pins.of(section for side in sides for section in side.sections)
+        self._is_conflicted = len(sides) > 1
+
+    @abstractmethod
+    def knows(self, name: str) -> bool:
+        """Whether the manifest has an agent or skill of that name."""
+
+    @abstractmethod
+    def resolve(self) -> None: ...
+
+    @abstractmethod
+    def fill(self) -> int:
+        """Bring the project's cache up to date, and return how many entries that took."""
+
+    @abstractmethod
+    def check_rendered(self) -> Iterator[Problem]:
+        """Whatever else the project commits must agree with `after`."""
+
+    def prefetch(self) -> None:
+        """Ask for all that is locked at once, so that no request waits to learn of the next."""
+        if not self.request.names:
+            self.supply.request(Want(*key) for key in sorted(self.pins.resources) if self.allowed.allows(key[0]))
+
+    def changes(self) -> tuple[Change, ...]:
+        return compare(self.before, self.after)
+
+    def staleness(self) -> Iterator[Problem]:
+        """An error for each section that the manifests would lock differently."""
+        for change in self.changes():
+            how = {
+                "added": "is not in the lock",
+                "removed": "is locked but no longer needs to be",
+                "updated": "differs from the lock",
+            }
+            at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section[:2]))
+            same_urls = {r.url for r in change.added} & {r.url for r in change.removed} and not self.trust.digests
+            hint = "run `sendlock lock --update`" if same_urls else "run `sendlock lock`"
+            yield Problem(
+                "stale-lock", f"{change.section.title} {how[change.action]}", at, hint, details=tuple(change.details())
+            )
+
+    def files(self) -> Mapping[str, bytes | None]:
+        """The locks that must change, by name. A project with nothing remote has none."""
+        if self.after == self.before and not self._is_conflicted:
+            return {}
+        return {native.FILE_NAME: native.dumps(self.after).encode() if self.after.sections else None}
+
+    def remember(self) -> None:  # noqa: B027
+        """Called once the locks are written."""
+
+    def report(self) -> LockReport:
+        return LockReport(
+            len(self.after.sections),
+            len(self.after.resources()),
+            self.changes(),
+            redone=self.redone,
+            warnings=distinct(self.problems),
+        )

@@ -1,0 +1,79 @@
+"""The stages that commands share: opening a project's manifests, resolving them, and writing the result."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+from lockfiles import fullsend, native
+from resolver.files import draft_of, exclusive, remove, replace_all, shown
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.request import LockReport, Request
+from resolver.pipeline.run import Run
+from resolver.problems import Position, Problems, error
+from resolver.project import Project
+from resolver.sources.origins import Origins
+from resolver.sources.supply import Trust
+
+
+@contextmanager
+def holding(*projects: Project) -> Iterator[None]:
+    """Keep other sendlock processes out of these projects, and explain a disk that refuses a write. Do not nest."""
+    try:
+        with ExitStack() as stack:
+            for folder in sorted({os.path.realpath(folder) for project in projects for folder in project.folders()}):
+                stack.enter_context(exclusive(folder))
+            yield
+    except OSError as failure:
+        at = Position(shown(os.fsdecode(failure.filename))) if isinstance(failure.filename, str) else None
+        hint = "check the free space and the permissions, then run the command again"
+        raise error("disk", f"cannot write: {failure.strerror or failure}", at, hint=hint) from None
+
+
+def open_runs(
+    project: Project,
+    origins: Origins | None,
+    trust: Trust,
+    request: Request = Request(),  # noqa: B008
+    edits: Mapping[str, bytes] = {},
+) -> list[Run]:
+    """A run for each manifest that the request concerns. `edits`, by absolute path, are read in place of the disk."""
+    runs: list[Run] = []
+    problems = Problems()
+    for folder in project.folders():
+        inside = {os.path.relpath(path, folder).replace(os.sep, "/"): data for path, data in edits.items()}
+        with problems:
+            runs.append(AgentsRun(Workspace(folder, inside), origins, trust, request))
+    problems.raise_errors()
+    return runs
+
+
+def resolve_all(runs: Sequence[Run]) -> None:
+    """Raises SendlockError with the problems of every run."""
+    problems = Problems()
+    for run in runs:
+        with problems:
+            run.resolve()
+        problems += run.problems
+    problems.raise_errors()
+
+
+def require_current(runs: Sequence[Run]) -> None:
+    """Raises SendlockError if a lock does not follow from its manifests."""
+    problems = Problems(problem for run in runs for problem in run.staleness())
+    problems.raise_errors()
+
+
+def write(runs: Sequence[Run], edits: Mapping[str, bytes] = {}) -> LockReport:
+    """Fill the caches, then put the edits and all locks in place together."""
+    locks = {run.workspace.path(name): data for run in runs for name, data in run.files().items()}
+    cached = sum(run.fill() for run in runs)
+    # A user's file may be a link, which must stay one.
+    replace_all({**{os.path.realpath(path): data for path, data in edits.items()}, **locks})
+    report = LockReport(0, 0, written=tuple(map(shown, [*edits, *locks])), cached=cached)
+    for run in runs:
+        for name in (native.FILE_NAME, fullsend.FILE_NAME):
+            remove(draft_of(run.workspace.path(name)))
+        run.remember()
+        report = report.plus(run.report())
+    return report

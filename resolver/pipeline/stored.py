@@ -1,0 +1,91 @@
+"""The two locks as they stand on disk. An unreadable one is an error, never an empty one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lockfiles import fullsend, native
+from lockfiles.conflicts import refuse_conflicts, sides
+from lockfiles.errors import ConflictedLock, NewerLock, UnreadableLock
+from lockfiles.model import Lock
+from resolver.manifest.fields import Field
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, SendlockError, error
+
+MAX_LOCK_BYTES = 256 << 20
+
+
+@contextmanager
+def reading(file: str) -> Iterator[None]:
+    """Turn a lock format's complaints into ours."""
+    restore = "restore it from version control, or delete it to lock afresh"
+    try:
+        yield
+    except ConflictedLock as conflict:
+        hint = "run `sendlock lock --merge`, which keeps every pin that the two sides do not disagree on"
+        raise error(
+            "merge-conflict", f"cannot read the lock: {conflict}", Position(file, conflict.line), hint=hint
+        ) from None
+    except NewerLock as newer:
+        raise error("newer-lock", f"cannot read the lock: {newer}", Position(file), hint="upgrade sendlock") from None
+    except (UnreadableLock, UnicodeError) as failure:
+        raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=restore) from None
+
+
+def _text(workspace: Workspace, name: str) -> str | None:
+    data = workspace.read(name, MAX_LOCK_BYTES)
+    return None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
+
+
+def read_lock(workspace: Workspace) -> Lock:
+    """`sendlock.lock`. A missing one is empty."""
+    return read_lock_sides(workspace, merge=False)[0]
+
+
+def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
+    """The lock, or with `merge` both sides of a conflicted one."""
+    with reading(workspace.label(native.FILE_NAME)):
+        text = _text(workspace, native.FILE_NAME)
+        try:
+            return [Lock() if text is None else native.loads(text)]
+        except ConflictedLock:
+            if not merge or text is None:
+                raise
+            return [native.loads(side) for side in sides(text)]
+
+
+class FullsendLock:
+    """`lock.yaml`, as one piece of text for each agent. A piece is parsed only when asked for."""
+
+    def __init__(self, workspace: Workspace, *, merge: bool = False) -> None:
+        self.file = workspace.label(fullsend.FILE_NAME)
+        self.is_conflicted = False
+        self._entries: dict[str, fullsend.Entry] = {}
+        with reading(self.file):
+            text = _text(workspace, fullsend.FILE_NAME)
+            self.exists = text is not None
+            try:
+                refuse_conflicts(text or "")
+            except ConflictedLock:
+                if not merge:
+                    raise
+                self.is_conflicted, text = True, None
+            pieces = {} if text is None else fullsend.split(text)
+            if pieces is None:
+                self._entries = self._parse(text or "")
+                pieces = {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
+        self.pieces = pieces
+
+    def entry(self, name: str) -> fullsend.Entry:
+        if name not in self._entries:
+            with reading(self.file):
+                self._entries.update(self._parse(fullsend.join({name: self.pieces[name]})))
+        return self._entries[name]
+
+    def at(self, name: str) -> Position:
+        return Position(self.file, 0, f"harnesses.{name}")
+
+    def _parse(self, text: str) -> dict[str, fullsend.Entry]:
+        try:
+            return fullsend.entries(Field.parse(text.encode(), self.file).plain(typed=False))
+        except SendlockError as failure:
+            raise UnreadableLock(failure.problems[0].message) from None

@@ -1,0 +1,70 @@
+"""Which agents a `.fullsend` directory has. Every command finds them here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from resolver.manifest.config import BUILT_IN_AGENTS, Config
+from resolver.manifest.harness import Origin, Setting
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problem, error
+
+
+class Roster(NamedTuple):
+    sources: dict[str, Setting[str]]
+    """The harness of each agent that can be locked, by name, sorted."""
+    built_in: tuple[str, ...]
+    """Enabled agents that fullsend looks up at run time, so that no lock covers them."""
+    disabled: dict[str, Position]
+    warnings: dict[str, Problem]
+
+    @classmethod
+    def of(cls, workspace: Workspace, config: Config) -> "Roster":
+        """Files in `harness/` and the config's entries. Where the config gives a source, that is the one that runs."""
+        entries = config.current()
+        found: dict[str, Setting[str]] = {}
+        warnings = {}
+        for file in workspace.names("harness"):
+            stem, _, ending = file.rpartition(".")
+            entry, at = entries.get(stem.lower()), Position(workspace.label(f"harness/{file}"))
+            if ending not in ("yaml", "yml") or (entry and entry.source and entry.enabled is not False):
+                continue
+            if stem in found:
+                message = f"both {stem}.yaml and {stem}.yml exist; {stem}.yaml is used"
+                warnings[stem] = Problem("shadowed-harness", message, at, "delete one of them", "warning")
+            found.setdefault(stem, Setting(f"harness/{file}", at, Origin("")))
+        found |= {entry.name: entry.source for entry in entries.values() if entry.source and entry.enabled is not False}
+        disabled = {name: entry.at for name, entry in entries.items() if entry.enabled is False}
+        unsourced = (name for name in BUILT_IN_AGENTS if name not in entries or not entries[name].source)
+        return cls(
+            dict(sorted(found.items())), tuple(name for name in unsourced if name not in disabled), disabled, warnings
+        )
+
+    def find(self, name: str) -> str | None:
+        """The agent's own spelling of `name`."""
+        return (
+            name if name in self.sources else next((own for own in self.sources if own.lower() == name.lower()), None)
+        )
+
+    def select(self, names: Sequence[str]) -> list[str]:
+        """These agents, or all. A built-in one with no source is passed over."""
+        for name in names:
+            if self.find(name) or name.lower() in self.built_in:
+                continue
+            if at := self.disabled.get(name.lower()):
+                raise error(
+                    "agent-disabled",
+                    f'agent "{name}" is explicitly disabled in config',
+                    at,
+                    hint="remove `enabled: false`",
+                )
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, self.sources, 1)
+            hint = f'did you mean "{close[0]}"?' if close else f"add harness/{name}.yaml, or run `sendlock agent add`"
+            raise error("unknown-agent", f'agent "{name}" not found in local harness directory or config', hint=hint)
+        return sorted({own for name in names if (own := self.find(name))}) if names else list(self.sources)
+
+
+def built_in_note(name: str, at: Position | None = None) -> Problem:
+    message = f"the built-in agent {name} has no source, so it cannot be locked"
+    return Problem("built-in-agent", message, at, f"run `sendlock pin {name} --to REF` to register it by URL", "note")
