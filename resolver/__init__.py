@@ -12,7 +12,24 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from resolver.authoring.agents import agent_add as agent_add
+    from resolver.authoring.agents import agent_list as agent_list
+    from resolver.authoring.agents import agent_remove as agent_remove
+    from resolver.authoring.agents import agent_set as agent_set
+    from resolver.authoring.new import agent_new as agent_new
+    from resolver.authoring.skills import skills_add as skills_add
+    from resolver.authoring.skills import skills_remove as skills_remove
+    from resolver.bundles.export import bundle as bundle
+    from resolver.checks.classify import classify as classify
+    from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
+    from resolver.outputs.build import build as build
+    from resolver.outputs.install import install as install
+    from resolver.pins.hashing import hash_of as hash_of
+    from resolver.pins.outdated import outdated as outdated
+    from resolver.pins.pinning import pin as pin
+    from resolver.pins.updating import agent_update as agent_update
+    from resolver.pins.updating import update as update
     from resolver.pipeline.lock import lock as lock
     from resolver.pipeline.locking import fetch as fetch
     from resolver.pipeline.upkeep import cache_clean as cache_clean
@@ -22,18 +39,53 @@ if TYPE_CHECKING:
     from resolver.problems import Problem as Problem
     from resolver.problems import SendlockError as SendlockError
     from resolver.project import Project as Project
+    from resolver.reports.diff import diff as diff
+    from resolver.reports.explain import explain as explain
+    from resolver.reports.graph import dependency_graph as dependency_graph
+    from resolver.reports.graph import why as why
+    from resolver.reports.sbom import sbom as sbom
+    from resolver.reports.skills import skills_catalog as skills_catalog
+    from resolver.reports.skills import skills_list as skills_list
+    from resolver.reports.skills import skills_search as skills_search
+    from resolver.reports.skills import skills_show as skills_show
 
 _HOMES = {
     "Problem": "problems",
     "Project": "project",
     "SendlockError": "problems",
+    "agent_add": "authoring.agents",
+    "agent_list": "authoring.agents",
+    "agent_new": "authoring.new",
+    "agent_remove": "authoring.agents",
+    "agent_set": "authoring.agents",
+    "agent_update": "pins.updating",
+    "build": "outputs.build",
+    "bundle": "bundles.export",
     "cache_clean": "pipeline.upkeep",
     "cache_info": "pipeline.upkeep",
     "cache_key": "pipeline.upkeep",
     "cache_prune": "pipeline.upkeep",
+    "classify": "checks.classify",
+    "dependency_graph": "reports.graph",
+    "diff": "reports.diff",
+    "explain": "reports.explain",
     "fetch": "pipeline.locking",
+    "hash_of": "pins.hashing",
+    "install": "outputs.install",
+    "lint": "checks.lint",
     "lock": "pipeline.lock",
+    "outdated": "pins.outdated",
+    "pin": "pins.pinning",
+    "sbom": "reports.sbom",
+    "skills_add": "authoring.skills",
+    "skills_catalog": "reports.skills",
+    "skills_list": "reports.skills",
+    "skills_remove": "authoring.skills",
+    "skills_search": "reports.skills",
+    "skills_show": "reports.skills",
+    "update": "pins.updating",
     "verify": "checks.verify",
+    "why": "reports.graph",
 }
 __all__ = list(_HOMES)
 

@@ -47,7 +47,7 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
                 built_in = run.roster.built_in
                 harnesses = (variant.harness for agent in run.agents.values() for variant in agent.variants)
                 images.update(harness.values["image"].value for harness in harnesses if "image" in harness.values)
-            problems += _check_manifests(run)
+            problems += [*_check_manifests(run), *run.check_installed()]
     if strict:
         problems += (built_in_note(name)._replace(severity="error") for name in built_in)
     return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))

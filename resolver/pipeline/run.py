@@ -51,6 +51,10 @@ class Run(ABC):
     def check_rendered(self) -> Iterator[Problem]:
         """Whatever else the project commits must agree with `after`."""
 
+    def check_installed(self) -> Iterator[Problem]:
+        """How the files that `install` wrote differ from the lock."""
+        return iter(())
+
     def prefetch(self) -> None:
         """Ask for all that is locked at once, so that no request waits to learn of the next."""
         if not self.request.names:

@@ -1,0 +1,1 @@
+"""Commands that add to and remove from the user's manifests."""

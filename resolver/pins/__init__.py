@@ -1,0 +1,1 @@
+"""Seeing, computing, adding and moving pins."""
