@@ -1,0 +1,54 @@
+"""`hash`: the digest that pins a file or folder, local or remote."""
+
+import os
+from typing import NamedTuple
+
+from resolver.content import MAX_TREE_BYTES, Content
+from resolver.files import read_bytes
+from resolver.outputs.drift import IRREGULAR, read_folder
+from resolver.problems import Position, error
+from resolver.project import PathArgument, Project
+
+
+class Hashed(NamedTuple):
+    digest: str
+    is_tree: bool
+    url: str = ""
+    """For a URL, the commit-pinned form to write in a manifest."""
+    commit: str = ""
+
+
+def hash_of(project: Project, target: PathArgument) -> Hashed:
+    """Needs no manifest, and no allow-list applies: the URL is the caller's own. Raises SendlockError."""
+    text = os.fspath(target)
+    return _hash_url(project, text) if "://" in text else _hash_path(text)
+
+
+def _hash_url(project: Project, url: str) -> Hashed:
+    from resolver.pins.locating import pin_url
+    from resolver.sources.allowlist import AllowList
+    from resolver.sources.origins import Origins
+    from resolver.sources.urls import RAW_HOST, host_of
+
+    # A renamed repository redirects within its forge.
+    hosts = {host_of(url), *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ())}
+    with Origins(project) as origins:
+        pinned = pin_url(origins, url.partition("#")[0], AllowList(f"https://{host}/" for host in hosts))
+    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit)
+
+
+def _hash_path(path: str) -> Hashed:
+    if not os.path.isdir(path):
+        try:
+            return Hashed(Content.of_file(read_bytes(path, MAX_TREE_BYTES)).digest, is_tree=False)
+        except OSError as failure:
+            hint = "name a file, a folder or an https:// URL"
+            raise error("unreadable-file", f"cannot read it: {failure.strerror}", Position(path), hint=hint) from None
+    files = {name: blob for name, blob in read_folder(path).items() if ".git" not in name.split("/")}
+    if irregular := sorted(name for name, blob in files.items() if blob is IRREGULAR):
+        at, hint = Position(os.path.join(path, irregular[0])), "a pinned folder holds only regular, readable files"
+        raise error("unreadable-file", "it is a link or a special file, or cannot be read", at, hint=hint)
+    if not files:
+        hint = "name a readable folder with files in it"
+        raise error("not-found", "the folder holds no files", Position(path), hint=hint)
+    return Hashed(Content.of_tree(files).digest, is_tree=True)
