@@ -1,0 +1,1 @@
+"""Release tags, ranges over them, and choosing one version of each skill."""
