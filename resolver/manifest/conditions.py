@@ -1,0 +1,72 @@
+"""CEL: an agent's `trigger`, and the `when` of its overlays. The library is an extra, loaded only for an expression."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from resolver.manifest.config import Config
+from resolver.manifest.config_variable import config_variable
+from resolver.manifest.harness import Overlay, Setting
+from resolver.problems import Position, Problem, SendlockError
+
+_TRIGGER_VARIABLES = ("event",)
+_OVERLAY_VARIABLES = ("event", "runtime", "config")
+_NO_LIBRARY = Problem(
+    "cel-missing",
+    "conditions were not checked, because the CEL library is not installed",
+    hint="install the extra: pip install 'sendlock[cel]'",
+    severity="warning",
+)
+
+
+def check_trigger(expression: str, at: Position) -> Problem | None:
+    """An error if fullsend would refuse the trigger, or a warning if there is no library to tell. Blank is fine."""
+    return _check(expression.strip(), at, "trigger", _TRIGGER_VARIABLES) if expression.strip() else None
+
+
+def check_condition(when: Setting[str]) -> Problem | None:
+    """As `check_trigger`, for an overlay's `when`."""
+    return _check(when.value, when.at, "condition", _OVERLAY_VARIABLES)
+
+
+def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:
+    """Tells whether an overlay applies, and raises SendlockError if its condition cannot be compiled."""
+
+    def matches(overlay: Overlay) -> bool:
+        problem = check_condition(overlay.when)
+        if problem == _NO_LIBRARY:
+            message = "this overlay cannot be evaluated, because the CEL library is not installed"
+            problem = _NO_LIBRARY._replace(message=message, at=overlay.when.at, severity="error")
+        if problem:
+            raise SendlockError(problem)
+        variables = {"event": event, "runtime": {"forge": forge}, "config": config_variable(config)}
+        try:
+            return _compile(overlay.when.value, _OVERLAY_VARIABLES).eval(data=variables).value() is True
+        except RuntimeError:
+            return False  # As with a missing key, a failed evaluation is no match.
+
+    return matches
+
+
+def _check(expression: str, at: Position, what: str, variables: tuple[str, ...]) -> Problem | None:
+    try:
+        result = _compile(expression, variables).return_type().name().lower()
+    except ImportError:
+        return _NO_LIBRARY
+    except (RuntimeError, UnicodeError) as failure:
+        reason = re.sub(r"^[A-Z_]+: (ERROR: <input>:)?| \(in container ''\)| \[[A-Z_]+\]$", "", str(failure))
+        hint = f"write standard CEL over {', '.join(variables)}"
+        return Problem(f"invalid-{what}", f"invalid {what}: {reason.splitlines()[0]}", at, hint)
+    if result == "bool":
+        return None
+    message = f"the {what} must evaluate to bool, got {result}"
+    return Problem(f"invalid-{what}", message, at, "compare the value, as in `VALUE == true`")
+
+
+@lru_cache(maxsize=1 << 10)
+def _compile(expression: str, variables: tuple[str, ...]) -> Any:
+    from cel_expr_python import cel  # type: ignore[import-untyped]
+
+    expression.encode()  # The library would answer a lone surrogate with a TypeError.
+    return cel.NewEnv(variables=dict.fromkeys(variables, cel.Type.DYN)).compile(expression)
