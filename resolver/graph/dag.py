@@ -1,0 +1,141 @@
+"""A whole project as one DAG, built from its locks."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import networkx as nx
+
+from lockfiles.model import Edge, Resource, Section
+from resolver.problems import Position, Problem, SendlockError, error
+
+
+class Step(NamedTuple):
+    """A resource, and the fields of one file that name it."""
+
+    node: str
+    fields: tuple[str, ...]
+
+
+Chain = tuple[Step, ...]
+
+
+class DependencyGraph:
+    """An entry (agent, skill or subagent) is the node named by its title, and a resource the node named by its URL.
+
+    A URL that is locked with two digests is two nodes, each with its `#sha256=`. A shared base can have other edges
+    under each agent, so not every path in `dag` is real: each edge's `fields` attribute says, by title, which entries
+    have it. `needs` and `chains` keep to one entry's edges.
+    """
+
+    def __init__(self, sections: Iterable[tuple[str, Section]], warnings: Sequence[Problem] = ()) -> None:
+        """Each section comes with the name of its file. Raises SendlockError if they do not form a DAG."""
+        self.dag: nx.DiGraph[str] = nx.DiGraph()
+        self.entries: dict[str, Section] = {}
+        self.resources: dict[str, Resource] = {}
+        """Without their `needs`, which depend on the entry."""
+        self.users: dict[str, list[str]] = {}
+        """The entries that reach each resource."""
+        self.warnings = tuple(warnings)
+        self._files: dict[str, str] = {}
+        self._needs: dict[str, dict[str, Sequence[Step]]] = {}
+        for file, section in sections:
+            self.entries[section.title], self._files[section.title] = section, file
+        pins = {(resource.url, resource.sha256) for entry in self.entries.values() for resource in entry.resources}
+        self._digests = Counter(url for url, _ in pins)
+        for section in self.entries.values():
+            self._add(section)
+        self._connect()
+        self._rank = {node: rank for rank, node in enumerate(self._sorted())}
+
+    def needs(self, entry: str, node: str) -> Sequence[Step]:
+        """What `node` names under `entry`, in the order of the fields."""
+        return self._needs[entry].get(node, ())
+
+    def is_partial(self, parent: str, child: str) -> bool:
+        """Whether some entry reaches `parent` and lacks this edge."""
+        return parent in self.users and len(self.dag[parent][child]["fields"]) < len(self.users[parent])
+
+    def count_chains(self, entry: str, target: str) -> dict[str, int]:
+        """How many chains of `entry` lead from each node to `target`. There may be far too many to list."""
+        counts = {target: 1}
+        for node in sorted(self._needs[entry], key=self._rank.__getitem__, reverse=True):
+            if total := sum(counts.get(step.node, 0) for step in self.needs(entry, node)):
+                counts[node] = total
+        return counts
+
+    def chains(self, entry: str, target: str) -> Iterator[Chain]:
+        """Every chain from `entry` to `target`, lazily and with no dead end explored."""
+        useful = self.count_chains(entry, target)
+        pending: list[Chain] = [()]
+        while pending:
+            chain = pending.pop()
+            end = chain[-1].node if chain else entry
+            if end == target:
+                yield chain
+            else:
+                pending += [(*chain, step) for step in reversed(self.needs(entry, end)) if step.node in useful]
+
+    def _add(self, section: Section) -> None:
+        title = section.title
+        nodes = {r.url: r.url if self._digests[r.url] == 1 else f"{r.url}#sha256={r.sha256}" for r in section.resources}
+        harnesses = {resource.url for resource in section.resources if resource.kind == "harness"}
+        edges = {title: section.needs}
+        for resource in section.resources:
+            node = nodes[resource.url]
+            if node not in self.resources:
+                self.resources[node] = resource._replace(needs=())
+            self.users.setdefault(node, []).append(title)
+            if resource.url in harnesses:
+                # A harness may hand one of its own layers to the sandbox as a plain file, and that is no loop.
+                edges[node] = tuple(e for e in resource.needs if e.field == "base" or e.url not in harnesses)
+            elif resource.needs:
+                edges[node] = resource.needs
+        named = {edge.url for needs in edges.values() for edge in needs}
+        if stray := named ^ nodes.keys():
+            fault = "names {}, which it does not lock" if min(stray) in named else "locks {}, which nothing names"
+            raise self._damaged("unreadable-lock", f"{title} {fault.format(min(stray))}", title)
+        self._needs[title] = {
+            parent: [Step(nodes[url], fields) for url, fields in _by_target(needs)] for parent, needs in edges.items()
+        }
+
+    def _connect(self) -> None:
+        edges: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {}
+        for title, needs in self._needs.items():
+            for parent, steps in needs.items():
+                for child, fields in steps:
+                    edges.setdefault((parent, child), {})[title] = fields
+        self.dag.add_nodes_from((title, {"section": section}) for title, section in self.entries.items())
+        self.dag.add_nodes_from((node, {"resource": resource}) for node, resource in self.resources.items())
+        self.dag.add_edges_from((*ends, {"fields": fields}) for ends, fields in edges.items())
+
+    def _sorted(self) -> Collection[str]:
+        try:
+            return list(nx.topological_sort(self.dag))
+        except nx.NetworkXUnfeasible:
+            loop = [edge[0] for edge in nx.find_cycle(self.dag)]
+        loop.append(loop[0])
+        # The entry with the most of the loop's edges is the one that was edited.
+        owners = Counter(title for parent, child in pairwise(loop) for title in self.dag[parent][child]["fields"])
+        raise self._damaged("cycle", f"the lock holds a cycle: {' -> '.join(loop)}", owners.most_common(1)[0][0])
+
+    def _damaged(self, code: str, message: str, title: str) -> SendlockError:
+        at = Position(self._files[title], 0, ".".join(self.entries[title][:2]))
+        return error(code, message, at, hint="run `sendlock lock`, which derives the edges from the manifests again")
+
+
+@lru_cache(maxsize=1 << 12)
+def _by_target(needs: tuple[Edge, ...]) -> list[tuple[str, tuple[str, ...]]]:
+    fields: dict[str, list[str]] = {}
+    for edge in sorted(needs, key=lambda edge: _reading_order(edge.field)):
+        fields.setdefault(edge.url, []).append(edge.field)
+    return [(url, tuple(names)) for url, names in fields.items()]
+
+
+@lru_cache(maxsize=1 << 12)
+def _reading_order(field: str) -> tuple[bool, str]:
+    """Conditional fields last, and `skills[2]` before `skills[10]`."""
+    return field.startswith(("forge.", "overlays[")), re.sub("[0-9]+", lambda number: number[0].zfill(6), field)

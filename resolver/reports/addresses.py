@@ -1,0 +1,49 @@
+"""Where a resource lives, in the parts that people read and that stay the same from one commit to the next."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from lockfiles.digests import is_commit
+from lockfiles.model import Resource
+from resolver.sources.urls import host_of, locate
+
+SHORT_ID = 7
+
+
+class Address(NamedTuple):
+    repository: str
+    """`OWNER/NAME` on GitHub and `HOST/PROJECT` elsewhere. For a plain download, the host."""
+    version: str
+    """The short commit id, after any branch or tag. Empty for a plain download."""
+    path: str
+    """A folder's ends in a slash, and the repository's root is `./`."""
+
+    @property
+    def home(self) -> str:
+        return f"{self.repository}@{self.version}" if self.version else self.repository
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.repository, self.path
+
+    def inside(self, file: str) -> str:
+        """The path of one of a folder's files, or with an empty `file` the resource's own."""
+        return self.path.removeprefix("./") + file if file else self.path
+
+    def __str__(self) -> str:
+        return f"{self.home} {self.path}"
+
+
+def address_of(resource: Resource) -> Address:
+    return address_of_url(resource.url, resource.commit, resource.is_tree)
+
+
+@lru_cache(maxsize=1 << 14)
+def address_of_url(url: str, commit: str, is_tree: bool) -> Address:
+    location = locate(url) if commit else None
+    if location is None:
+        return Address(host_of(url), "", "".join(url.split("/", 3)[3:]))
+    repository = location.repository.removeprefix("https://").removeprefix("github.com/")
+    ref, short = location.ref.removeprefix("refs/heads/").removeprefix("refs/tags/"), commit[:SHORT_ID]
+    version = short if is_commit(ref) or ref.startswith(short) else f"{ref}={short}"
+    return Address(repository, version, f"{location.path or '.'}/" if is_tree else location.path)

@@ -1,0 +1,87 @@
+"""The locked graph, and why something is in it. Neither uses the network."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from lockfiles import native
+from lockfiles.model import Section
+from resolver.graph.dag import Chain, DependencyGraph
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.stored import read_lock
+from resolver.problems import Position, Problem, Problems, error
+from resolver.project import Project
+
+
+class Reason(NamedTuple):
+    """How one entry reaches a resource."""
+
+    entry: str
+    chains: tuple[Chain, ...]
+    total: int
+    """How many chains there are, which may be more than were asked for."""
+
+
+class Match(NamedTuple):
+    node: str
+    files: tuple[str, ...]
+    """The matching files inside a folder. Empty if the resource itself matched."""
+    reasons: tuple[Reason, ...]
+
+
+class Why(NamedTuple):
+    graph: DependencyGraph
+    matches: tuple[Match, ...]
+    warnings: tuple[Problem, ...]
+
+    @property
+    def affected(self) -> list[str]:
+        """The titles of the entries that a change to any match would reach."""
+        return sorted({reason.entry for match in self.matches for reason in match.reasons})
+
+
+def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyGraph:
+    """The graph of all the project's locks, or of the named agents, skills and subagents alone."""
+    sections: list[tuple[str, Section]] = []
+    problems = Problems()
+    for workspace in map(Workspace, project.folders()):
+        file = workspace.label(native.FILE_NAME)
+        with problems:
+            locked = read_lock(workspace).sections
+            sections += [(file, section) for section in locked]
+            if not locked:
+                hint = "if anything here is remote, run `sendlock lock`"
+                problems.append(Problem("no-lock", "nothing is locked", Position(file), hint, "note"))
+    problems.raise_errors()
+    return DependencyGraph(_named(sections, names) if names else sections, problems)
+
+
+def why(project: Project, subject: str, *, limit: int = 20) -> Why:
+    """The chains to a skill's name, a URL, a repository or a file: at most `limit` for each match and entry."""
+    from resolver.reports.lookup import Lookup
+
+    graph = dependency_graph(project)
+    lookup = Lookup(project, graph)
+    matches = tuple(
+        Match(node, files, tuple(_reason(graph, entry, node, limit) for entry in graph.users[node]))
+        for node, files in lookup.find(subject).items()
+    )
+    return Why(graph, matches, lookup.warnings())
+
+
+def _reason(graph: DependencyGraph, entry: str, node: str, limit: int) -> Reason:
+    chains = tuple(islice(graph.chains(entry, node), limit))
+    return Reason(entry, chains, len(chains) if len(chains) < limit else graph.count_chains(entry, node)[entry])
+
+
+def _named(sections: list[tuple[str, Section]], names: Sequence[str]) -> list[tuple[str, Section]]:
+    known = {section.name.lower(): section.name for _, section in sections}
+    for name in names:
+        if name.lower() not in known:
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, known.values(), 1)
+            hint = f'did you mean "{close[0]}"?' if close else "run `sendlock lock`; only what is remote gets locked"
+            raise error("not-locked", f'no agent, skill or subagent "{name}" is in the lock', hint=hint)
+    wanted = {name.lower() for name in names}
+    return [(file, section) for file, section in sections if section.name.lower() in wanted]

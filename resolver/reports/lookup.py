@@ -1,0 +1,123 @@
+"""Finding the locked resources that a name, URL or path stands for."""
+
+from collections.abc import Mapping
+
+from lockfiles.digests import parse_listing
+from lockfiles.model import Resource
+from resolver.graph.dag import DependencyGraph
+from resolver.manifest.skill import MARKERS, parse_frontmatter
+from resolver.outputs.fullsend_cache import FullsendCache
+from resolver.problems import Problem, SendlockError
+from resolver.project import Project
+from resolver.reports.addresses import address_of
+from resolver.sources.urls import Location, last_segment, locate, split_pin
+from resolver.store.blobs import Store
+
+Found = dict[str, tuple[str, ...]]
+"""By node, the matching files inside it. There are none if the resource matches as a whole."""
+
+
+class Lookup:
+    """The lock holds no file lists or declared names, so those come from the store or `.fullsend-cache`."""
+
+    def __init__(self, project: Project, graph: DependencyGraph) -> None:
+        self._graph = graph
+        self._store = Store(project.cache_dir)
+        self._cache = FullsendCache(project.fullsend_dir) if project.fullsend_dir else None
+        self._unsearched: set[str] = set()
+
+    def find(self, subject: str) -> Found:
+        """Raises SendlockError if nothing matches."""
+        found = self._by_url(split_pin(subject)[0]) if "://" in subject else self._by_name(subject)
+        if not found:
+            message = f'nothing in the lock matches "{subject}"'
+            raise SendlockError(*self.warnings(), Problem("not-locked", message, hint=self._hint(subject)))
+        return dict(sorted(found.items()))
+
+    def warnings(self) -> tuple[Problem, ...]:
+        if not self._unsearched:
+            return self._graph.warnings
+        message = f"could not look inside {len(self._unsearched):,} of the locked folders, which are not cached"
+        return *self._graph.warnings, Problem("not-cached", message, None, "run `sendlock fetch`", "warning")
+
+    def _by_url(self, url: str) -> Found:
+        if location := locate(url):
+            return self._by_location(location)
+        prefix = url.rstrip("/").removesuffix(".git").lower() + "/"
+        return {
+            node: ()
+            for node, resource in self._graph.resources.items()
+            if f"{resource.url.lower()}/".startswith(prefix)
+            or ((place := locate(resource.url)) and f"{place.repository}/".startswith(prefix))
+        }
+
+    def _by_location(self, asked: Location) -> Found:
+        """Any spelling of the URL will do. A ref that nothing is locked at, such as a browser's `main`, means all."""
+        found: Found = {}
+        at_ref = set()
+        for node, resource in self._graph.resources.items():
+            place = locate(resource.url)
+            if place is None or place.repository != asked.repository:
+                continue
+            if _is_within(place.path, asked.path):
+                found[node] = ()
+            elif resource.is_tree and _is_within(asked.path, place.path):
+                inner = asked.path.removeprefix(place.path).lstrip("/")
+                if files := tuple(file for file in self._listing(resource) if _is_within(file, inner)):
+                    found[node] = files
+            if place.ref == asked.ref or resource.commit.startswith(asked.ref):
+                at_ref.add(node)
+        return {node: files for node, files in found.items() if node in at_ref} or found
+
+    def _by_name(self, subject: str) -> Found:
+        name = subject.replace("\\", "/").removeprefix("./").strip("/")
+        found: Found = {}
+        for node, resource in self._graph.resources.items():
+            address = address_of(resource)
+            if _holds(address.path, name) or name.lower() == address.repository or self._declares(resource, name):
+                found[node] = ()
+            elif files := tuple(file for file in self._listing(resource) if _holds(address.inside(file), name)):
+                found[node] = files
+        for title, section in self._graph.entries.items():
+            if section.group != "agents" and section.name == name:
+                found |= {step.node: () for step in self._graph.needs(title, title) if "source" in step.fields}
+        return found
+
+    def _listing(self, resource: Resource) -> Mapping[str, str]:
+        if not resource.is_tree:
+            return {}
+        stored = self._store.blob(resource.sha256) or (self._cache and self._cache.content(resource.sha256, True))
+        if listing := stored and parse_listing(stored.data):
+            return listing
+        self._unsearched.add(resource.url)
+        return {}
+
+    def _declares(self, resource: Resource, name: str) -> bool:
+        """Whether this is a skill that calls itself `name`."""
+        listing = self._listing(resource) if resource.kind == "skill" else {}
+        marker = next((marker for marker in MARKERS if marker in listing), None)
+        blob = self._store.blob(listing[marker]) if marker else None
+        if marker and not blob and self._cache and (content := self._cache.content(resource.sha256, True)):
+            blob = content.files[marker]
+        # Looking for the bytes first spares parsing every skill in the project.
+        if not blob or name.encode(errors="replace") not in blob.data:
+            return False
+        return parse_frontmatter(blob.data, resource.url).identity("") == name != ""
+
+    def _hint(self, subject: str) -> str:
+        from difflib import get_close_matches
+
+        if any(section.name == subject for section in self._graph.entries.values()):
+            return f"`sendlock tree {subject}` shows what it needs"
+        if close := get_close_matches(subject, sorted({last_segment(url) for url in self._graph.resources}), 1):
+            return f'did you mean "{close[0]}"?'
+        return "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked"
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def _holds(path: str, name: str) -> bool:
+    """Whether `name` is one or more whole segments of `path`."""
+    return bool(name) and f"/{name}/" in f"/{path}/"
