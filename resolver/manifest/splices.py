@@ -1,0 +1,147 @@
+"""The smallest changes of text that add, drop or replace one entry. Dropping undoes adding, byte for byte."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from resolver.manifest import spelling
+from resolver.manifest.layout import Layout, width
+from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Scalar
+from resolver.manifest.spelling import Value
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str = ""
+
+
+def apply(text: str, splices: list[Splice]) -> str:
+    for start, end, new in sorted(splices, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
+def begin(layout: Layout, value: Value) -> list[Splice]:
+    """Give an empty document its content."""
+    root, lines = layout.root, spelling.block(value, layout.indents())
+    if root is None:
+        return [_lines(layout, len(layout.text), lines, 0)]
+    offset = root.start if root.start == root.end else layout.next_line(root.end)
+    return [Splice(root.start, root.end), _lines(layout, offset, lines, 0)]
+
+
+def add(layout: Layout, parent: Collection, key: str | None, value: Value) -> list[Splice]:
+    """A last entry: a pair, or with no `key` an item."""
+    sibling = parent.children[-1] if parent.children else None
+    lines = [spelling.inline(value, flow=True)] if parent.flow else spelling.block(value, layout.indents())
+    if key is not None and parent.flow:
+        lines = [f"{spelling.inline(key, flow=True)}: {lines[0]}"]
+    elif key is not None:
+        lines = spelling.block({key: value}, layout.indents())
+    elif isinstance(value, str) and isinstance(sibling, Scalar) and sibling.style == '"':
+        lines = [spelling.quoted(value)]
+    elif isinstance(sibling, Collection) and sibling.flow:
+        lines = [spelling.inline(value, flow=parent.flow)]
+    if sibling is None:
+        return [Splice(layout.body(parent) + 1, layout.body(parent) + 1, lines[0])]
+    start, end = layout.entry(parent, len(parent.children) // width(parent) - 1)
+    if parent.flow:
+        return _add_in_flow(layout, start, end, lines[0])
+    if key is None:
+        dash = re.match(r"- +(?=[^\s#])", layout.text[start:end])
+        lines = spelling.led_by(dash[0] if dash else "- ", lines)
+    column = layout.column(start)
+    return [_lines(layout, layout.after_comments(layout.next_line(end), column), lines, column)]
+
+
+def _add_in_flow(layout: Layout, start: int, end: int, text: str) -> list[Splice]:
+    comma = layout.comma(end)
+    after = end if comma is None else comma + 1
+    if not (layout.starts_line(start) and layout.ends_line(after)):
+        return [Splice(end, end, f", {text}")]
+    line = _lines(layout, layout.next_line(after), [text if comma is None else f"{text},"], layout.column(start))
+    return [line, Splice(end, end, "," if comma is None else "")]
+
+
+def drop(layout: Layout, parent: Collection, index: int) -> list[Splice]:
+    start, end = layout.entry(parent, index)
+    if parent.flow:
+        return _drop_in_flow(layout, parent, index)
+    if layout.starts_line(start):
+        return [Splice(layout.line_start(start), layout.next_line(end))]
+    # The entry shares its line with a dash, so the next one moves up unless a comment is in the way.
+    following = layout.token(end)
+    moves_up = len(parent.children) > width(parent) and "#" not in layout.text[end:following]
+    return [Splice(start, following if moves_up else end)]
+
+
+def _drop_in_flow(layout: Layout, parent: Collection, index: int) -> list[Splice]:
+    start, end = layout.entry(parent, index)
+    previous = layout.entry(parent, index - 1)[1] if index else start
+    comma = layout.comma(end)
+    after = end if comma is None else comma + 1
+    has_own_line = layout.starts_line(start) and layout.ends_line(after)
+    if index and not has_own_line and re.fullmatch(r"[ \t]*,[ \t]*", layout.text[previous:start]):
+        return [Splice(previous, end)]
+    if has_own_line:
+        start, after = layout.line_start(start), layout.next_line(after)
+    elif comma is not None and not layout.ends_line(after):
+        after = layout.token(after)
+    spare = layout.comma(previous) if index and comma is None else None
+    return [Splice(start, after)] if spare is None else [Splice(start, after), Splice(spare, spare + 1)]
+
+
+def replace(layout: Layout, parent: Collection, child: int, value: Value) -> Iterator[list[Splice]]:
+    """Ways to give a child a new value, the least intrusive first. Not all of them need be right."""
+    node = parent.children[child]
+    if isinstance(node, Scalar) and isinstance(value, str) and node.text:
+        yield from _respell(layout, node, value)
+    start, end = node.start if isinstance(node, Alias) else layout.body(node), layout.end(node)
+    is_flow = parent.flow or (isinstance(node, Collection) and node.flow)
+    if is_flow or not (value and spelling.is_collection(value)):
+        if isinstance(parent, Mapping) and isinstance(node, Collection) and not node.flow:
+            start = _after_colon(layout, parent.children[child - 1])
+        space = "" if layout.text[start - 1] in " \t\r\n[{" else " "
+        yield [Splice(start, end, space + spelling.inline(value, flow=parent.flow))]
+    elif isinstance(parent, Mapping):
+        key = parent.children[child - 1]
+        lines = spelling.below_key(value, layout.indents())
+        yield [
+            Splice(_after_colon(layout, key), end),
+            _lines(layout, layout.next_line(end), lines, layout.column(key.start)),
+        ]
+    else:
+        dash = layout.entry(parent, child)[0]
+        lines = spelling.block([value], layout.indents())
+        yield [Splice(dash, end, (layout.newline + " " * layout.column(dash)).join(lines))]
+
+
+def _respell(layout: Layout, node: Scalar, new: str) -> Iterator[list[Splice]]:
+    """Change the characters, and keep the quotes and the folds around them."""
+    start = layout.body(node)
+    if not new.isprintable() or (not node.style and spelling.needs_quotes(new)):
+        return
+    if (found := layout.text.rfind(node.text, start, node.end)) >= 0:
+        yield [Splice(found, found + len(node.text), new)]
+    elif len(new) == len(node.text):
+        changes = []
+        for old_character, character in zip(node.text, new, strict=True):
+            found = layout.text.find(old_character, start, node.end)
+            if found >= 0:
+                changes.append(Splice(found, start := found + 1, character))
+        yield changes
+
+
+def wrap(parent: Collection, node: Node, key: str) -> list[Splice]:
+    """Make a list's item the value of `key`."""
+    opening, closing = "{}" if parent.flow else ("", "")
+    return [Splice(node.start, node.start, f"{opening}{spelling.inline(key)}: "), Splice(node.end, node.end, closing)]
+
+
+def _after_colon(layout: Layout, key: Node) -> int:
+    return layout.token(key.end) + 1
+
+
+def _lines(layout: Layout, offset: int, lines: list[str], column: int) -> Splice:
+    return Splice(offset, offset, "".join(" " * column + line + layout.newline for line in lines))
