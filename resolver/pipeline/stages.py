@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from lockfiles import fullsend, native
 from resolver.files import draft_of, exclusive, remove, replace_all, shown
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problems, error
@@ -40,12 +39,32 @@ def open_runs(
     """A run for each manifest that the request concerns. `edits`, by absolute path, are read in place of the disk."""
     runs: list[Run] = []
     problems = Problems()
-    for folder in project.folders():
+    for folder, kind in zip(project.folders(), _kinds(project), strict=True):
         inside = {os.path.relpath(path, folder).replace(os.sep, "/"): data for path, data in edits.items()}
         with problems:
-            runs.append(AgentsRun(Workspace(folder, inside), origins, trust, request))
+            runs.append(kind(Workspace(folder, inside), origins, trust, request))
     problems.raise_errors()
-    return runs
+    return _share_out(request, runs) if request.names else runs
+
+
+def _kinds(project: Project) -> Iterator[type[Run]]:
+    if project.fullsend_dir:
+        from resolver.pipeline.agents import AgentsRun
+
+        yield AgentsRun
+    if project.skills_dir:
+        from resolver.pipeline.skills import SkillsRun
+
+        yield SkillsRun
+
+
+def _share_out(request: Request, runs: list[Run]) -> list[Run]:
+    """Give each run the names that are its own. The first also gets those that nobody knows, and objects."""
+    unknown = [name for name in request.names if not any(run.knows(name) for run in runs)]
+    for run in runs:
+        names = [name for name in request.names if run.knows(name) or (name in unknown and run is runs[0])]
+        run.request = request._replace(names=tuple(names))
+    return [run for run in runs if run.request.names]
 
 
 def resolve_all(runs: Sequence[Run]) -> None:

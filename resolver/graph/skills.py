@@ -1,0 +1,93 @@
+"""From the chosen versions of a `sendlock.yaml` to the lock's sections."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from lockfiles.model import Kind, Scope, Section
+from resolver.content import Content
+from resolver.graph.trail import Trail
+from resolver.graph.wants import Steps, Use
+from resolver.manifest.harness import Setting
+from resolver.manifest.skill import Frontmatter
+from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.skillset import Entry
+from resolver.problems import Position, Problems, error
+from resolver.sources.allowlist import AllowList
+from resolver.sources.urls import is_url
+
+
+class Skill(NamedTuple):
+    """A skill or subagent at its chosen version."""
+
+    name: str
+    source: Source
+    url: str
+    """Its resource's URL, or for a local one its path from the manifest's folder."""
+    frontmatter: Frontmatter
+    at: Position
+    """The first line that asks for it."""
+    needs: Sequence[tuple[Source, Position]]
+    entry: Entry | None
+    """The manifest's entry, unless only another skill needs it."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.source.location is None
+
+    @property
+    def overrides(self) -> Mapping[str, Setting[str]]:
+        return self.entry.overrides if self.entry else {}
+
+
+def refuse_cycles(skills: Mapping[Item, Skill]) -> None:
+    try:
+        TopologicalSorter({item: [need.item for need, _ in skill.needs] for item, skill in skills.items()}).prepare()
+    except CycleError as found:
+        cycle = found.args[1][::-1]
+        at = next(at for need, at in skills[cycle[-2]].needs if need.item == cycle[-1])
+        message = f"circular dependency detected: {' -> '.join(map(str, cycle))}"
+        raise error("cycle", message, at, hint="remove one of these dependencies") from None
+
+
+def section_of(
+    root: Skill, skills: Mapping[Item, Skill], allowed: AllowList, contents: dict[str, Content], problems: Problems
+) -> Steps[Section]:
+    """Adds what it fetched to `contents`, and what went wrong to `problems`."""
+    assert root.entry
+    kind: Kind = "skill" if root.source.item.is_skill else "subagent"
+    trail = Trail(f"{kind} {root.name}", allowed)
+    # A local skill is no resource, so its edges go on the section. Its overrides are filed under the manifest.
+    prefixes = {root.at.file: ""}
+    trail.link(trail.title, root.at.file)
+    uses = [
+        Use.pinned(value.value, "file", value.at._replace(field=f"overrides[{key}]"), root.at.file, "")
+        for key, value in root.overrides.items()
+        if is_url(value.value)
+    ]
+    for parent, needed, at, skill in _edges(root, skills):
+        if skill.is_local:
+            prefixes[skill.url] = "" if skill is root else f"{skill.url}: "
+            trail.link(parent or trail.title, skill.url)
+        else:
+            written = f"{skill.url}#sha256={needed.pin}" if needed.pin else skill.url
+            uses.append(Use.pinned(written, kind, at, parent or trail.title, ""))
+    yield from trail.fetch(uses)
+    for use in uses:
+        with problems:
+            trail.take(use)
+    contents.update(trail.contents)
+    return trail.section("skills" if kind == "skill" else "subagents", root.name, root.entry.written, Scope(), prefixes)
+
+
+def _edges(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, Source, Position, Skill]]:
+    """Each edge from the manifest to `root` and beyond, parents first."""
+    assert root.entry
+    yield "", root.entry.source, root.at, root
+    reached, seen = [root], {root.source.item}
+    for parent in reached:
+        for needed, at in parent.needs:
+            yield parent.url, needed, at, skills[needed.item]
+            if needed.item not in seen:
+                seen.add(needed.item)
+                reached.append(skills[needed.item])

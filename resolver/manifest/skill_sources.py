@@ -1,0 +1,144 @@
+"""The ways to name a skill or subagent, in `sendlock.yaml` and in a SKILL.md's `dependencies:`."""
+
+import posixpath
+import re
+from typing import NamedTuple
+from urllib.parse import quote, urljoin
+
+from resolver.manifest.skill import MARKERS
+from resolver.problems import Position, SendlockError, error
+from resolver.sources.urls import Location, is_url, locate, split_pin
+from resolver.versions.semver import Range, looks_like_range
+
+DEFAULT_BRANCH = "HEAD"
+
+_SHORT_FORM = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?(?:/(.*))?"
+_FORMS = "write OWNER/REPO/PATH@VERSION, a GitHub or GitLab URL, or a local path that starts with ./"
+
+
+class Item(NamedTuple):
+    """A skill or subagent at no version in particular. A path that ends in `*` is all of those in a folder."""
+
+    repository: str
+    """Empty for a local one, whose path starts at the manifest's folder."""
+    path: str
+    is_skill: bool = True
+
+    @property
+    def is_pattern(self) -> bool:
+        return posixpath.basename(self.path) == "*"
+
+    @property
+    def folder_name(self) -> str:
+        """What it is called if it declares no name."""
+        name = posixpath.basename(self.path or self.repository)
+        return name if self.is_skill else name.removesuffix(".md")
+
+    def __str__(self) -> str:
+        if not self.repository:
+            return self.path if self.path.startswith(("/", "..")) else f"./{self.path}"
+        return f"{self.repository.removeprefix('https://').removeprefix('github.com/')}/{self.path}".rstrip("/")
+
+
+class Source(NamedTuple):
+    item: Item
+    location: Location | None
+    """None for a local one. Its ref is the version: a range, a tag, a branch, a commit, or empty for any."""
+    pin: str = ""
+
+    @classmethod
+    def remote(cls, location: Location, *, is_skill: bool, pin: str = "") -> "Source":
+        location = location._replace(project=location.project.lower(), view="tree" if is_skill else "raw")
+        return cls(Item(location.repository, location.path, is_skill), location, pin)
+
+    @property
+    def version(self) -> str:
+        return self.location.ref if self.location else ""
+
+    @property
+    def range(self) -> Range | None:
+        return Range.parse(self.version) if looks_like_range(self.version) else None
+
+    def url_at(self, ref: str) -> str:
+        """The resource's URL, in which the ref is always one segment."""
+        assert self.location
+        return self.location._replace(ref="\0").url.replace("%00", quote(ref, safe="@+"), 1)
+
+    def __str__(self) -> str:
+        return f"{self.item}@{self.version}" if self.version else str(self.item)
+
+
+def is_local(written: str) -> bool:
+    return re.match(r"\.\.?([/\\]|$)|/|[A-Za-z]:[/\\]", written) is not None
+
+
+def split_version(written: str) -> tuple[str, str]:
+    """An `@` that starts a path segment, as in `@scope/name`, is part of the path."""
+    match = re.fullmatch(r"(.*[^/])@([^@]*)", written, re.DOTALL)
+    return (match[1], match[2].strip()) if match else (written, "")
+
+
+def parse_source(written: str, at: Position | None, *, is_skill: bool = True) -> Source:
+    """Raises SendlockError."""
+    if not written.isprintable():
+        raise _invalid("a source must not hold control characters", at)
+    if is_local(written):
+        return Source(Item("", _tidy(written.replace("\\", "/"), is_skill) or ".", is_skill), None)
+    if "://" in written and not (written.startswith("https://") and is_url(written)):
+        raise _invalid("a source URL must start with https:// and have no user@ part", at)
+    text, pin = split_pin(written)
+    if "#sha256" in text:
+        raise error("missing-pin", "#sha256= needs 64 hex digits", at, hint="drop it: the lock holds the digest")
+    text, version = split_version(text.partition("#")[0] if "://" in text else text)
+    location = _locate(text)
+    if location is None:
+        raise _invalid(f'"{written}" is not a source', at)
+    path = _tidy(location.path, is_skill)
+    if ".." in location.path.split("/") or "*" in path.removesuffix("*") or re.search(r"[^/]\*$", path):
+        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` only as its whole last segment', at)
+    if not is_skill and not path.endswith((".md", "*")):
+        raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
+    source = Source.remote(location._replace(ref=version or location.ref, path=path), is_skill=is_skill, pin=pin)
+    if looks_like_range(source.version) and not source.range:
+        hint = "write a range such as ^1.2, ~1.2.3, 1.x or >=1.0 <2"
+        raise error("invalid-source", f'"{source.version}" is not a version range', at, hint=hint)
+    if not source.range and re.search(r"\.\.|[\\%:?*\[~^]|^[/.]|/$", source.version):
+        raise _invalid(f'"{source.version}" is not a tag, branch or commit', at)
+    return source
+
+
+def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> Source | None:
+    """None for text that names no skill: some authors list Python or npm packages under this key."""
+    if parent.location and split_pin(written)[1] and "://" not in written:
+        # The form that fullsend knows, in which a bare name is a sibling.
+        return parse_source(urljoin(parent.url_at(ref), written), at)
+    if not is_local(written):
+        return parse_source(written, at) if "://" in written or re.match(_SHORT_FORM, written) else None
+    path = posixpath.normpath(posixpath.join(parent.item.path, split_pin(written)[0]))
+    if parent.location is None:
+        return Source(Item("", path), None)
+    if path.partition("/")[0] in ("", "..") or "*" in path:
+        raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
+    return Source.remote(parent.location._replace(ref=ref, path="" if path == "." else path), is_skill=True)
+
+
+def _locate(text: str) -> Location | None:
+    if "://" not in text:
+        short = re.fullmatch(_SHORT_FORM, text)
+        return short and Location("github.com", short[1], "", short[2] or "", "tree", "github")
+    if location := locate(text):
+        return location
+    # A repository's home page.
+    home = text.partition("?")[0].rstrip("/")
+    location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
+    return location._replace(ref="") if location and not location.path else None
+
+
+def _tidy(path: str, is_skill: bool) -> str:
+    path = posixpath.normpath(path)
+    path = posixpath.dirname(path) if is_skill and posixpath.basename(path) in MARKERS else path
+    return "" if path == "." else path
+
+
+def _invalid(message: str, at: Position | None) -> SendlockError:
+    return error("invalid-source", message, at, hint=_FORMS)

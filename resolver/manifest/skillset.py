@@ -1,0 +1,89 @@
+"""`sendlock.yaml`: the skills and subagents that a project wants in its agent tools."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from resolver.manifest.fields import Field, UnknownKey
+from resolver.manifest.harness import Origin, Setting, read_skill_entry
+from resolver.manifest.rules import check_overrides, url_problem
+from resolver.manifest.skill_sources import Source, parse_source
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problems, SendlockError, error
+from resolver.project import SKILLS_MANIFEST
+from resolver.sources.allowlist import AllowList, prefix_for
+from resolver.sources.urls import RAW_HOST, is_url
+
+_KEYS = ("targets", "skills", "subagents", "allow")
+_ORIGIN = Origin(SKILLS_MANIFEST)
+
+
+class Entry(NamedTuple):
+    written: str
+    source: Source
+    at: Position
+    overrides: Mapping[str, Setting[str]]
+
+
+class SkillSet(NamedTuple):
+    targets: tuple[Setting[str], ...]
+    entries: tuple[Entry, ...]
+    """Skills, then subagents."""
+    allow: tuple[str, ...]
+    unknown: tuple[UnknownKey, ...]
+
+    def allowed(self) -> AllowList:
+        """The owners of the repositories that the manifest names, and those that it allows besides."""
+        return AllowList(self._prefixes(), fix="if you trust it, add {} to `allow:` in sendlock.yaml")
+
+    def _prefixes(self) -> Iterator[str]:
+        places = filter(None, (entry.source.location for entry in self.entries))
+        for owner in (*self.allow, *(f"{place.host}/{place.project.partition('/')[0]}" for place in places)):
+            owner = owner.removeprefix("https://").strip("/")
+            owner = owner if "." in owner.partition("/")[0] or ":" in owner else f"github.com/{owner}"
+            yield f"https://{owner}/"
+            if owner.startswith("github.com/"):
+                yield f"https://{RAW_HOST}/{owner.removeprefix('github.com/')}/"
+        values = (value.value for entry in self.entries for value in entry.overrides.values())
+        yield from map(prefix_for, filter(is_url, values))
+
+
+def load_skillset(workspace: Workspace) -> SkillSet:
+    """A missing manifest is an empty one. Raises SendlockError with every problem in it."""
+    root = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST))
+    fields = root.mapping(_KEYS)
+    problems = Problems()
+    entries: list[Entry] = []
+    targets: list[Setting[str]] = []
+    allow: list[str] = []
+    for key in ("skills", "subagents"):
+        with problems:
+            for item in fields[key].items():
+                with problems:
+                    entries.append(_entry(item, is_skill=key == "skills"))
+    with problems:
+        targets += (Setting(item.text(), item.at, _ORIGIN) for item in fields["targets"].items())
+    with problems:
+        allow += map(_owner, fields["allow"].items())
+    problems.raise_errors()
+    return SkillSet(tuple(targets), tuple(entries), tuple(allow), tuple(root.unknown))
+
+
+def _entry(item: Field, *, is_skill: bool) -> Entry:
+    if not is_skill:
+        return Entry(item.text(), parse_source(item.text(), item.at, is_skill=False), item.at, {})
+    entry = read_skill_entry(item, _ORIGIN)
+    source, overrides = parse_source(entry.source.value, item.at), entry.overrides or {}
+    urls = (url_problem(value.value, "file", value.at) for value in overrides.values() if "://" in value.value)
+    if problems := [*check_overrides(entry), *filter(None, urls)]:
+        raise SendlockError(*problems)
+    if overrides and source.item.is_pattern:
+        hint = "list the one skill beside the pattern, and put the overrides on that entry"
+        raise error("invalid-override", "overrides apply to one skill, not to a folder of them", item.at, hint=hint)
+    return Entry(entry.source.value, source, item.at, overrides)
+
+
+def _owner(item: Field) -> str:
+    if not item.text().removeprefix("https://").strip("/ ") or "*" in item.text():
+        hint = "write a GitHub owner, HOST/OWNER, or a URL prefix"
+        raise error("invalid-allow-list", f'"{item.text()}" names no owner', item.at, hint=hint)
+    return item.text()

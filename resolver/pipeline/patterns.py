@@ -1,0 +1,77 @@
+"""Which skills or subagents a source that ends in `*` stands for."""
+
+import posixpath
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lockfiles.digests import is_commit
+from resolver.manifest.skill import MARKERS
+from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Problem, SendlockError
+from resolver.sources.allowlist import AllowList
+from resolver.sources.git.objects import Objects
+from resolver.sources.git.snapshot import Incomplete, Snapshot
+from resolver.sources.origins import Origins
+from resolver.sources.supply import Supply, ref_of
+from resolver.sources.urls import Location
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+
+
+def local_members(pattern: Item, workspace: Workspace) -> list[str]:
+    folder = posixpath.dirname(pattern.path)
+    paths = [posixpath.join(folder, name) for name in workspace.names(folder)]
+    if not pattern.is_skill:
+        return [path for path in paths if path.endswith(".md")]
+    return [path for path in paths if any(workspace.read(f"{path}/{marker}") is not None for marker in MARKERS)]
+
+
+def remote_members(
+    patterns: Sequence[Source], origins: Origins, supply: Supply, allowed: AllowList
+) -> list[list[str] | Problem]:
+    """The paths that each pattern matches at its ref, read from the commit's own trees."""
+    found: dict[Source, list[str] | Problem] = {}
+    unknown: dict[Source, Location] = {}
+    for pattern in patterns:
+        assert pattern.location
+        unknown[pattern] = place = pattern.location
+        if commit := place.ref if is_commit(place.ref) else supply.commits.get(ref_of(place)):
+            with suppress(Incomplete):
+                found[pattern] = _members(pattern.item, origins.reader(place, commit).snapshot)
+                del unknown[pattern]
+    questions = [(place, partial(_trees, supply.commits.get(ref_of(place), place.ref))) for place in unknown.values()]
+    for (pattern, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
+        if isinstance(answer, Problem):
+            found[pattern] = answer
+            continue
+        commit, objects = answer
+        supply.commits[ref_of(place)] = commit
+        snapshot = origins.reader(place, commit).snapshot
+        snapshot.objects.update(objects)
+        try:
+            found[pattern] = _members(pattern.item, snapshot)
+        except Incomplete:
+            found[pattern] = Problem("unknown-ref", f"the server did not send commit {commit}", hint="check the ref")
+    return [found[pattern] for pattern in patterns]
+
+
+def _trees(ref: str, remote: "Remote") -> tuple[str, Objects]:
+    commit = ref if is_commit(ref) else remote.resolve(ref)
+    return commit, remote.trees(commit)
+
+
+def _members(pattern: Item, snapshot: Snapshot) -> list[str] | Problem:
+    folder = posixpath.dirname(pattern.path)
+    try:
+        entries = snapshot.entries(folder)
+    except SendlockError as failure:
+        return failure.problems[0]
+    modes = {posixpath.join(folder, name): entry.mode for name, entry in sorted(entries.items()) if name.isprintable()}
+    if not pattern.is_skill:
+        return [path for path, mode in modes.items() if path.endswith(".md") and not stat.S_ISDIR(mode)]
+    return [path for path, mode in modes.items() if stat.S_ISDIR(mode) and snapshot.entries(path).keys() & set(MARKERS)]

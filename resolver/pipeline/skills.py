@@ -1,0 +1,160 @@
+"""The run of a `sendlock.yaml`."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from lockfiles.model import Lock, Section
+from resolver.content import Content
+from resolver.graph.skills import Skill, refuse_cycles, section_of
+from resolver.manifest.skill import is_valid_identity
+from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.skillset import Entry, load_skillset
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.catalog import SkillCatalog, source_of
+from resolver.pipeline.request import Request
+from resolver.pipeline.run import Run
+from resolver.problems import Position, Problem
+from resolver.sources.origins import Origins
+from resolver.sources.supply import Supply, Trust, ref_of
+from resolver.sources.urls import locate
+from resolver.versions.solver import Choice, Need, solve
+
+
+class SkillsRun(Run):
+    """Versions are solved for the whole manifest. Names in the request only limit what an update may move."""
+
+    def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
+        super().__init__(workspace, origins, trust, request)
+        self.manifest = load_skillset(workspace)
+        self.allowed = self.manifest.allowed()
+        self.skills: dict[Item, Skill] = {}
+        """Every skill and subagent, dependencies included."""
+        self.contents: dict[str, Content] = {}
+        """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
+        self.supply = Supply(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
+        self._moving = (
+            [] if trust.refs else [s for s in self.before.sections if not request.names or s.name in request.names]
+        )
+        moving = {ref_of(place) for section in self._moving for r in section.resources if (place := locate(r.url))}
+        if request.names:
+            self.supply.commits |= {ref: commit for ref, commit in self.pins.commits.items() if ref not in moving}
+
+    def knows(self, name: str) -> bool:
+        names = (
+            *(section.name for section in self.before.sections),
+            *(e.source.item.folder_name for e in self.manifest.entries),
+        )
+        return name in names
+
+    def resolve(self) -> None:
+        for name in (name for name in self.request.names if not self.knows(name)):
+            hint = "`sendlock tree` lists the locked skills"
+            self.problems.append(
+                Problem("unknown-skill", f'sendlock.yaml has no skill or subagent "{name}"', hint=hint)
+            )
+        catalog = SkillCatalog(
+            self.manifest,
+            self.workspace,
+            self.origins,
+            self.supply,
+            self.before,
+            self._kept_refs(),
+            frozen=not self.trust.extends,
+        )
+        with self.problems:
+            chosen = solve([Need(entry.source, entry.at) for entry in self._distinct_entries()], catalog)
+            self._gather(chosen, catalog)
+            refuse_cycles(self.skills)
+            roots = [skill for skill in self.skills.values() if skill.entry]
+            sections = self.supply.run(
+                [section_of(root, self.skills, self.allowed, self.contents, self.problems) for root in roots]
+            )
+            self.problems += self._name_clashes()
+            if not self.problems.failed:
+                self.after = Lock.of(sections)
+
+    def fill(self) -> int:
+        """The store is this manifest's only cache."""
+        return 0
+
+    def check_rendered(self) -> Iterator[Problem]:
+        return iter(())
+
+    def _distinct_entries(self) -> list[Entry]:
+        first: dict[Item, Entry] = {}
+        for entry in self.manifest.entries:
+            if (earlier := first.setdefault(entry.source.item, entry)) is not entry:
+                message = f"{entry.source.item} is already listed at line {earlier.at.line}"
+                self.problems.append(Problem("duplicate-skill", message, entry.at, "keep one entry"))
+        return list(first.values())
+
+    def _kept_refs(self) -> dict[Item, str]:
+        """The ref that each item has in the lock, unless it is to move or the lock gives it two."""
+        refs: dict[Item, set[str]] = {}
+        for source in filter(None, map(source_of, self.before.resources().values())):
+            refs.setdefault(source.item, set()).add(source.version)
+        by_source: dict[str, list[Section]] = {}
+        for section in self.before.sections:
+            by_source.setdefault(section.source, []).append(section)
+        for entry in self.manifest.entries:
+            sections = by_source.get(entry.written, [])
+            if entry.source.item.is_pattern and not any(section in self._moving for section in sections):
+                places = (locate(dict(section.needs).get("source", "")) for section in sections)
+                refs[entry.source.item] = {place.ref for place in places if place}
+            elif not sections and not entry.source.version:
+                # A version that the user has just deleted must not linger.
+                refs.pop(entry.source.item, None)
+        for source in filter(None, (source_of(r) for section in self._moving for r in section.resources)):
+            refs.pop(source.item, None)
+        return {item: found.pop() for item, found in refs.items() if len(found) == 1}
+
+    def _gather(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog) -> None:
+        """Breadth first from the manifest, so that each skill is blamed on the nearest line that asks for it."""
+        queue: list[tuple[Source, Position, Entry | None]] = []
+        for entry in self.manifest.entries:
+            if entry.source.item.is_pattern:
+                facts = catalog.facts[chosen[entry.source.item]]
+                self.problems += facts.problems
+                queue += ((member, at, entry) for member, at in facts.needs)
+            else:
+                queue.append((entry.source, entry.at, entry))
+        for source, at, listed in queue:
+            if source.item not in self.skills:
+                choice = chosen[source.item]
+                facts = catalog.facts[choice]
+                url = choice.url if source.location else source.item.path
+                name = self._name(source.item, url, facts.frontmatter.name)
+                self.skills[source.item] = Skill(name, choice.source, url, facts.frontmatter, at, facts.needs, listed)
+                self.problems += (problem._replace(at=problem.at or at) for problem in facts.problems)
+                queue += ((needed, place, None) for needed, place in facts.needs)
+
+    def _name(self, item: Item, url: str, declared: str) -> str:
+        if is_valid_identity(declared):
+            return declared
+        if not item.repository:
+            return item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/")).folder_name
+        recorded = () if self.origins else (s.name for s in self.before.sections if ("source", url) in s.needs)
+        return next(iter(recorded), item.folder_name)
+
+    def _name_clashes(self) -> Iterator[Problem]:
+        first: dict[tuple[bool, str], Skill] = {}
+        for item, skill in self.skills.items():
+            # Without its bytes, the name of a dependency is not known.
+            if not self.origins and not skill.entry:
+                continue
+            if not is_valid_identity(skill.name):
+                message = f'{skill.source} would be installed as "{skill.name}", which is not a usable name'
+                yield Problem("invalid-name", message, skill.at, "give it a name: of letters, digits, `.`, `-` and `_`")
+            elif (other := first.setdefault((item.is_skill, skill.name.lower()), skill)) is not skill:
+                message = f'both {other.source} and {skill.source} are named "{skill.name}"'
+                yield Problem(
+                    "duplicate-skill", message, skill.at, "keep one of them", details=(f"the first is from {other.at}",)
+                )
+
+
+def _nowhere(digest: str, is_tree: bool) -> None:
+    return None
+
+
+def _digest_alone(digest: str, is_tree: bool) -> Content:
+    return Content(digest, b"", {})
