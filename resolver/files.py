@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -83,16 +83,25 @@ def replace_all(files: Mapping[str, bytes | None], *, sync: bool = True) -> None
             create(draft, files[path] or b"", sync=sync)
             with suppress(FileNotFoundError):
                 os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
-        for path in files:
-            if path in drafts:
-                os.replace(drafts[path], path)
-            else:
-                remove(path)
+        try:
+            _put_in_place(files, drafts)
+        except KeyboardInterrupt:
+            # Some may be in place already, and the files belong together.
+            _put_in_place(files, drafts)
+            raise
     except BaseException:
         for draft in drafts.values():
             with suppress(OSError):
                 os.unlink(draft)
         raise
+
+
+def _put_in_place(paths: Iterable[str], drafts: Mapping[str, str]) -> None:
+    for path in paths:
+        if path not in drafts:
+            remove(path)
+        elif os.path.lexists(drafts[path]):
+            os.replace(drafts[path], path)
 
 
 @contextmanager

@@ -1,19 +1,17 @@
 """Proving that what is on disk is what was locked, with no network, store or memo."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from resolver.outputs.fullsend_cache import index_keys
+from resolver.checks.cached import check_cache
 from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.rendering import LACKING_BYTES, no_entry
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs
 from resolver.pipeline.targets import built_in_note
-from resolver.problems import Position, Problem, Problems, distinct
+from resolver.problems import Problem, Problems, distinct
 from resolver.project import Project
 from resolver.sources.supply import FROZEN
-from resolver.store.stamp import CACHE_ENTRIES, URL_INDEX
-
-_REPAIR = "run `sendlock fetch` to restore it"
 
 
 class Verification(NamedTuple):
@@ -43,50 +41,31 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             run.resolve()
             resources += len(run.pins.resources)
             if isinstance(run, AgentsRun):
-                problems += _check_cache(run)
+                problems += [*check_cache(run), *_check_coverage(run, strict=strict)]
                 built_in = run.roster.built_in
                 harnesses = (variant.harness for agent in run.agents.values() for variant in agent.variants)
                 images.update(harness.values["image"].value for harness in harnesses if "image" in harness.values)
             problems += [*_check_manifests(run), *run.check_installed()]
-    if strict:
-        problems += (built_in_note(name)._replace(severity="error") for name in built_in)
     return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))
 
 
 def _check_manifests(run: Run) -> Iterator[Problem]:
-    """Missing bytes are reported by file, so here they only limit what can be said."""
-    unknowable = ("not-cached", "unproved")
-    yield from (problem for problem in run.problems if problem.code not in (*unknowable, "built-in-agent"))
-    if not run.problems.failed:
+    """Missing bytes are reported by file, and built-in agents as not covered."""
+    yield from (problem for problem in run.problems if problem.code not in (*LACKING_BYTES, "built-in-agent"))
+    if isinstance(run, AgentsRun) or not run.problems.failed:
         yield from run.staleness()
         yield from run.check_rendered()
-    for problem in run.problems:
-        if problem.code == "unproved":
-            message = problem.message.partition(": we are")[0] + ": no lock lists it"
-            yield problem._replace(code="stale-lock", message=message, hint="run `sendlock lock`", severity="warning")
 
 
-def _check_cache(run: AgentsRun) -> Iterator[Problem]:
-    def listings(digest: str) -> Iterator[Mapping[str, str]]:
-        for name in (name for name, piece in run.stored.pieces.items() if digest in piece):
-            yield from (dict(item.files) for item in run.stored.entry(name).dependencies if item.sha256 == digest)
-
-    locked = {(r.sha256, r.is_tree): r.url for section in run.before.sections for r in section.resources}
-    keys = {} if run.is_first_lock else run.url_keys()
-    if run.is_first_lock:
-        uses = run.stored_uses()
-        locked = {(digest, use.want.is_tree): use.want.url for use, digest in uses}
-        keys = {key: digest for use, digest in uses for key in index_keys(use)[:1]}
-    for (digest, is_tree), url in locked.items():
-        if not run.cache.is_intact(digest, is_tree):
-            folder = run.workspace.label(f"{CACHE_ENTRIES}/{digest}")
-            lines = run.cache.drift(digest, is_tree, listings(digest)).lines(folder)
-            yield Problem(
-                "cache-drift", f"the cached copy of {url} differs from the lock", None, _REPAIR, details=lines
-            )
-    index = run.cache.url_index()
-    if wrong := [
-        f"{'wrong' if key in index else 'missing':<11}{key}" for key in sorted(keys) if index.get(key) != keys[key]
-    ]:
-        at = Position(run.workspace.label(URL_INDEX))
-        yield Problem("index-drift", "the URL index differs from the lock", at, _REPAIR, details=tuple(wrong))
+def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
+    """Agents that load something which no lock lists."""
+    if strict:
+        yield from (built_in_note(name)._replace(severity="error") for name in run.roster.built_in)
+    for name, agent in run.agents.items():
+        unlisted = {str(problem.at) for problem in agent.problems if problem.code == "unproved"}
+        if unlisted and name not in run.stored.pieces:
+            yield no_entry(name, run.stored)
+        elif unlisted:
+            message = f"lock.yaml does not list all that agent {name} needs, so these could not be checked"
+            problem = Problem("not-covered", message, run.stored.at(name), "run `sendlock lock`")
+            yield problem._replace(severity="error" if strict else "warning", details=tuple(sorted(unlisted)))

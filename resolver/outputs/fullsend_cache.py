@@ -4,20 +4,20 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterable, Mapping
+from itertools import chain
+from typing import NamedTuple
 
-from lockfiles.digests import tree_digest
+from lockfiles.digests import is_digest, tree_digest
 from resolver.content import Blob, Content, check_paths
-from resolver.files import create, read_bytes, remove, replace_all
+from resolver.files import create, draft_of, read_bytes, remove, replace_all
 from resolver.graph.wants import Use
+from resolver.outputs import cache_metadata
 from resolver.outputs.drift import IRREGULAR, Drift, read_folder
 from resolver.problems import SendlockError
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
-_METADATA = "metadata.json"
-_TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+_METADATA = cache_metadata.FILE_NAME
 _WHEN_CREATED = {
     ".gitignore": b"# Delete this file to commit the cache.\n*\n",
     ".gitattributes": b"# Digests are of exact bytes, so git must not convert line endings here.\n* -text\n",
@@ -36,10 +36,12 @@ class FullsendCache:
 
     def __init__(self, fullsend_dir: str) -> None:
         self.folder = os.path.join(fullsend_dir, CACHE_DIR)
-        self._entries_folder = os.path.join(fullsend_dir, CACHE_ENTRIES, "")
+        self._entries_folder = os.path.normpath(os.path.join(fullsend_dir, CACHE_ENTRIES))
         self._index_path = os.path.join(fullsend_dir, URL_INDEX)
         self._entries: dict[tuple[str, bool], _Entry] = {}
-        self._exists = os.path.isdir(self._entries_folder)
+        self._parents = os.path.dirname(self._entries_folder), self._entries_folder
+        # A checkout can hold links, and none may lead a read, a write or a deletion out of the cache.
+        self._exists = all(map(_is_real_folder, self._parents))
 
     def content(self, digest: str, is_tree: bool) -> Content | None:
         return self._entry(digest, is_tree).content
@@ -50,19 +52,16 @@ class FullsendCache:
     def drift(self, digest: str, is_tree: bool, listings: Iterable[Mapping[str, str]] = ()) -> Drift:
         """Paths are relative to the entry. A damaged tree is judged by the first listing that has its digest."""
         files, content, _ = self._entry(digest, is_tree)
-        found = {path: blob.digest for path, blob in files.items()}
-        expected = {"content": digest}
+        metadata = files.get(_METADATA, IRREGULAR)
+        listing: Mapping[str, str] = {}
         if is_tree:
-            own = [{path: blob.digest for path, blob in content.files.items()}] if content else [_listed(files)]
-            listing = next(
-                (listing for source in (own, listings) for listing in source if tree_digest(listing) == digest), None
-            )
-            if listing is None:
+            own = _digests(content.files) if content else cache_metadata.listing_in(metadata.data)
+            listing = next((each for each in chain([own], listings) if tree_digest(each) == digest), {})
+            if not listing:
                 return Drift(edited=("tree",)) if files else Drift(missing=("tree",))
-            expected = {f"tree/{path}": file for path, file in listing.items()}
-        listed = {path.removeprefix("tree/"): file for path, file in expected.items()} if is_tree else {}
-        is_right = _METADATA in files and _describes(files[_METADATA].data, digest, listed)
-        return Drift.between(expected | {_METADATA: found[_METADATA] if is_right else "?"}, found)
+        expected = {f"tree/{path}": file for path, file in listing.items()} or {"content": digest}
+        expected[_METADATA] = metadata.digest if cache_metadata.describes(metadata.data, digest, listing) else "other"
+        return Drift.between(expected, _digests(files))
 
     def _entry(self, digest: str, is_tree: bool) -> _Entry:
         if (digest, is_tree) not in self._entries:
@@ -70,22 +69,24 @@ class FullsendCache:
         return self._entries[digest, is_tree]
 
     def _read(self, digest: str, is_tree: bool) -> _Entry:
-        folder = self._entries_folder + digest
+        folder = self._folder_of(digest)
         files = {} if os.path.islink(folder) else read_folder(folder)
-        for name in [name for name, blob in files.items() if blob is IRREGULAR and "/" not in name]:
-            with suppress(OSError):
-                if name not in ("content", "tree", _METADATA) and os.readlink(f"{folder}/{name}") in (
-                    "content",
-                    "tree",
-                ):
-                    del files[name]
-        tree = {name[5:]: blob for name, blob in files.items() if name.startswith("tree/")}
+        files = {name: blob for name, blob in files.items() if blob is not IRREGULAR or not _is_alias(folder, name)}
+        tree = {name.removeprefix("tree/"): blob for name, blob in files.items() if name.startswith("tree/")}
         content = Content.of_tree(tree) if is_tree else Content(*files.get("content", IRREGULAR), {})
         if content.digest != digest or not _is_safe(tree):
             return _Entry(files, None, False)
-        listed = {path: blob.digest for path, blob in content.files.items()}
-        is_whole = len(files) == 1 + (len(tree) if is_tree else 1) and _METADATA in files
-        return _Entry(files, content, is_whole and _describes(files[_METADATA].data, digest, listed))
+        is_whole = files.keys() == {_METADATA, *_layout(content)}
+        is_intact = is_whole and cache_metadata.describes(files[_METADATA].data, digest, _digests(content.files))
+        return _Entry(files, content, is_intact)
+
+    def _folder_of(self, digest: str) -> str:
+        return f"{self._entries_folder}{os.sep}{digest}"
+
+    def folders_except(self, kept: Container[str]) -> list[str]:
+        """Where the entries with other digests are."""
+        names = os.listdir(self._entries_folder) if self._exists else []
+        return [self._folder_of(name) for name in names if is_digest(name) and name not in kept]
 
     def url_index(self) -> dict[str, str]:
         """As for fullsend, a malformed index is an empty one."""
@@ -100,12 +101,8 @@ class FullsendCache:
         lacking = {
             content.digest: content for content in contents if not self.is_intact(content.digest, bool(content.files))
         }
-        if lacking and not os.path.lexists(self.folder):
-            os.mkdir(self.folder, 0o700)
-            for name, text in _WHEN_CREATED.items():
-                create(os.path.join(self.folder, name), text)
-        if lacking:
-            os.makedirs(self._entries_folder, 0o700, exist_ok=True)
+        if lacking and not self._exists:
+            self._create_folders()
         for content in lacking.values():
             self._write(content)
         if keys and not keys.items() <= (index := self.url_index()).items():
@@ -118,22 +115,36 @@ class FullsendCache:
         if not digests.issuperset(index.values()):
             self._write_index({key: digest for key, digest in index.items() if digest in digests})
 
+    def _create_folders(self) -> None:
+        if not os.path.lexists(self.folder):
+            # The folder appears with its .gitignore or not at all, since a missing one is taken for a choice.
+            draft = draft_of(self.folder)
+            try:
+                _make_empty(draft)
+                for name, text in _WHEN_CREATED.items():
+                    create(os.path.join(draft, name), text)
+                os.rename(draft, self.folder)
+            finally:
+                remove(draft)
+        for folder in self._parents:
+            if not _is_real_folder(folder):
+                _make_empty(folder)
+        self._exists = True
+
     def _write_index(self, index: dict[str, str]) -> None:
+        if _is_real_folder(self._index_path):
+            remove(self._index_path)
         replace_all({self._index_path: json.dumps(index, indent=2, sort_keys=True).encode()}, sync=False)
 
     def _write(self, content: Content) -> None:
         """The metadata appears last and whole, so a killed run leaves a miss and never a wrong entry."""
-        folder = self._entries_folder + content.digest
-        files = {f"tree/{path}": blob.data for path, blob in content.files.items()} or {"content": content.data}
-        if self._exists:
-            remove(folder)
-        os.mkdir(folder, 0o700)
-        for parent in sorted({path[:end] for path in files for end in _slashes(path)}):
+        folder, files = self._folder_of(content.digest), _layout(content)
+        _make_empty(folder)
+        for parent in sorted({path[: slash.start()] for path in files for slash in re.finditer("/", path)}):
             os.mkdir(f"{folder}/{parent}", 0o700)
         for path, data in files.items():
             create(f"{folder}/{path}", data, 0o600)
-        listed = {path: blob.digest for path, blob in content.files.items()}
-        create(f"{folder}/.draft", _metadata(content.digest, listed), 0o600)
+        create(f"{folder}/.draft", cache_metadata.render(content.digest, _digests(content.files)), 0o600)
         os.replace(f"{folder}/.draft", f"{folder}/{_METADATA}")
         self._entries[content.digest, bool(content.files)] = _Entry({}, content, True)
 
@@ -150,8 +161,31 @@ def index_keys(use: Use) -> list[str]:
     return [use.url] if use.kind == "file" else [f"{use.kind}:{use.url}", use.url]
 
 
-def _slashes(path: str) -> list[int]:
-    return [match.start() for match in re.finditer("/", path)]
+def _layout(content: Content) -> dict[str, bytes]:
+    return {f"tree/{path}": blob.data for path, blob in content.files.items()} or {"content": content.data}
+
+
+def _digests(files: Mapping[str, Blob]) -> dict[str, str]:
+    return {path: blob.digest for path, blob in files.items()}
+
+
+def _is_alias(folder: str, name: str) -> bool:
+    """Whether this is one of the links by which fullsend gives an entry a name."""
+    path = f"{folder}/{name}"
+    is_free_name = "/" not in name and name not in ("content", "tree", _METADATA)
+    return is_free_name and os.path.islink(path) and os.readlink(path) in ("content", "tree")
+
+
+def _is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _make_empty(folder: str) -> None:
+    try:
+        os.mkdir(folder, 0o700)
+    except FileExistsError:
+        remove(folder)
+        os.mkdir(folder, 0o700)
 
 
 def _is_safe(paths: Iterable[str]) -> bool:
@@ -160,45 +194,3 @@ def _is_safe(paths: Iterable[str]) -> bool:
     except SendlockError:
         return False
     return True
-
-
-def _metadata(digest: str, listed: Mapping[str, str]) -> bytes:
-    """With no URL or time it follows from the content alone, so any edit to it can be told."""
-    text = f'{{\n  "sha256": "{digest}"'
-    if listed:
-        rows = (
-            f'    {{\n      "path": {json.dumps(path)},\n      "sha256": "{listed[path]}"\n    }}'
-            for path in sorted(listed)
-        )
-        text += ',\n  "type": "directory",\n  "files": [\n' + ",\n".join(rows) + '\n  ],\n  "full_listing": true'
-    return f"{text}\n}}".encode()
-
-
-def _describes(metadata: bytes, digest: str, listed: Mapping[str, str]) -> bool:
-    """Whether this is our metadata for the entry, or fullsend's."""
-    if metadata == _metadata(digest, listed):
-        return True
-    fields = _parse(metadata)
-    return (
-        fields.get("sha256") == digest
-        and re.fullmatch(_TIMESTAMP, str(fields.get("fetch_time"))) is not None
-        and fields.get("type") == ("directory" if listed else None)
-        and _listed({_METADATA: Blob("", metadata)}) == listed
-    )
-
-
-def _parse(metadata: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(metadata)
-    except (ValueError, RecursionError):
-        return {}
-    return fields if isinstance(fields, dict) else {}
-
-
-def _listed(files: Mapping[str, Blob]) -> dict[str, str]:
-    rows = _parse(files.get(_METADATA, IRREGULAR).data).get("files")
-    return (
-        {str(row.get("path")): str(row.get("sha256")) for row in rows if isinstance(row, dict)}
-        if isinstance(rows, list)
-        else {}
-    )

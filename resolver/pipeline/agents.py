@@ -2,32 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from lockfiles import fullsend, native
-from lockfiles.digests import file_digest
 from lockfiles.model import Lock, Resource, Scope, Section
 from resolver.graph.agent import Agent, Target
 from resolver.graph.replay import use_of, why_left_out
 from resolver.graph.wants import Use
 from resolver.manifest.config import load_config
-from resolver.manifest.config_rules import check_agents, source_problem
+from resolver.manifest.config_rules import source_problem
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.fullsend_cache import FullsendCache, index_keys
 from resolver.pipeline import rendering
+from resolver.pipeline.memos import Memos
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
-from resolver.pipeline.stored import MAX_LOCK_BYTES, FullsendLock
-from resolver.pipeline.targets import Roster, built_in_note
+from resolver.pipeline.stored import FullsendLock, read_lock_sides
+from resolver.pipeline.targets import Roster
 from resolver.problems import Problem
 from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
 from resolver.sources.supply import FROZEN, LOCKED, Pins, Supply, Trust, ref_of
 from resolver.sources.urls import locate
-from resolver.store.stamp import URL_INDEX
-
-if TYPE_CHECKING:
-    from resolver.pipeline.memos import Memos
 
 
 class AgentsRun(Run):
@@ -43,8 +38,8 @@ class AgentsRun(Run):
             self.allowed = AllowList(
                 (), fix="a URL needs a config: create config.yaml, with {} in allowed_remote_resources"
             )
-        self._sections = {section.name: section for section in self.before.sections}
-        self._memos: Memos | None = None
+        sides = read_lock_sides(workspace, merge=True) if request.merge else [self.before]
+        self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
         self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
         """Whether fullsend's lock is the only one."""
         if self.is_first_lock and trust == FROZEN:
@@ -69,9 +64,8 @@ class AgentsRun(Run):
         return bool(self.roster.find(name))
 
     def resolve(self) -> None:
-        names = self.roster.select(self.request.names)
-        self._note_roster(names)
-        targets = [self._target(name, self.request) for name in names]
+        self.problems += self.roster.notes(self.config, self.request.names)
+        targets = [self._target(name, self.request) for name in self.roster.select(self.request.names)]
         self._resolve(self._outdated(targets) if self.request.incremental else targets)
         # A ref has one commit in a project, so when it moves, the other agents on it move too.
         while moved := [name for name in self.roster.sources if name not in self.redone and self._has_moved(name)]:
@@ -80,17 +74,9 @@ class AgentsRun(Run):
         if not self.problems.failed:
             kept = [section for name, section in self._sections.items() if self._carries_over(name)]
             self.after = Lock.of([*kept, *(agent.section() for agent in self.agents.values())])
-            if self.is_first_lock and self.trust.refs and self.trust != FROZEN:
-                self.problems += rendering.check_first_lock(self.agents, self.stored)
-
-    def _note_roster(self, names: list[str]) -> None:
-        entries = self.config.current()
-        asked = [name.lower() for name in self.request.names] or entries
-        self.problems += () if self.request.names else check_agents(self.config)
-        self.problems += (self.roster.warnings[name] for name in names if name in self.roster.warnings)
-        for name in self.roster.built_in:
-            if name in asked and not self.roster.find(name):
-                self.problems.append(built_in_note(name, entries[name].at if name in entries else None))
+            if self.trust.refs and self.trust != FROZEN:
+                newcomers = {name: agent for name, agent in self.agents.items() if name not in self._sections}
+                self.problems += rendering.check_first_lock(newcomers, self.stored)
 
     def _target(self, name: str, request: Request) -> Target:
         recorded = self._sections[name].scope if name in self._sections else Scope()
@@ -125,17 +111,13 @@ class AgentsRun(Run):
         if not self._sections:
             self.redone = {target.name: "nothing is locked yet" for target in targets}
             return targets
-        memos = self._open_memos()
-        shared = memos.forget_unless(self._shared_facts())
         for target in targets:
             section = self._sections.get(target.name)
-            reason = (
-                f"{shared} changed" if shared else memos.why_redo(target, section, self.stored.pieces.get(target.name))
-            )
+            reason = self._memos.why_redo(target, section, self.stored.pieces.get(target.name))
             if reason := reason or (section and self._why_unusable(section)):
                 self.redone[target.name] = reason
             else:
-                self.problems += memos.warnings(target.name)
+                self.problems += self._memos.warnings(target.name)
         return [target for target in targets if target.name in self.redone]
 
     def _why_unusable(self, section: Section) -> str | None:
@@ -146,27 +128,27 @@ class AgentsRun(Run):
                 return f"{resource.url} is missing from the cache, or damaged"
         return None
 
-    def _open_memos(self) -> "Memos":
-        from resolver.pipeline.memos import Memos
-
+    @cached_property
+    def _memos(self) -> Memos:
         assert self.origins
-        self._memos = self._memos or Memos(self.origins.store.index, self.workspace)
-        return self._memos
+        return Memos(self.origins.store.index, self.workspace, self._shared_inputs())
 
-    def _shared_facts(self) -> dict[str, str]:
-        allowed = ascii((self.config.exists, [entry.value for entry in self.config.allowed]))
-        index = Workspace(self.workspace.folder).read(URL_INDEX, MAX_LOCK_BYTES)
-        return {"the allow-list": file_digest(allowed.encode()), "url-index.json": file_digest(index or b"")}
+    def _shared_inputs(self) -> dict[str, object]:
+        allowed = self.config.exists, [entry.value for entry in self.config.allowed]
+        return {"the allow-list": allowed, "url-index.json": self.cache.url_index()}
 
     def url_keys(self) -> dict[str, str]:
         """What `url-index.json` must hold. Where a URL is both a file and a folder's marker, the file wins."""
         files = {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
-        uses = {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
         return {
             key: files.get(key) or agent.contents[use.want.url].digest
-            for use, agent in uses.items()
+            for use, agent in self.inherited_uses().items()
             for key in index_keys(use)
         }
+
+    def inherited_uses(self) -> dict[Use, Agent]:
+        """Each with one of the agents that have it."""
+        return {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
 
     def fill(self) -> int:
         return self.cache.fill(
@@ -207,9 +189,7 @@ class AgentsRun(Run):
     def remember(self) -> None:
         if not self.after.sections:
             return
-        memos, sections = self._open_memos(), {section.name: section for section in self.after.sections}
-        if not self.request.incremental or not self._sections:
-            memos.forget_unless({"everything": ""})
+        sections = {section.name: section for section in self.after.sections}
         for name, agent in self.agents.items():
-            memos.record(agent, sections.get(name), self._pieces.get(name))
-        memos.save(self._shared_facts(), self.roster.sources)
+            self._memos.record(agent, sections.get(name), self._pieces.get(name))
+        self._memos.save(self._shared_inputs(), self.roster.sources)

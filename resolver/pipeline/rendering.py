@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from lockfiles import fullsend
-from lockfiles.digests import file_digest, is_commit
+from lockfiles.digests import file_digest, is_commit, tree_digest
 from resolver.graph.agent import Agent
 from resolver.graph.replay import entry_of, why_left_out
 from resolver.pipeline.stored import FullsendLock
-from resolver.problems import Problem
-from resolver.sources.urls import locate
+from resolver.problems import Position, Problem
+from resolver.sources.urls import is_url, locate, split_pin
+
+LACKING_BYTES = frozenset({"not-cached", "unproved"})
+"""The codes of errors that say nothing against the manifests."""
 
 _RELOCK = "run `sendlock lock`"
 
@@ -16,47 +19,64 @@ _RELOCK = "run `sendlock lock`"
 def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
     """The agent's piece of the file, or None if it gets no entry."""
     name = agent.target.name
-    if not agent.contents or why_left_out(agent):
+    if agent.problems.failed or not agent.contents or why_left_out(agent):
         return None
     entry = entry_of(agent)
-    piece = fullsend.render(name, entry)
-    if stored.pieces.get(name, piece) != piece:
-        # A checkout whose line endings git converted must not rewrite what everybody else has.
-        recorded = stored.entry(name).sha256
-        if keep_digest and recorded != entry.sha256 and recorded in _digests_by_line_ending(agent):
-            return fullsend.render(name, entry._replace(sha256=recorded))
-    return piece
+    # A checkout that git turned to CRLF must not rewrite what everybody else has.
+    _, with_lf, _ = _own_digests(agent)
+    if keep_digest and with_lf != entry.sha256 and name in stored.pieces and stored.entry(name).sha256 == with_lf:
+        entry = entry._replace(sha256=with_lf)
+    return fullsend.render(name, entry)
 
 
-def _digests_by_line_ending(agent: Agent) -> set[str]:
-    own = agent.chain[0]
-    unix = own.data.replace(b"\r\n", b"\n")
-    return set() if own.use else {file_digest(unix), file_digest(unix.replace(b"\n", b"\r\n"))}
+def _own_digests(agent: Agent) -> tuple[str, str, str]:
+    """Of the agent's harness as it is, with LF and with CRLF. They are known even if a base is out of reach."""
+    source = agent.target.source.value
+    if is_url(source):
+        return (split_pin(source)[1],) * 3
+    data = agent.chain[0].data if agent.chain else agent.workspace.read(source) or b""
+    with_lf = data.replace(b"\r\n", b"\n")
+    return file_digest(data), file_digest(with_lf), file_digest(with_lf.replace(b"\n", b"\r\n"))
 
 
 def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterator[Problem]:
     """An entry need not be the one we would write, as long as it is current and adds nothing of its own."""
     name, at = agent.target.name, stored.at(agent.target.name)
+    errors = {problem.code for problem in agent.problems if problem.severity == "error"}
     if name not in stored.pieces:
         if piece:
-            yield Problem("lock-yaml-incomplete", f"lock.yaml has no entry for agent {name}", at, _RELOCK, "warning")
-        return
-    is_ours = stored.pieces[name] == piece
-    if is_ours and agent.chain[0].digest in (piece or ""):
-        return
-    entry = stored.entry(name)
-    if entry.sha256 in _digests_by_line_ending(agent) - {agent.chain[0].digest}:
-        message = f"the line endings of {agent.layers[0].file} were converted, so fullsend will ignore its entry here"
-        yield Problem("line-endings", message, at, "mark .fullsend/** as `-text` in .gitattributes", "warning")
-    elif entry.sha256 != agent.chain[0].digest:
+            yield no_entry(name, stored)._replace(severity="warning")
+    elif errors <= LACKING_BYTES and not (stored.pieces[name] == piece and agent.chain[0].digest in (piece or "")):
+        yield from _check_harness(agent, stored.entry(name).sha256, at)
+        # What the bytes at hand do not lead to may yet follow from those that are missing.
+        if stored.entry(name).sha256 in _own_digests(agent) and agent.variants and "not-cached" not in errors:
+            yield from _check_dependencies(agent, stored.entry(name), at)
+
+
+def no_entry(name: str, stored: FullsendLock) -> Problem:
+    return Problem("lock-yaml-incomplete", f"lock.yaml has no entry for agent {name}", stored.at(name), _RELOCK)
+
+
+def _check_harness(agent: Agent, recorded: str, at: Position) -> Iterator[Problem]:
+    own, with_lf, with_crlf = _own_digests(agent)
+    name = agent.target.name
+    if recorded not in (own, with_lf, with_crlf):
         yield Problem("stale-lock", f"the entry of agent {name} is stale: its harness has changed", at, _RELOCK)
-        return
+    elif recorded != own:
+        message = f"the harness of agent {name} was locked with other line endings, so fullsend will ignore its entry"
+        undo = "add `.fullsend/** eol=lf` to .gitattributes and clone again; to keep CRLF, run `sendlock lock --update`"
+        yield Problem("line-endings", message, at, undo if recorded == with_lf else _RELOCK, "warning")
+
+
+def _check_dependencies(agent: Agent, entry: fullsend.Entry, at: Position) -> Iterator[Problem]:
     known = _digests(agent)
-    for dependency in entry.dependencies:
-        if dependency.url not in known:
-            message = f"{dependency.url} does not follow from the harness of agent {name}"
-        elif dependency.sha256 not in known[dependency.url]:
-            message = f"{dependency.url} has the digest {dependency.sha256}, which is not the locked one"
+    for _, url, digest, _, files in entry.dependencies:
+        if url not in known:
+            message = f"{url} does not follow from the harness of agent {agent.target.name}"
+        elif known[url] and digest not in known[url]:
+            message = f"{url} has the digest {digest}, which is not the locked one"
+        elif files and tree_digest(dict(files)) != digest:
+            message = f"the files listed for {url} do not add up to its digest"
         else:
             continue
         yield Problem("lock-mismatch", message, at, "find out who changed lock.yaml; `sendlock lock` writes it afresh")
@@ -64,8 +84,8 @@ def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterat
 
 def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Iterator[Problem]:
     """What fullsend locked at a commit must be what the origin gives now: a difference means that one was altered."""
-    known = {url: digests for agent in agents.values() for url, digests in _digests(agent).items()}
-    for name in stored.pieces:
+    for name in sorted(agents.keys() & stored.pieces.keys()):
+        known = _digests(agents[name])
         for _, url, digest, type, _ in stored.entry(name).dependencies:
             location = locate(url)
             if location and is_commit(location.ref) and digest not in known.get(url, {digest}):
@@ -75,14 +95,14 @@ def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Itera
 
 
 def _digests(agent: Agent) -> dict[str, set[str]]:
-    """Each URL that fullsend may have locked for the agent, with the digests that it may have."""
+    """Each URL that fullsend may have locked for the agent, with the digests that it may have, if they are known."""
     known: dict[str, set[str]] = {}
     for use in agent.uses():
-        content = agent.contents[use.want.url]
-        known.setdefault(use.url, set()).add(content.digest)
-        if use.kind == "plugin":
-            known.setdefault(f"{use.url}plugin.json", set()).add(content.digest)
-        elif use.kind == "scripts" and (script := content.files.get(use.url.rpartition("/")[2])):
+        content = agent.contents.get(use.want.url)
+        digests = {content.digest} if content else set()
+        if content and use.kind == "scripts" and (script := content.files.get(use.url.rpartition("/")[2])):
             # After a network failure, fullsend locks a script without its folder.
-            known[use.url].add(script.digest)
+            digests.add(script.digest)
+        for url in (use.url, f"{use.url}plugin.json") if use.kind == "plugin" else (use.url,):
+            known.setdefault(url, set()).update(digests)
     return known

@@ -1,9 +1,10 @@
 """Which agents a `.fullsend` directory has. Every command finds them here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from resolver.manifest.config import BUILT_IN_AGENTS, Config
+from resolver.manifest.config_rules import check_agents
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, error
@@ -64,7 +65,18 @@ class Roster(NamedTuple):
             raise error("unknown-agent", f'agent "{name}" not found in local harness directory or config', hint=hint)
         return sorted({own for name in names if (own := self.find(name))}) if names else list(self.sources)
 
+    def notes(self, config: Config, names: Sequence[str]) -> Iterator[Problem]:
+        """What to say about these agents, or all, before any is resolved."""
+        entries = config.current()
+        asked = [name.lower() for name in names] or entries
+        yield from () if names else check_agents(config)
+        yield from (self.warnings[name] for name in self.select(names) if name in self.warnings)
+        for name in self.built_in:
+            if name in asked and not self.find(name):
+                yield built_in_note(name, entries[name].at if name in entries else None)
+
 
 def built_in_note(name: str, at: Position | None = None) -> Problem:
     message = f"the built-in agent {name} has no source, so it cannot be locked"
-    return Problem("built-in-agent", message, at, f"run `sendlock pin {name} --to REF` to register it by URL", "note")
+    hint = f"run `sendlock pin {name} --to REF` to register it by URL, or give it `enabled: false` in config.yaml"
+    return Problem("built-in-agent", message, at, hint, "note")

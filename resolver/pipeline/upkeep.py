@@ -5,20 +5,18 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from lockfiles.digests import is_digest
 from lockfiles.model import Lock, Section, content_key
 from resolver.files import remove, walk
 from resolver.manifest.workspace import Workspace
+from resolver.outputs.fullsend_cache import FullsendCache
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding
 from resolver.pipeline.stored import read_lock
 from resolver.project import Project
 from resolver.sources.supply import FROZEN
-from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
-
-_CONTENT_PARTS = ("blobs", "proofs")
-_STORE_PARTS = (*_CONTENT_PARTS, "index", "stamps")
+from resolver.store.layout import files_of
+from resolver.store.stamp import CACHE_DIR, URL_INDEX
 
 
 class Usage(NamedTuple):
@@ -35,32 +33,28 @@ class CacheReport(NamedTuple):
 
 def cache_key(project: Project, *others: Project) -> str:
     """A key for CI caches, which changes only with the locked content."""
-    locks = []
-    for each in (project, *others):
-        for folder in each.folders():
-            lock = read_lock(Workspace(folder))
-            if not lock.sections and folder == each.fullsend_dir:
-                lock = Lock((Section("agents", "", "", (), tuple(_open(folder).pins.resources.values())),))
-            locks.append(lock)
+    locks = [_locked(each, folder) for each in (project, *others) for folder in each.folders()]
     return f"sendlock-{content_key(locks)[:40]}"
 
 
 def cache_info(project: Project) -> CacheReport:
-    entries = [os.path.join(project.fullsend_dir, CACHE_DIR)] if project.fullsend_dir else []
-    return CacheReport(_usage([os.path.join(project.cache_dir, part) for part in _STORE_PARTS]), _usage(entries))
+    cache = [os.path.join(project.fullsend_dir, CACHE_DIR, "")] if project.fullsend_dir else []
+    return CacheReport(_usage(files_of(project.cache_dir)), _usage(cache))
 
 
 def cache_prune(project: Project, *, max_age_days: float | None = None, max_bytes: int | None = None) -> CacheReport:
     """Drop the store's least recently used files, and the project's entries that no lock names."""
-    statuses = _statuses([os.path.join(project.cache_dir, part) for part in _CONTENT_PARTS])
-    oldest_kept = time.time() - max_age_days * 86400 if max_age_days is not None else 0
-    doomed, total = [], 0
-    for path, status in sorted(statuses.items(), key=lambda item: -_last_used(item[1])):
+    unreferenced = _prune_project(project, project.fullsend_dir) if project.fullsend_dir else Usage()
+    oldest_kept = 0 if max_age_days is None else time.time() - max_age_days * 86400
+    doomed, total = set(), 0
+    for path, status in sorted(_statuses(files_of(project.cache_dir)).items(), key=lambda item: -_last_used(item[1])):
         total += status.st_size
         if _last_used(status) < oldest_kept or (max_bytes is not None and total > max_bytes):
-            doomed.append(path)
-    unreferenced = _prune_project(project, project.fullsend_dir) if project.fullsend_dir else Usage()
-    return CacheReport(_delete(doomed), unreferenced)
+            doomed.add(path)
+    # A database and its journal stay or go together.
+    if doomed.intersection(database := files_of(project.cache_dir, "index")):
+        doomed.update(database)
+    return CacheReport(_delete(list(doomed)), unreferenced)
 
 
 def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport:
@@ -69,8 +63,16 @@ def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport
     if project_cache:
         folder = project.require_fullsend_dir()
         with holding(project):
-            cleaned = _delete([os.path.join(folder, name) for name in (CACHE_ENTRIES, URL_INDEX)])
-    return CacheReport(_delete([os.path.join(project.cache_dir, part) for part in _STORE_PARTS]), cleaned)
+            cleaned = _delete([*FullsendCache(folder).folders_except(()), os.path.join(folder, URL_INDEX)])
+    return CacheReport(_delete(files_of(project.cache_dir)), cleaned)
+
+
+def _locked(project: Project, folder: str) -> Lock:
+    """The folder's own lock, or else what fullsend's holds."""
+    lock = read_lock(Workspace(folder))
+    if lock.sections or folder != project.fullsend_dir:
+        return lock
+    return Lock((Section("agents", "", "", (), tuple(_open(folder).pins.resources.values())),))
 
 
 def _open(fullsend_dir: str) -> AgentsRun:
@@ -79,14 +81,14 @@ def _open(fullsend_dir: str) -> AgentsRun:
 
 def _prune_project(project: Project, fullsend_dir: str) -> Usage:
     with holding(project):
-        run, entries = _open(fullsend_dir), os.path.join(fullsend_dir, CACHE_ENTRIES)
+        run = _open(fullsend_dir)
         kept = {resource.sha256 for section in run.before.sections for resource in section.resources}
+        kept.update(digest for _, digest in run.stored_uses())
         if run.is_first_lock:
             # fullsend's lock misses some files, which only the index then names.
-            kept = {digest for _, digest in run.stored_uses()} | set(run.cache.url_index().values())
-        names = os.listdir(entries) if os.path.isdir(entries) else []
+            kept.update(run.cache.url_index().values())
         run.cache.keep_keys(kept)
-        return _delete([os.path.join(entries, name) for name in names if is_digest(name) and name not in kept])
+        return _delete(run.cache.folders_except(kept))
 
 
 def _last_used(status: os.stat_result) -> float:

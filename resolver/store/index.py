@@ -9,6 +9,10 @@ from typing import Any
 import diskcache
 
 from resolver.files import remove
+from resolver.store.layout import files_of
+
+# Losing the index costs nothing, so it never waits for the disk.
+_SETTINGS = {**diskcache.DEFAULT_SETTINGS, "sqlite_synchronous": 0}
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
@@ -27,11 +31,20 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
         pass
 
 
+class _Database(diskcache.Cache):  # type: ignore[misc]
+    """diskcache turns each row of its settings table into an attribute or a PRAGMA. Only our own are applied."""
+
+    def reset(self, key: str, value: Any = diskcache.ENOVAL, update: bool = True) -> Any:
+        if key in _SETTINGS:
+            return super().reset(key, _SETTINGS[key], update)
+        return super().reset(key) if key in diskcache.core.METADATA else None
+
+
 class Index:
     """Use from one thread. A missing, busy, read-only or corrupt index acts as an empty one."""
 
     def __init__(self, store_folder: str) -> None:
-        self._folder = os.path.join(store_folder, "index")
+        self._store_folder = store_folder
         self._cache: Any = None
 
     def open(self) -> None:
@@ -52,14 +65,21 @@ class Index:
     def _attempt(self, action: Callable[[], Any]) -> Any:
         try:
             if self._cache is None:
-                os.makedirs(os.path.dirname(self._folder), 0o700, exist_ok=True)
-                # Losing the index costs nothing, so it never waits for the disk.
-                self._cache = diskcache.Cache(self._folder, timeout=5, disk=_TextOnly, sqlite_synchronous=0)
+                self._cache = self._connect()
             return action()
         except (diskcache.Timeout, OSError):
             return None
         except Exception:  # A forged database can make diskcache raise anything.
             self.close()
             with suppress(OSError):
-                remove(self._folder)
+                for path in files_of(self._store_folder, "index"):
+                    remove(path)
             return None
+
+    def _connect(self) -> _Database:
+        os.makedirs(self._store_folder, 0o700, exist_ok=True)
+        folder = os.path.join(self._store_folder, "index")
+        # SQLite would follow a link, and write to whichever database it leads to.
+        for path in filter(os.path.islink, files_of(self._store_folder, "index")):
+            remove(path)
+        return _Database(folder, timeout=5, disk=_TextOnly, **_SETTINGS)

@@ -1,0 +1,60 @@
+"""How `.fullsend-cache/` differs from the lock. Entries and keys that are not locked are none of our business."""
+
+from collections.abc import Iterator, Mapping
+
+from resolver.graph.wants import Use
+from resolver.outputs.fullsend_cache import index_keys
+from resolver.pipeline.agents import AgentsRun
+from resolver.problems import Position, Problem
+from resolver.store.stamp import CACHE_ENTRIES, URL_INDEX
+
+_REPAIR = "run `sendlock fetch` to restore it"
+
+
+def check_cache(run: AgentsRun) -> Iterator[Problem]:
+    """`run` has been resolved, with or without errors."""
+    if run.is_first_lock:
+        uses = run.stored_uses()
+        locked = {(digest, use.want.is_tree): use.want.url for use, digest in uses}
+    else:
+        pins = run.pins.resources
+        uses = [(use, pins[use.want[:2]].sha256) for use in run.inherited_uses() if use.want[:2] in pins]
+        locked = {(r.sha256, r.is_tree): r.url for section in run.before.sections for r in section.resources}
+    for (digest, is_tree), url in locked.items():
+        if not run.cache.is_intact(digest, is_tree):
+            drift = run.cache.drift(digest, is_tree, _listings(run, digest))
+            lines = drift.lines(run.workspace.label(f"{CACHE_ENTRIES}/{digest}"))
+            yield Problem(
+                "cache-drift", f"the cached copy of {url} differs from the lock", None, _REPAIR, details=lines
+            )
+    index = run.cache.url_index()
+    if wrong := sorted({line for use, digest in uses for line in _wrong_keys(run, index, use, digest)}):
+        at = Position(run.workspace.label(URL_INDEX))
+        yield Problem("index-drift", "the URL index differs from the lock", at, _REPAIR, details=tuple(wrong))
+
+
+def _listings(run: AgentsRun, digest: str) -> Iterator[Mapping[str, str]]:
+    """What `lock.yaml` says that the folder holds."""
+    for name in (name for name, piece in run.stored.pieces.items() if digest in piece):
+        yield from (dict(item.files) for item in run.stored.entry(name).dependencies if item.sha256 == digest)
+
+
+def _wrong_keys(run: AgentsRun, index: Mapping[str, str], use: Use, digest: str) -> Iterator[str]:
+    keys = index_keys(use)
+    # In a cache that fullsend filled, only the keys that it needs are sure to be there.
+    required = keys[: 1 if use.kind == "scripts" else 2] if run.is_first_lock else keys
+    for key in keys:
+        if key not in index:
+            if key in required:
+                yield f"missing    {key}"
+        elif index[key] != digest and index[key] not in _file_digests(run, key, digest):
+            yield f"wrong      {key}"
+
+
+def _file_digests(run: AgentsRun, key: str, tree: str) -> Iterator[str]:
+    """A folder's bare key is the URL of a file in it, and holds that file's digest once any agent has used the file."""
+    if locked := run.pins.resources.get((key, False)):
+        yield locked.sha256
+    folder = run.cache.content(tree, is_tree=True)
+    if folder and key.startswith("https://") and (file := folder.files.get(key.rpartition("/")[2])):
+        yield file.digest

@@ -1,0 +1,54 @@
+"""The `metadata.json` of an entry in `.fullsend-cache/`. A `listing` is a folder's digests by path, or empty."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lockfiles.digests import is_digest
+
+FILE_NAME = "metadata.json"
+
+_TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+
+
+def render(digest: str, listing: Mapping[str, str]) -> bytes:
+    """With no URL or time it follows from the content alone, so any edit to it can be told."""
+    text = f'{{\n  "sha256": "{digest}"'
+    if listing:
+        rows = (
+            f'    {{\n      "path": {json.dumps(path)},\n      "sha256": "{listing[path]}"\n    }}'
+            for path in sorted(listing)
+        )
+        text += ',\n  "type": "directory",\n  "files": [\n' + ",\n".join(rows) + '\n  ],\n  "full_listing": true'
+    return f"{text}\n}}".encode()
+
+
+def describes(metadata: bytes, digest: str, listing: Mapping[str, str]) -> bool:
+    """Whether this is our metadata for the entry, or fullsend's."""
+    if metadata == render(digest, listing):
+        return True
+    fields = _parse(metadata)
+    return (
+        fields.get("sha256") == digest
+        and re.fullmatch(_TIMESTAMP, str(fields.get("fetch_time"))) is not None
+        and fields.get("type") == ("directory" if listing else None)
+        and listing_in(metadata) == listing
+    )
+
+
+def listing_in(metadata: bytes) -> dict[str, str]:
+    """The listing that the file claims. Empty if any of it is malformed."""
+    try:
+        listing = {row["path"].encode().decode(): row["sha256"] for row in _parse(metadata)["files"]}
+    except (LookupError, TypeError, AttributeError, UnicodeError):
+        return {}
+    return listing if all(map(is_digest, listing.values())) else {}
+
+
+def _parse(metadata: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(metadata)
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
