@@ -30,7 +30,10 @@ class Location(NamedTuple):
     @property
     def url(self) -> str:
         """The location in its forge's own form."""
-        tail = quote(f"{self.ref}/{self.path}".rstrip("/"), safe="/@+")
+        # The ref's name is one segment, or nothing would say where it ends and the path begins.
+        namespace = next((prefix for prefix in ("refs/heads/", "refs/tags/") if self.ref.startswith(prefix)), "")
+        ref = namespace + quote(self.ref.removeprefix(namespace), safe="@+")
+        tail = f"{ref}/{quote(self.path, safe='/@+')}".rstrip("/")
         if self.host == "github.com" and self.view == "raw":
             return f"https://{RAW_HOST}/{self.project}/{tail}"
         if self.forge == "gitea":
@@ -69,13 +72,16 @@ def last_segment(source: str) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def locate(url: str) -> Location | None:
-    """Recognise the URL forms of GitHub, GitLab and Gitea, on any host. None means a plain download."""
+    """Recognise the URL forms of GitHub, GitLab and Gitea, on any host. None means a plain download.
+
+    The ref is one segment, so a branch with a slash is written `feature%2Fx`.
+    """
     try:
         path = urlsplit(url).path
     except ValueError:
         return None
     host = host_of(url)
-    segments = [segment for segment in unquote(path).split("/") if segment not in ("", ".")]
+    segments = [segment for segment in map(unquote, path.split("/")) if segment not in ("", ".")]
     forge: Literal["github", "gitlab", "gitea"] = "github"
     if host == RAW_HOST:
         host, project, view, rest = "github.com", segments[:2], "raw", segments[2:]
@@ -92,4 +98,5 @@ def locate(url: str) -> Location | None:
     size = 3 if rest[0] == "refs" and rest[2:] and rest[1] in ("heads", "tags") else 1
     ref = "/".join(rest[:size])
     ref = ref.lower() if is_commit(ref.lower()) else ref
-    return Location(host, "/".join(project).removesuffix(".git"), ref, "/".join(rest[size:]), view, forge)  # type: ignore[arg-type]
+    path = "/".join(part for part in "/".join(rest[size:]).split("/") if part not in ("", "."))
+    return Location(host, "/".join(project).removesuffix(".git"), ref, path, view, forge)  # type: ignore[arg-type]
