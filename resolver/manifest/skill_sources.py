@@ -3,7 +3,7 @@
 import posixpath
 import re
 from typing import NamedTuple
-from urllib.parse import quote, urljoin
+from urllib.parse import urljoin
 
 from resolver.manifest.skill import MARKERS
 from resolver.problems import Position, SendlockError, error
@@ -60,9 +60,8 @@ class Source(NamedTuple):
         return Range.parse(self.version) if looks_like_range(self.version) else None
 
     def url_at(self, ref: str) -> str:
-        """The resource's URL, in which the ref is always one segment."""
         assert self.location
-        return self.location._replace(ref="\0").url.replace("%00", quote(ref, safe="@+"), 1)
+        return self.location._replace(ref=ref).url
 
     def __str__(self) -> str:
         return f"{self.item}@{self.version}" if self.version else str(self.item)
@@ -73,8 +72,8 @@ def is_local(written: str) -> bool:
 
 
 def split_version(written: str) -> tuple[str, str]:
-    """An `@` that starts a path segment, as in `@scope/name`, is part of the path."""
-    match = re.fullmatch(r"(.*[^/])@([^@]*)", written, re.DOTALL)
+    """An `@` that starts a folder's name, as in `@scope/name`, is part of the path."""
+    match = re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
     return (match[1], match[2].strip()) if match else (written, "")
 
 
@@ -119,6 +118,8 @@ def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> So
         return Source(Item("", path), None)
     if path.partition("/")[0] in ("", "..") or "*" in path:
         raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
+    # A sibling comes from the same ref, unless the parent is itself at no version in particular.
+    ref = "" if ref == DEFAULT_BRANCH else ref
     return Source.remote(parent.location._replace(ref=ref, path="" if path == "." else path), is_skill=True)
 
 

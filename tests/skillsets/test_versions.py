@@ -1,0 +1,154 @@
+import pytest
+
+from tests.support import skill
+
+from .conftest import source
+
+TAGS = ["v0.1.0", "v0.1.4", "v0.2.0", "v1.0.0", "v1.2.0", "v1.2.9", "v1.10.1", "v2.0.0-rc.1", "v1"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        ("^1.2", "v1.10.1"),
+        ("~1.2", "v1.2.9"),
+        ("^0.1", "v0.1.4"),
+        ("1.2.x", "v1.2.9"),
+        (">=0.2 <1.2", "v1.0.0"),
+        ("^0.1 || ~1.0", "v1.0.0"),
+        ("*", "v1.10.1"),
+        ("^2.0.0-rc.1", "v2.0.0-rc.1"),
+        ("v1.2.0", "v1.2.0"),
+        ("v1", "v1"),
+        ("main", "main"),
+        ("", "HEAD"),
+    ],
+)
+def test_a_version_chooses_the_newest_tag_that_fits(skills, release, wanted, chosen):
+    commit = release("a", TAGS[0])
+    for tag in TAGS[1:]:
+        commit.repo.tag(tag, commit)
+    skills.lock(source("a", wanted))
+    assert skills.versions == {"a": chosen}
+
+
+def test_a_locked_version_stays_while_it_fits(skills, release, forge):
+    release("a", "v1.0.0")
+    release("b", "v1.0.0")
+    skills.lock(source("a", "^1"))
+    release("a", "v1.1.0")
+    forge.clear_traffic()
+    skills.lock(source("a", ">=1.0 <3"), source("b", "^1"))
+    assert skills.versions == {"a": "v1.0.0", "b": "v1.0.0"}
+    assert not [request for request in forge.requests if "/acme/a" in request.path]
+    skills.lock(source("a", "^1.1"), source("b", "^1"))
+    assert skills.versions == {"a": "v1.1.0", "b": "v1.0.0"}
+
+
+def test_an_update_moves_only_the_skill_that_it_names(skills, release):
+    for name in "ab":
+        release(name, "v1.0.0")
+    skills.lock(source("a", "^1"), source("b", "^1"))
+    for name in "ab":
+        release(name, "v1.1.0")
+    skills.run("lock", "a", "--update")
+    assert skills.versions == {"a": "v1.1.0", "b": "v1.0.0"}
+    skills.run("lock", "--update")
+    assert skills.versions == {"a": "v1.1.0", "b": "v1.1.0"}
+
+
+def test_a_branch_keeps_its_commit_until_an_update(skills, release):
+    first = release("a", "v1.0.0")
+    skills.lock(source("a", "main"))
+    second = release("a", "v1.1.0")
+    clone = skills.clone()
+    for command in (["lock"], ["lock", "--check"], ["fetch"], ["verify"]):
+        clone.run(*command)
+    assert first.id in clone.text
+    clone.run("lock", "--update")
+    assert second.id in clone.text
+    assert first.id not in clone.text
+
+
+def test_a_branch_may_have_a_slash(skills, forge):
+    kit = forge.repo("acme/kit")
+    kit.commit({"README.md": "Nothing yet.\n"})
+    commit = kit.commit(
+        {"skills/a/SKILL.md": skill("a", dependencies=["../b"]), "skills/b/SKILL.md": skill("b")}, "x/y"
+    )
+    skills.lock("acme/kit/skills/a@x/y")
+    assert commit.digest("skills/b") in skills.text
+    skills.clone().run("lock", "--check")
+
+
+def test_an_older_version_is_chosen_when_the_newest_clashes(skills, release):
+    release("c", "v1.0.0")
+    release("c", "v2.0.0")
+    release("a", "v1.0.0", source("c", "^1"))
+    release("a", "v1.1.0", source("c", "^2"))
+    release("b", "v1.0.0", source("c", "^1"))
+    skills.lock(source("a", "^1"), source("b", "^1"))
+    assert skills.versions == {"a": "v1.0.0", "b": "v1.0.0", "c": "v1.0.0"}
+    skills.clone().run("lock", "--check")
+    skills.clone().run("verify")
+
+
+def test_a_tag_from_before_the_skill_existed_is_passed_over(skills, release):
+    commit = release("a", "v1.0.0")
+    commit.repo.tag("v1.1.0", commit.repo.commit({"skills/a": None, "README.md": "Moved.\n"}))
+    skills.lock(source("a", "^1"))
+    assert skills.versions == {"a": "v1.0.0"}
+
+
+def test_a_commit_and_a_range_agree_when_the_tag_is_that_commit(skills, release):
+    commit = release("c", "v1.0.0")
+    release("c", "v1.1.0")
+    release("a", "v1.0.0", source("c", "^1"))
+    skills.lock(source("a", "^1"), source("c", commit.id))
+    assert skills.versions == {"a": "v1.0.0", "c": "v1.0.0"}
+
+
+def test_a_conflict_shows_both_chains(skills, release):
+    release("c", "v1.0.0")
+    release("c", "v2.0.0")
+    release("a", "v1.0.0", source("c", "^1"))
+    release("b", "v1.0.0", source("c", "^2"))
+    skills.list(source("a", "^1"), source("b", "^1"))
+    [problem] = skills.errors()
+    assert problem["code"] == "conflict"
+    assert sorted(detail.partition(" (")[0] for detail in problem["details"]) == [
+        "acme/a/skills/a@v1.0.0 -> acme/c/skills/c@^1",
+        "acme/b/skills/b@v1.0.0 -> acme/c/skills/c@^2",
+    ]
+    assert not (skills.project.root / "sendlock.lock").exists()
+
+
+def test_a_range_that_nothing_fits_names_the_newest_tags(skills, release):
+    release("a", "v1.0.0")
+    release("a", "v1.1.0")
+    skills.list(source("a", "^2"))
+    [problem] = skills.errors()
+    assert (problem["code"], problem["line"], problem["hint"]) == ("no-version", 2, "the newest are v1.1.0, v1.0.0")
+
+
+def test_a_cycle_is_shown_as_its_path(skills, release):
+    release("a", "v1.0.0", source("b", "^1"))
+    release("b", "v1.0.0", source("a", "^1"))
+    skills.list(source("a", "^1"))
+    [problem] = skills.errors()
+    assert problem["message"] == "circular dependency detected: acme/a/skills/a -> acme/b/skills/b -> acme/a/skills/a"
+
+
+def test_a_dependency_needs_an_owner_that_the_manifest_names_or_allows(skills, release, forge):
+    release("b", "v1.0.0", owner="other")
+    release("a", "v1.0.0", source("b", "^1", owner="other"))
+    skills.list(source("a", "^1"))
+    [problem] = skills.errors()
+    assert "`allow:`" in problem["hint"]
+    assert not [request for request in forge.requests if "/other/" in request.path]
+
+    skills.lock(source("a", "^1"), allow=["other"])
+    assert skills.versions == {"a": "v1.0.0", "b": "v1.0.0"}
+    skills.list(source("a", "^1"))
+    for command in (["lock"], ["lock", "--check"], ["fetch"], ["verify"]):
+        assert problem["code"] in {found["code"] for found in skills.errors(*command)}
