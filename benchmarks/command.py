@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,13 +30,14 @@ class Command:
     label: str
     project: Project
     argv: tuple[str | Path, ...]
+    env: Mapping[str, str] | None = None
 
     def run(self) -> Sample:
         self.project.forge.clear_traffic()
         done = subprocess.run(
             [*STOPWATCH, *self.argv],
             cwd=self.project.root,
-            env=self.project.environ(),
+            env=self.project.environ(self.env),
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

@@ -14,6 +14,13 @@ def parse_options() -> Options:
     add(
         "--agents", type=_existing, metavar="CLONE", help="a clone of fullsend-ai/agents; else `small` replaces `stock`"
     )
+    add(
+        "--skills",
+        type=_existing,
+        nargs=3,
+        metavar="CLONE",
+        help="clones of anthropics/skills, obra/superpowers and fullsend-ai/agents; else `skills21` is generated",
+    )
     add("--only", type=re.compile, default="", metavar="PATTERN", help="a regex to find in WORKLOAD/CASE")
     add("--list", action="store_true", help="name the selected cases and stop")
     add("--runs", type=_positive, default=5, metavar="N", help="timed runs of each command (default: %(default)s)")

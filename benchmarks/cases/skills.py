@@ -1,0 +1,40 @@
+"""`install`, and the commands that read what it installed."""
+
+from functools import cache
+
+from ..bench import Bench
+from ..case import case
+from ..command import Command
+from ..installers import FIRST_INSTALLS, REINSTALLS, from_the_lock
+from ..skillsets import skills21, skills200, skills2000
+from ..yardsticks import python_startup, shallow_git_fetch
+
+SIZES = (skills21, skills200, skills2000)
+
+
+@cache
+def installer(bench: Bench):
+    return lambda project: bench.sendlock(project, "install")
+
+
+@case("first install", skills200, skills2000, versus=[shallow_git_fetch])
+@case("first install", skills21, versus=FIRST_INSTALLS)
+def first_install(bench: Bench) -> Command:
+    return installer(bench)(bench.fresh())
+
+
+@case("install from the lock", skills200, skills2000, versus=[python_startup])
+@case("install from the lock", skills21, versus=REINSTALLS)
+def reinstall(bench: Bench) -> Command:
+    return from_the_lock(installer(bench), installer(bench), bench)
+
+
+def once_installed(name: str, *args: str) -> None:
+    case(name, *SIZES, versus=[python_startup])(lambda bench: bench.sendlock(bench.locked(installer(bench)), *args))
+
+
+once_installed("install, nothing changed", "install")
+once_installed("verify", "verify")
+once_installed("skills list", "skills", "list")
+once_installed("skills search", "skills", "search", "skill")
+once_installed("skills catalog", "skills", "catalog")
