@@ -1,19 +1,23 @@
 """Skills as the agent gets them: in memory, with their dependencies, and with per-file overrides applied."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from resolver.content import Content
 from resolver.graph.direct import is_dependency
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
-from resolver.outputs.reading import File, checked, fetched_file, fetched_folder, read_folder, read_override, url_of
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.reading import File, checked, fetched_folder, read_folder, read_override, url_of
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.sources.urls import last_segment
 
 if TYPE_CHECKING:
     from resolver.graph.agent import Agent, Variant
+    from resolver.pipeline.agents import AgentsRun
 
 Change = Literal["override", "added", "removed"]
 
@@ -92,8 +96,11 @@ def frontmatter_in(marker: File) -> Frontmatter:
     return parse_frontmatter(marker.data, marker.label)
 
 
-def staged_skills(agent: "Agent", variant: "Variant") -> list[StagedSkill]:
-    """The variant's skills in their final order, dependencies last, each once. Raises SendlockError."""
+def agent_skills(run: "AgentsRun", name: str, forge: str | None = None) -> list[StagedSkill]:
+    """The skills of one agent of a resolved run, as `build` writes them. Raises SendlockError."""
+    from resolver.pipeline.running import running
+
+    agent, variant, _ = running(run, name, forge)
     problems = Problems()
     skills = stage_skills(agent, variant, problems)
     problems.raise_errors()
@@ -101,7 +108,7 @@ def staged_skills(agent: "Agent", variant: "Variant") -> list[StagedSkill]:
 
 
 def stage_skills(agent: "Agent", variant: "Variant", problems: Problems) -> list[StagedSkill]:
-    """As `staged_skills`, but one that cannot be staged is left out, and its errors go to `problems`."""
+    """In their final order, dependencies last. One that cannot be staged is left out; its errors go to `problems`."""
     staged: dict[str, StagedSkill] = {}
     for source, overrides in _distinct_entries(agent, variant, problems):
         with problems:
@@ -141,19 +148,13 @@ def _meaning(value: Setting[str]) -> str:
 
 
 def _stage(agent: "Agent", source: Setting[str], written: Mapping[str, Setting[str]]) -> StagedSkill:
-    problems, overrides = Problems(), {}
-    for key, value in written.items():
-        with problems:
-            overrides[key] = _override(agent, key, value)
     url = url_of(source, "skill")
     label = url or agent.workspace.label(posixpath.normpath(source.value))
-    with problems:
-        if url:
-            files = fetched_folder(url, agent.contents[url])
-        else:
-            files = read_folder(agent.workspace, source.value, source.at, overridden=bool(written))
-        patched = apply_overrides(files, overrides)
-    problems.raise_errors()
+    if written and not url and not os.path.lexists(agent.workspace.path(source.value)):
+        message = f'skill "{source.value}" does not exist, and no inherited skill is named "{last_segment(label)}"'
+        hint = "to patch a base's skill, end the path in the name: that its SKILL.md declares"
+        raise error("not-found", message, source.at, hint=hint)
+    files, patched = read_skill(agent.workspace, agent.contents, url or source.value, source.at, written)
     name = last_segment(label)
     for marker in filter(None, (marker_of(files), marker_of(patched.files))):
         name = frontmatter_in(marker).identity(name)
@@ -163,13 +164,32 @@ def _stage(agent: "Agent", source: Setting[str], written: Mapping[str, Setting[s
     return StagedSkill(name, label, source.at, *patched)
 
 
-def _override(agent: "Agent", key: str, value: Setting[str]) -> Override:
-    if not value.value:
-        return Override(None, value.at)
-    if not (url := url_of(value, "file")):
-        file = read_override(agent.workspace, value.value, key, value.at)
-    elif url in agent.contents:
-        file = fetched_file(url, agent.contents[url])
-    else:
-        raise SendlockError(*agent.problems)  # They say why it was not fetched.
-    return Override(file.data, value.at, file.label)
+def read_skill(
+    workspace: Workspace,
+    contents: Mapping[str, Content],
+    source: str,
+    at: Position,
+    written: Mapping[str, Setting[str]],
+) -> tuple[Mapping[str, File], Patched]:
+    """A skill's files before and after its overrides. `source` is a key of `contents`, or a path in the workspace.
+
+    An override whose URL is not in `contents` is passed over: resolving has failed on it, and said why.
+    """
+    problems, overrides = Problems(), {}
+    for key, value in written.items():
+        with problems:
+            if not value.value:
+                overrides[key] = Override(None, value.at)
+            elif not (url := url_of(value, "file")):
+                data, _, label = read_override(workspace, value.value, key, value.at)
+                overrides[key] = Override(data, value.at, label)
+            elif url in contents:
+                overrides[key] = Override(contents[url].data, value.at, url)
+    with problems:
+        if source in contents:
+            files = fetched_folder(source, contents[source])
+        else:
+            files = read_folder(workspace, source, at, overridden=bool(written))
+        patched = apply_overrides(files, overrides)
+    problems.raise_errors()
+    return files, patched

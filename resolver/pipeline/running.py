@@ -1,0 +1,106 @@
+"""One agent as it will run: on one platform, under the overlays that match, with the config's settings on top."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from resolver.graph.agent import Agent, Variant
+from resolver.graph.compose import applied_blocks, compose, merge
+from resolver.graph.direct import direct_uses
+from resolver.graph.variants import forges_of
+from resolver.manifest.conditions import overlay_matcher
+from resolver.manifest.config import Config
+from resolver.manifest.harness import FORGES, Block, Overlay
+from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.request import Request
+from resolver.pipeline.stages import holding, open_runs
+from resolver.pipeline.targets import built_in_note
+from resolver.problems import Problem, SendlockError, error
+from resolver.project import Project
+from resolver.sources.origins import Origins
+from resolver.sources.supply import Trust
+
+_HARNESS_SETTINGS = ("model", "effort", "trigger")
+
+
+class Running(NamedTuple):
+    agent: Agent
+    variant: Variant
+    blocks: tuple[Block, ...]
+    """What was merged into the variant's harness, weakest first."""
+
+    def notes(self) -> Iterator[Problem]:
+        if not self.variant.forge and (named := platforms_named(self.agent)):
+            message = f"no platform was chosen, so what the agent sets for {' and '.join(named)} is left out"
+            yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
+
+
+@contextmanager
+def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[AgentsRun]:
+    """The run of the project's `.fullsend` directory alone, not yet resolved."""
+    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    with holding(project), Origins(project) as origins:
+        (run,) = open_runs(project, origins, trust, request)
+        assert isinstance(run, AgentsRun)
+        yield run
+    run.problems += origins.warnings
+
+
+def running(run: AgentsRun, name: str, forge: str | None = None, event: Mapping[str, Any] | None = None) -> Running:
+    """An agent of a resolved run. With no `forge`: the one that it is locked for, else the config's, else none."""
+    own_name = run.roster.find(name)
+    if own_name is None:
+        raise SendlockError(built_in_note(name.lower())._replace(severity="error"))
+    agent = run.agents[own_name]
+    locked = agent.target.scope.forge
+    forge = checked_forge(forge) or (configured_forge(run.config) if locked == "all" else locked)
+    matches = overlay_matcher(forge, event or {}, run.config)
+    variant, settings = variant_of(agent, forge, matches), settings_of(run.config, own_name)
+    variant = variant._replace(harness=merge(variant.harness, settings, agent.identify))
+    return Running(agent, variant, (*applied_blocks(agent.layers, forge, matches), settings))
+
+
+def variant_of(agent: Agent, forge: str, matches: Callable[[Overlay], bool]) -> Variant:
+    """As `Agent.variant`, for a platform that resolving may not have covered."""
+    locked = agent.target.scope.forge
+    if locked not in ("all", forge):
+        message = f"agent {agent.target.name} is locked for {locked} only"
+        raise error("forge-not-locked", message, hint=f"run `sendlock lock {agent.target.name} --forge all`")
+    if forge not in (covered := forges_of(agent.layers, locked)):
+        for use in direct_uses(compose(agent.layers, forge, matches, agent.identify)):
+            if use.url not in agent.contents:
+                message = f"{use.url} is replaced on every platform that the agent configures, so it is not locked"
+                raise error("forge-not-locked", message, use.at, hint=f"pass --forge {covered[-1]}")
+    return agent.variant(forge, matches)
+
+
+def settings_of(config: Config, name: str) -> Block:
+    """The harness fields that the agent's entry in the config overrules."""
+    entry = config.current().get(name.lower())
+    return Block({key: entry.fields[key] for key in _HARNESS_SETTINGS if entry and key in entry.fields}, {})
+
+
+def platforms_named(agent: Agent) -> list[str]:
+    """Those that have a `forge:` block or that a condition mentions. The agent's own blocks rule out all others."""
+    if own := agent.layers[0].forge:
+        return sorted(own)
+    named = {name for layer in agent.layers for name in layer.forge}
+    return sorted(named.union(*(platforms_in(overlay) for layer in agent.layers for overlay in layer.overlays)))
+
+
+def platforms_in(overlay: Overlay) -> list[str]:
+    condition = overlay.when.value
+    return [name for name in FORGES if name in condition] if "forge" in condition else []
+
+
+def configured_forge(config: Config) -> str:
+    field = config.field("forge")
+    if field and field.text() not in FORGES:
+        raise error("invalid-value", f'invalid forge "{field.text()}"', field.at, hint=f"use {', '.join(FORGES)}")
+    return field.text() if field else ""
+
+
+def checked_forge(forge: str | None) -> str | None:
+    if forge and forge not in FORGES:
+        raise error("usage", f'invalid --forge flag "{forge}"', hint=f"use one of {', '.join(FORGES)}")
+    return forge or None
