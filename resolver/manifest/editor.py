@@ -11,8 +11,10 @@ from typing import TypeAlias
 
 from resolver.manifest import nodes, splices
 from resolver.manifest.fields import Field
-from resolver.manifest.layout import Layout, descend, newline_of, width
+from resolver.manifest.layout import Layout, newline_of, width
 from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Scalar, Sequence
+from resolver.manifest.replacing import Replacement, Strings, target_of
+from resolver.manifest.shapes import Shape, shape, shape_of
 from resolver.manifest.spelling import Value
 from resolver.manifest.splices import Splice
 from resolver.problems import Position, SendlockError, error
@@ -20,9 +22,7 @@ from resolver.problems import Position, SendlockError, error
 Path: TypeAlias = abc.Sequence[str | int]
 """Keys and list indexes. An index counts null items too, unlike `Field.items`."""
 
-_Shape: TypeAlias = "str | tuple[type[Node], list[_Shape]]"
 _BOM = "\ufeff"
-_NULL = repr(None)
 
 
 class Editor:
@@ -57,13 +57,13 @@ class Editor:
         for key in reversed(rest if child is not None or parent is None else rest[1:]):
             value = {self._key(key, path): value}
         if parent is None:
-            self._commit([splices.begin(self._layout, value)], _shape_of(value), path, None)
+            self._commit([splices.begin(self._layout, value)], shape_of(value), path, None)
         elif child is None:
             self._add(parent, self._key(rest[0], path), value, path)
         else:
             node = parent.children[child]
-            expected = _shape(self._layout.root, {node: _shape_of(value)})
-            if expected != _shape(self._layout.root, {}):
+            expected = shape(self._layout.root, {node: shape_of(value)})
+            if expected != shape(self._layout.root):
                 self._commit(splices.replace(self._layout, parent, child, value), expected, path, node)
 
     def append(self, path: Path, item: Value) -> None:
@@ -85,9 +85,9 @@ class Editor:
             self._require_unmerged(parent if child is None else None, rest, path)
             raise self._refusal("it is not there", path, parent)
         index, size = child // width(parent), width(parent)
-        kept = [_shape(node, {}) for node in parent.children[: index * size] + parent.children[child + 1 :]]
-        expected = _shape(self._layout.root, {parent: (type(parent), kept) if kept or parent.flow else _NULL})
-        self._commit([splices.drop(self._layout, parent, index)], expected, path, parent.children[child])
+        kept = [shape(node) for node in parent.children[: index * size] + parent.children[child + 1 :]]
+        expected = shape(self._layout.root, {parent: (type(parent), kept) if kept or parent.flow else shape_of(None)})
+        self._commit(splices.drop(self._layout, parent, index), expected, path, parent.children[child])
 
     def wrap(self, path: Path, key: str) -> None:
         """Turn the list item at `path` into a mapping that has it as the value of `key`."""
@@ -95,39 +95,37 @@ class Editor:
         if not isinstance(parent, Sequence) or child is None or rest:
             raise self._refusal("it is not an item of a list", path, parent)
         node = parent.children[child]
-        expected = _shape(self._layout.root, {node: (Mapping, [repr(key), _shape(node, {})])})
+        expected = shape(self._layout.root, {node: (Mapping, [repr(key), shape(node)])})
         self._commit([splices.wrap(parent, node, key)], expected, path, node)
 
     def replace_text(self, line: int, old: str, new: str, comment: Callable[[str], str] | None = None) -> None:
-        """Replace the first value or key that reads `old` and starts on or after `line`.
+        self.replace_texts([Replacement(line, old, new, comment)])
 
-        An alias is followed, so all users of its anchor change. `comment` is given what follows the `#` of the line's
-        trailing comment, if it has one, and returns what is to stand there.
-        """
-        layout = self._layout
-        for written in descend(layout.root):
-            node = written.target if isinstance(written, Alias) else written
-            if written.line >= line and isinstance(node, Scalar) and node.text == old:
-                break
-        else:
-            raise error("cannot-edit", f'cannot find "{old}"', Position(self.file, line), hint="change it by hand")
-        parents = (other for other in descend(layout.root) if isinstance(other, Collection))
-        parent = next((other for other in parents if node in other.children), None)
-        ways = splices.replace(layout, parent, parent.children.index(node), new) if parent else ()
-        spans = {span for span in map(layout.comment, (node, written)) if span}
-        notes = [Splice(start, end, comment(layout.text[start:end])) for start, end in spans] if comment else []
-        expected = _shape(layout.root, {node: repr(new)}, through_aliases=True)
-        self._commit((way + [note for note in notes if _is_clear(note, way)] for way in ways), expected, (), node)
+    def replace_texts(self, changes: Iterable[Replacement]) -> None:
+        """Make all of these changes or none, parsing once. An alias is followed, so all users of its anchor change."""
+        strings = Strings(self._layout)
+        ways: list[list[list[Splice]]] = []
+        changed: dict[Node, Shape] = {}
+        for change in changes:
+            at, hint = Position(self.file, change.line), "change it by hand"
+            if (written := strings.claim(change)) is None:
+                raise error("cannot-edit", f'cannot find "{change.old}"', at, hint=hint)
+            if changed.setdefault(target_of(written), shape_of(change.new)) != shape_of(change.new):
+                raise error("cannot-edit", "an alias shares this value, and needs another", at, hint=hint)
+            ways.append(list(strings.ways(written, change)))
+        least_then_surest = ([splice for way in ways for splice in way[rank]] for rank in (0, -1))
+        expected = shape(self._layout.root, changed, through_aliases=True)
+        self._commit(least_then_surest, expected, (), next(iter(changed), None))
 
     def remark(self, path: Path, change: Callable[[str], str]) -> None:
-        """Rewrite what follows the value at `path` on its last line, which is blank or a comment."""
+        """Rewrite what follows the value at `path` on its last line. Only comments and spellings may change."""
         parent, child, rest = self._follow(path)
         if parent is None or child is None or rest:
             raise self._refusal("it is not there", path, parent)
         start = self._layout.end(parent.children[child])
         end = self._layout.line_end(start)
         splice = Splice(start, end, change(self._layout.text[start:end]))
-        self._commit([[splice]], _shape(self._layout.root, {}), path, parent.children[child])
+        self._commit([[splice]], shape(self._layout.root), path, parent.children[child])
 
     def _follow(self, path: Path) -> tuple[Collection | None, int | None, Path]:
         """The last collection on the way, its child that the path enters (None if absent), and the keys left over."""
@@ -150,15 +148,15 @@ class Editor:
         return parent, child, ()
 
     def _add(self, parent: Collection, key: str | None, value: Value, path: Path) -> None:
-        children = [*(_shape(node, {}) for node in parent.children), *([] if key is None else [repr(key)])]
-        expected = _shape(self._layout.root, {parent: (type(parent), [*children, _shape_of(value)])})
+        children = [*(shape(node) for node in parent.children), *([] if key is None else [repr(key)])]
+        expected = shape(self._layout.root, {parent: (type(parent), [*children, shape_of(value)])})
         self._commit([splices.add(self._layout, parent, key, value)], expected, path, parent)
 
-    def _commit(self, ways: Iterable[list[Splice]], expected: _Shape, path: Path, node: Node | None) -> None:
+    def _commit(self, ways: Iterable[list[Splice]], expected: Shape, path: Path, node: Node | None) -> None:
         for way in ways:
             with suppress(SendlockError, UnicodeEncodeError):
                 layout = self._parse(splices.apply(self._layout.text, way))
-                if _shape(layout.root, {}) == expected:
+                if shape(layout.root) == expected:
                     self._layout = layout
                     return
         raise self._refusal("other values would change too, as when an alias shares this one", path, node)
@@ -187,26 +185,3 @@ class Editor:
         hint = "make the change by hand, or write the entry out in plain block style and run the command again"
         at = Position(self.file, node.line if node else 0, field)
         return error("cannot-edit", f"cannot edit this in place: {reason}", at, hint=hint)
-
-
-def _is_clear(note: Splice, way: list[Splice]) -> bool:
-    return all(splice.end <= note.start or note.end <= splice.start for splice in way)
-
-
-def _shape(node: Node | None, changed: abc.Mapping[Node, _Shape], *, through_aliases: bool = False) -> _Shape:
-    """What a node means, in a form to compare, with the `changed` nodes replaced."""
-    if node and node in changed:
-        return changed[node]
-    if isinstance(node, Alias):
-        return _shape(node.target, changed if through_aliases else {}, through_aliases=through_aliases)
-    if isinstance(node, Collection):
-        return type(node), [_shape(child, changed, through_aliases=through_aliases) for child in node.children]
-    return repr(Field(node, Position(""), []).plain())
-
-
-def _shape_of(value: Value) -> _Shape:
-    if isinstance(value, abc.Mapping):
-        return Mapping, [_shape_of(part) for pair in value.items() for part in pair]
-    if isinstance(value, abc.Sequence) and not isinstance(value, str):
-        return Sequence, [_shape_of(item) for item in value]
-    return repr(value)

@@ -1,7 +1,9 @@
 """Where things stand in a YAML text: lines, dashes, commas and comments, which the nodes do not record."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 
 from resolver.manifest.nodes import Collection, Mapping, Node, Scalar, Sequence
 from resolver.manifest.spelling import Indents
@@ -106,10 +108,15 @@ class Layout:
         start = self.body(node) if is_block_scalar(node) else node.end
         end = self.line_end(start)
         for found in _COMMENT.finditer(self.text, start, end):
-            scalars = (other for other in descend(self.root) if isinstance(other, Scalar))
-            if not any(other.start <= found.start() < other.end and not is_block_scalar(other) for other in scalars):
+            if bisect_right(self._scalar_edges, found.start()) % 2 == 0:
                 return found.end(), end
         return None
+
+    @cached_property
+    def _scalar_edges(self) -> list[int]:
+        """Starts and ends by turns, so an offset inside a scalar has an odd number of them before it."""
+        scalars = (node for node in descend(self.root) if isinstance(node, Scalar) and not is_block_scalar(node))
+        return [edge for node in scalars for edge in (node.start, node.end)]
 
     def indents(self) -> Indents:
         """As the file's first nested mapping and first nested list have them."""

@@ -65,6 +65,4 @@ def led_by(lead: str, lines: list[str]) -> list[str]:
 def _pair(key: str, value: Value, indents: Indents) -> list[str]:
     if value and is_collection(value):
         return [f"{inline(key)}:", *below_key(value, indents)]
-    if isinstance(value, str) and re.fullmatch(r"[!-~][ -~]*\n([ -~]+\n)*", value):
-        return [f"{inline(key)}: |", *led_by(" " * indents.mapping, value.splitlines())]
     return [f"{inline(key)}: {inline(value)}"]

@@ -17,9 +17,11 @@ class Splice(NamedTuple):
 
 
 def apply(text: str, splices: list[Splice]) -> str:
-    for start, end, new in sorted(splices, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+    parts, done = [], 0
+    for start, end, new in sorted(set(splices)):
+        parts += [text[done:start], new]
+        done = end
+    return "".join(parts) + text[done:]
 
 
 def begin(layout: Layout, value: Value) -> list[Splice]:
@@ -64,16 +66,19 @@ def _add_in_flow(layout: Layout, start: int, end: int, text: str) -> list[Splice
     return [line, Splice(end, end, "," if comma is None else "")]
 
 
-def drop(layout: Layout, parent: Collection, index: int) -> list[Splice]:
+def drop(layout: Layout, parent: Collection, index: int) -> Iterator[list[Splice]]:
+    """Ways to drop an entry, as for `replace`."""
     start, end = layout.entry(parent, index)
     if parent.flow:
-        return _drop_in_flow(layout, parent, index)
-    if layout.starts_line(start):
-        return [Splice(layout.line_start(start), layout.next_line(end))]
-    # The entry shares its line with a dash, so the next one moves up unless a comment is in the way.
-    following = layout.token(end)
-    moves_up = len(parent.children) > width(parent) and "#" not in layout.text[end:following]
-    return [Splice(start, following if moves_up else end)]
+        yield _drop_in_flow(layout, parent, index)
+    elif layout.starts_line(start):
+        yield [Splice(layout.line_start(start), layout.next_line(end))]
+        yield [Splice(start, end, "~")]  # A document that is followed by `...` or `---` cannot be left blank.
+    else:
+        # The entry shares its line with a dash, so the next one moves up unless a comment is in the way.
+        following = layout.token(end)
+        moves_up = len(parent.children) > width(parent) and "#" not in layout.text[end:following]
+        yield [Splice(start, following if moves_up else end)]
 
 
 def _drop_in_flow(layout: Layout, parent: Collection, index: int) -> list[Splice]:

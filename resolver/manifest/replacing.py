@@ -1,0 +1,52 @@
+"""Finding strings by what they read, wherever they stand, and the splices that give them a new text."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from resolver.manifest import splices
+from resolver.manifest.layout import Layout, descend
+from resolver.manifest.nodes import Alias, Collection, Node, Scalar
+from resolver.manifest.splices import Splice
+
+
+class Replacement(NamedTuple):
+    """For the first value or key that reads `old` and starts on or after `line`."""
+
+    line: int
+    old: str
+    new: str
+    comment: Callable[[str], str] | None = None
+    """Given what follows the `#` of the line's trailing comment, if it has one, returns what is to stand there."""
+
+
+class Strings:
+    """A document's strings as they are written: as scalars, or as aliases of those."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._written: dict[str, list[Node]] = {}
+        self._places: dict[Node, tuple[Collection, int]] = {}
+        for node in descend(layout.root):
+            if isinstance(node, Collection):
+                self._places |= {child: (node, index) for index, child in enumerate(node.children)}
+            elif isinstance(scalar := target_of(node), Scalar) and node in self._places:
+                self._written.setdefault(scalar.text, []).append(node)
+
+    def claim(self, change: Replacement) -> Node | None:
+        """The node that is meant. It is not offered again, since one line may hold the same string twice."""
+        candidates = self._written.get(change.old, [])
+        index = bisect_left(candidates, change.line, key=lambda node: node.line)
+        return candidates.pop(index) if index < len(candidates) else None
+
+    def ways(self, written: Node, change: Replacement) -> Iterator[list[Splice]]:
+        """As `splices.replace`, with the comments of both the anchor and the alias."""
+        layout, node = self._layout, target_of(written)
+        spans = filter(None, {layout.comment(node), layout.comment(written)})
+        notes = [Splice(*span, change.comment(layout.text[slice(*span)])) for span in spans] if change.comment else []
+        for way in splices.replace(layout, *self._places[node], change.new):
+            yield way + [note for note in notes if all(s.end <= note.start or note.end <= s.start for s in way)]
+
+
+def target_of(node: Node) -> Node:
+    return node.target if isinstance(node, Alias) else node

@@ -1,0 +1,32 @@
+"""What a node or a value means, whatever its spelling, in a form to compare."""
+
+from collections import abc
+from typing import TypeAlias
+
+from resolver.manifest.fields import Field
+from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Sequence
+from resolver.manifest.spelling import Value
+from resolver.problems import Position
+
+Shape: TypeAlias = "str | tuple[type[Node], list[Shape]]"
+
+_NOWHERE = Position("")
+
+
+def shape(node: Node | None, changed: abc.Mapping[Node, Shape] = {}, *, through_aliases: bool = False) -> Shape:
+    """With the `changed` nodes replaced: where they are written, or also wherever an alias repeats them."""
+    if node and node in changed:
+        return changed[node]
+    if isinstance(node, Alias):
+        return shape(node.target, changed if through_aliases else {}, through_aliases=through_aliases)
+    if isinstance(node, Collection):
+        return type(node), [shape(child, changed, through_aliases=through_aliases) for child in node.children]
+    return repr(Field(node, _NOWHERE, []).plain())
+
+
+def shape_of(value: Value) -> Shape:
+    if isinstance(value, abc.Mapping):
+        return Mapping, [shape_of(part) for pair in value.items() for part in pair]
+    if isinstance(value, abc.Sequence) and not isinstance(value, str):
+        return Sequence, [shape_of(item) for item in value]
+    return repr(value)
