@@ -1,16 +1,16 @@
 """From the chosen versions of a `sendlock.yaml` to the lock's sections."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from lockfiles.model import Kind, Scope, Section
+from lockfiles.model import Edge, Kind, Scope, Section
 from resolver.content import Content
 from resolver.graph.trail import Trail
 from resolver.graph.wants import Steps, Use
 from resolver.manifest.harness import Setting
 from resolver.manifest.skill import Frontmatter
-from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.skill_sources import Item, Source, is_local
 from resolver.manifest.skillset import Entry
 from resolver.problems import Position, Problems, error
 from resolver.sources.allowlist import AllowList
@@ -78,6 +78,17 @@ def section_of(
             trail.take(use)
     contents.update(trail.contents)
     return trail.section("skills" if kind == "skill" else "subagents", root.name, root.entry.written, Scope(), prefixes)
+
+
+def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:
+    """A local skill that is laid over a remote one shares its section."""
+    joined: dict[tuple[str, str], Section] = {}
+    for section in sorted(sections, key=lambda section: is_local(section.source)):
+        if (remote := joined.setdefault(section[:2], section)) is not section:
+            needs = (*remote.needs, *(Edge(f"{section.source}: {field}", url) for field, url in section.needs))
+            resources = {*remote.resources, *section.resources}
+            joined[section[:2]] = remote._replace(needs=tuple(sorted(needs)), resources=tuple(sorted(resources)))
+    return joined.values()
 
 
 def _edges(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, Source, Position, Skill]]:

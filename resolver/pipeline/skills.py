@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from lockfiles.model import Lock, Section
 from resolver.content import Content
-from resolver.graph.skills import Skill, refuse_cycles, section_of
+from resolver.graph.skills import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.manifest.skill import is_valid_identity
 from resolver.manifest.skill_sources import Item, Source
 from resolver.manifest.skillset import Entry, load_skillset
@@ -29,6 +29,8 @@ class SkillsRun(Run):
         self.allowed = self.manifest.allowed()
         self.skills: dict[Item, Skill] = {}
         """Every skill and subagent, dependencies included."""
+        self.local_wins = False
+        """Whether a local skill may share its name with any remote one, and not only with a member of a `*`."""
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
         self.supply = Supply(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
@@ -71,7 +73,7 @@ class SkillsRun(Run):
             )
             self.problems += self._name_clashes()
             if not self.problems.failed:
-                self.after = Lock.of(sections)
+                self.after = Lock.of(join_namesakes(sections))
 
     def fill(self) -> int:
         """The store is this manifest's only cache."""
@@ -79,6 +81,11 @@ class SkillsRun(Run):
 
     def check_rendered(self) -> Iterator[Problem]:
         return iter(())
+
+    def check_installed(self) -> Iterator[Problem]:
+        from resolver.installing.audit import check_installed
+
+        return check_installed(self)
 
     def _distinct_entries(self) -> list[Entry]:
         first: dict[Item, Entry] = {}
@@ -137,7 +144,7 @@ class SkillsRun(Run):
         return next(iter(recorded), item.folder_name)
 
     def _name_clashes(self) -> Iterator[Problem]:
-        first: dict[tuple[bool, str], Skill] = {}
+        named: dict[tuple[bool, str], list[Skill]] = {}
         for item, skill in self.skills.items():
             # Without its bytes, the name of a dependency is not known.
             if not self.origins and not skill.entry:
@@ -145,11 +152,19 @@ class SkillsRun(Run):
             if not is_valid_identity(skill.name):
                 message = f'{skill.source} would be installed as "{skill.name}", which is not a usable name'
                 yield Problem("invalid-name", message, skill.at, "give it a name: of letters, digits, `.`, `-` and `_`")
-            elif (other := first.setdefault((item.is_skill, skill.name.lower()), skill)) is not skill:
+                continue
+            namesakes = named.setdefault((item.is_skill, skill.name.lower()), [])
+            if other := next((other for other in namesakes if not self._one_covers(other, skill)), None):
                 message = f'both {other.source} and {skill.source} are named "{skill.name}"'
-                yield Problem(
-                    "duplicate-skill", message, skill.at, "keep one of them", details=(f"the first is from {other.at}",)
-                )
+                details = (f"the first is from {other.at}",)
+                yield Problem("duplicate-skill", message, skill.at, "keep one of them", details=details)
+            namesakes.append(skill)
+
+    def _one_covers(self, one: Skill, other: Skill) -> bool:
+        """Whether one is local, and its files are to be laid over the other's."""
+        remote = other if one.is_local else one
+        is_member = remote.entry is not None and remote.entry.source.item.is_pattern
+        return one.is_local != other.is_local and (self.local_wins or is_member)
 
 
 def _nowhere(digest: str, is_tree: bool) -> None:

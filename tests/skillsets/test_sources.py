@@ -158,6 +158,17 @@ def test_two_skills_with_one_name_are_both_named(skills, commit):
     assert problem["message"] == 'both acme/kit/skills/a@HEAD and acme/kit/skills/copy@HEAD are named "a"'
 
 
+def test_a_local_skill_may_cover_a_member_of_a_star_but_no_listed_skill(skills, commit):
+    commit.repo.commit({"extras/c/SKILL.md": skill("c")})
+    skills.write({"mine/SKILL.md": skill("a", dependencies=["acme/kit/extras/c"])})
+    skills.lock("./mine", "acme/kit/skills/*")
+    assert list(skills.sections["skills"]) == ["a", "b"]
+    assert list(skills.versions) == ["a", "b", "c"]
+    skills.clone().run("lock", "--check")
+    skills.list("./mine", "acme/kit/skills/a")
+    assert [problem["code"] for problem in skills.errors()] == ["duplicate-skill"]
+
+
 def test_a_link_in_a_skill_is_refused_by_name(skills, commit):
     commit.repo.commit({"skills/a/notes.md": Symlink("../../README.md")})
     skills.list("acme/kit/skills/a")
