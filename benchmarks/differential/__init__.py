@@ -1,0 +1,1 @@
+"""Random projects, locked by sendlock and by fullsend. Run `python -m benchmarks.differential --help`."""
