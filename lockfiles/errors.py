@@ -1,5 +1,7 @@
 """Why a lock cannot be read."""
 
+import re
+
 
 class UnreadableLock(Exception):
     """The text is not a lock of a format that we know."""
@@ -11,6 +13,13 @@ class NewerLock(UnreadableLock):
     def __init__(self, version: object) -> None:
         super().__init__(f"it has version {version}, and this sendlock reads version 1")
         self.version = version
+
+
+def refuse_version(version: object) -> UnreadableLock:
+    """For any version but 1. Only a higher number is cured by upgrading."""
+    if re.fullmatch("[2-9]|[1-9][0-9]+", str(version)):
+        return NewerLock(version)
+    return UnreadableLock("it has no version" if version is None else f"it has the invalid version {version!r}")
 
 
 class ConflictedLock(UnreadableLock):

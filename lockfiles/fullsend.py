@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lockfiles.digests import is_digest
-from lockfiles.errors import NewerLock, UnreadableLock
+from lockfiles.errors import UnreadableLock, refuse_version
 
 FILE_NAME = "lock.yaml"
 
@@ -100,10 +100,10 @@ def split(text: str) -> dict[str, str] | None:
 
 def entries(document: object) -> dict[str, Entry]:
     """Read a parsed file whose scalars were all kept as text. Raises UnreadableLock."""
-    if not isinstance(document, dict) or document.get("version") is None:
-        raise UnreadableLock("it has no version")
-    if document["version"] != "1":
-        raise NewerLock(document["version"])
+    if not isinstance(document, dict):
+        raise refuse_version(None)
+    if document.get("version") != "1":
+        raise refuse_version(document.get("version"))
     harnesses = document.get("harnesses") or {}
     if not isinstance(harnesses, dict):
         raise UnreadableLock("harnesses is not a mapping")

@@ -9,6 +9,8 @@ Kind = Literal["harness", "file", "subagent", "skill", "plugin", "scripts"]
 Group = Literal["agents", "skills", "subagents"]
 
 TREE_KINDS = frozenset({"skill", "plugin", "scripts"})
+FORGES = ("github", "gitlab", "jira")
+MAX_DEPTH = 200
 
 
 class Edge(NamedTuple):
@@ -41,6 +43,10 @@ class Scope(NamedTuple):
     forge: str = "all"
     max_depth: int = 10
     max_resources: int = 50
+
+    @property
+    def is_valid(self) -> bool:
+        return self.forge in ("all", *FORGES) and 0 <= self.max_depth <= MAX_DEPTH and self.max_resources > 0
 
 
 class Section(NamedTuple):

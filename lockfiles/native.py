@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from lockfiles.conflicts import refuse_conflicts
 from lockfiles.digests import is_commit, is_digest
-from lockfiles.errors import NewerLock, UnreadableLock
+from lockfiles.errors import UnreadableLock, refuse_version
 from lockfiles.model import Edge, Group, Kind, Lock, Resource, Scope, Section
 
 FILE_NAME = "sendlock.lock"
@@ -71,11 +71,9 @@ def loads(text: str) -> Lock:
         document = _parse_own_layout(text) or _parse(text)
     except (ValueError, RecursionError) as error:
         raise UnreadableLock(f"it is not valid TOML: {error}") from None
-    if "version" not in document:
-        raise UnreadableLock("it has no version")
-    version = document.pop("version")
+    version = document.pop("version", None)
     if type(version) is not int or version != VERSION:
-        raise NewerLock(version)
+        raise refuse_version(version)
     _only(document, _GROUPS, "the top level")
     return Lock.of(
         _section(group, name, table)
@@ -93,7 +91,7 @@ def _parse(text: str) -> Table:
 def _parse_own_layout(text: str) -> Table | None:
     """What `_parse` would give, parsing each distinct table once. None if the tables are not laid out as ours."""
     preamble, *parts = re.split(_HEADER, text)
-    if preamble != _PREAMBLE or any("\n[" in f"\n{body}" for body in parts[4::5]):
+    if preamble != _PREAMBLE or any(re.search(r"(?m)^[ \t]*\[", body) for body in set(parts[4::5]) if "[" in body):
         return None
     document: Table = {"version": VERSION}
     parse = cache(_parse)
@@ -121,6 +119,8 @@ def _section(group: Group, name: str, table: object) -> Section:
     scope = {
         key: _expect(fields.get(key, value), type(value), f"{where}.{key}") for key, value in _DEFAULT_SCOPE.items()
     }
+    if not Scope(**scope).is_valid:
+        raise UnreadableLock(f"{where} has an unknown forge, or a limit that is out of range")
     resources = _expect(fields.get("resources"), list, f"{where}.resources")
     return Section(
         group,

@@ -12,8 +12,10 @@ MAX_FILE_BYTES = 10 << 20
 MAX_TREE_BYTES = 50 << 20
 MAX_TREE_FILES = 1000
 
-# `.git` is also reached as `.GIT.` or `git~1` on Windows and macOS.
-_UNSAFE = r"(?i)[\x00-\x1f\x7f\\\ud800-\udfff]|(?:^|/)(?:\.{0,2}|\.git[. ]*|git~1)(?:/|$)|(?:^|/)[a-z]:"
+# Windows drops dots and spaces at the end of a name, and also reaches `.git` as `git~1` or `.git:stream`.
+_UNSAFE = r"[\x00-\x1f\x7f\\\ud800-\udfff]|(?:^|/)(?:(?:\.git|git~1)[. ]*(?:[/:]|$)|\.{0,2} *(?:/|$)|[a-z]:)"
+# HFS+ passes over these when it compares names.
+_INVISIBLE = dict.fromkeys([*range(0x200C, 0x2010), *range(0x202A, 0x202F), *range(0x206A, 0x2070), 0xFEFF])
 
 
 class Blob(NamedTuple):
@@ -54,17 +56,22 @@ def limit_exceeded(what: str, limit: str) -> SendlockError:
     return error("limit-exceeded", f"{what} exceeds the limit of {limit}", hint="use a smaller resource, or split it")
 
 
+def _folded(path: str) -> str:
+    """Equal for names that a disk may take for one."""
+    return path.lower() if path.isascii() else unicodedata.normalize("NFD", path.translate(_INVISIBLE)).casefold()
+
+
 def check_paths(paths: Iterable[str]) -> None:
     """Refuse a path that could leave its folder, and two that would be one on a case-insensitive disk."""
     seen: dict[str, str] = {}
     for path in paths:
-        if re.search(_UNSAFE, path):
-            hint = "rename it: a name may not be `..` or `.git`, or hold a backslash or a control character"
+        if re.search(_UNSAFE, _folded(path)):
+            hint = "rename it: a name is UTF-8, is not `..`, `.git` or a drive, and has no `\\` or control character"
             raise error("unsafe-path", f"the folder holds the unsafe path {path!r}", hint=hint)
         # A trailing slash tells a folder from a file of the same name.
         name = path
         while name:
-            key = unicodedata.normalize("NFC", name.rstrip("/")).lower()
+            key = _folded(name.rstrip("/"))
             if key in seen and (seen[key] != name or name == path):
                 message = f"{seen[key]!r} and {name!r} would collide on a case-insensitive disk"
                 raise error("name-collision", message, hint="rename one of them")

@@ -84,7 +84,7 @@ def _local_file(
     name = posixpath.normpath(posixpath.join(posixpath.dirname(local[-1]) if local else "", reference.value))
     real = None if name.startswith("../") else workspace.real(name)
     if real is None:
-        how = "" if name.startswith(("../", "/")) else " via symlink"
+        how = "" if f"{name}/".startswith(("../", "./", "/")) else " via symlink"
         message = f'"{reference.value}" escapes workspace root{how}'
         raise trail.failure(Problem("outside-directory", message, reference.at, "move the file into .fullsend"), holder)
     return real if posixpath.isabs(name) else name, real

@@ -63,33 +63,33 @@ def merge_skills(
     if not lower or not upper:
         return lower + upper
     merged = list(lower)
-    unclaimed = {slot: identify(entry.source).name for slot, entry in enumerate(lower)}
+    unclaimed: dict[str, list[int]] = {}
+    for slot, entry in enumerate(lower):
+        unclaimed.setdefault(identify(entry.source).name, []).append(slot)
     for entry in upper:
         name, has_marker = identify(entry.source)
         is_patch = entry.overrides is not None and not has_marker
-        slots = [slot for slot, other in unclaimed.items() if other == name]
-        if is_patch and not slots:
-            slots = _urls_named(name, entry, {slot: lower[slot].source.value for slot in unclaimed})
-        if not slots:
+        if is_patch and not unclaimed.get(name):
+            free = sorted(slot for slots in unclaimed.values() for slot in slots)
+            if url := _url_named(name, entry, [lower[slot].source for slot in free]):
+                name = identify(url).name
+        if not unclaimed.get(name):
             merged.append(entry)
             continue
-        under = lower[slots[-1]]
-        del unclaimed[slots[-1]]
-        overrides = {**(under.overrides or {}), **(entry.overrides or {})}
-        merged[slots[-1]] = SkillEntry(
-            under.source if is_patch else entry.source, dict(sorted(overrides.items())) or None
-        )
+        slot = unclaimed[name].pop()
+        overrides = {**(lower[slot].overrides or {}), **(entry.overrides or {})}
+        merged[slot] = SkillEntry((lower[slot] if is_patch else entry).source, dict(sorted(overrides.items())) or None)
     return tuple(merged)
 
 
-def _urls_named(name: str, patch: SkillEntry, sources: dict[int, str]) -> list[int]:
-    slots = [slot for slot, source in sources.items() if is_url(source) and last_segment(source) == name]
-    if len(slots) > 1:
-        urls = ", ".join(f'"{sources[slot]}"' for slot in slots)
+def _url_named(name: str, patch: SkillEntry, sources: list[Setting[str]]) -> Setting[str] | None:
+    found = [source for source in sources if is_url(source.value) and last_segment(source.value) == name]
+    if len(found) > 1:
+        urls = ", ".join(f'"{source.value}"' for source in found)
         message = (
-            f'skill "{patch.source.value}" has no SKILL.md and its name "{name}" matches {len(slots)} base skills '
+            f'skill "{patch.source.value}" has no SKILL.md and its name "{name}" matches {len(found)} base skills '
             f"pinned by URL: {urls}"
         )
         hint = "write the full base URL as the map key instead of the short name"
         raise error("ambiguous-patch", message, patch.source.at, hint=hint)
-    return slots
+    return found[0] if found else None

@@ -21,12 +21,13 @@ def direct_uses(harness: Block) -> list[Use]:
     """Labelled by position in the merged lists."""
     return [
         Use.pinned(setting.value, kind, setting.at, setting.origin.name, label)
-        for label, setting, kind in _references(harness)
+        for label, setting, kind in references(harness)
         if is_url(setting.value)
     ]
 
 
-def _references(harness: Block) -> Iterator[tuple[str, Setting[str], Kind]]:
+def references(harness: Block) -> Iterator[tuple[str, Setting[str], Kind]]:
+    """Each field that may hold a pinned URL, with its label and what it must name."""
     yield from ((field, harness.values[field], "file") for field in ("agent", "policy") if field in harness.values)
     for slot, entry in enumerate(harness.skills):
         yield f"skills[{slot}]", entry.source, "skill"
@@ -71,12 +72,20 @@ def _declared(url: str, marker: bytes) -> Declared:
     uses, problems = [], list(front.flaws)
     for (text, at), label in written:
         kind: Kind = "skill" if label.startswith("skills") else "file"
-        target = text if "//" in text[:12] else urljoin(url, text)
+        target = _joined(url, text)
         if problem := url_problem(target, kind, at):
             problems.append(problem)
         else:
             uses.append(Use.pinned(target, kind, at, url, label))
     return Declared(tuple(uses), tuple(problems))
+
+
+def _joined(skill: str, reference: str) -> str:
+    """By RFC 3986, so a bare name is a sibling of the skill. What is no relative reference stays as written."""
+    try:
+        return reference if "://" in reference else urljoin(skill, reference)
+    except ValueError:
+        return reference
 
 
 def fetch_closure(trail: Trail, uses: Sequence[Use], scope: Scope) -> Steps[None]:
@@ -138,7 +147,7 @@ class DirectWalk:
             hint = f"use one pin in both places; `sendlock hash {use.url}` prints the right one"
             raise self._trail.failure(Problem("conflict", message, use.at, hint, details=chains), use.parent)
         if self._trail.peek(use):
-            self._trail.take(use)
+            check_content(use, self._trail.take(use))
             # One file may fill two fields, and a replayed lock needs an entry for each. A skill is loaded only once.
             if use.kind != "skill":
                 self._recorded.append(use)

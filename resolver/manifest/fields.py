@@ -34,8 +34,11 @@ class Field:
         """Shared by the whole document, and filled as mappings are read."""
 
     @classmethod
-    def parse(cls, data: bytes, file: str, *, first_line: int = 1, single: bool = False) -> "Field":
-        return cls(nodes.parse(data, file, first_line=first_line, single=single), Position(file, first_line), [])
+    def parse(
+        cls, data: bytes, file: str, *, first_line: int = 1, single: bool = False, large: bool = False
+    ) -> "Field":
+        root = nodes.parse(data, file, first_line=first_line, single=single, large=large)
+        return cls(root, Position(file, first_line), [])
 
     def __bool__(self) -> bool:
         return self.node is not None

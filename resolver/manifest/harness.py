@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from lockfiles.model import FORGES as FORGES
 from resolver.manifest.fields import Field, Fields, UnknownKey
 from resolver.problems import Position, Problems, error
 
 T = TypeVar("T")
 
-FORGES = ("github", "gitlab", "jira")
 SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
 
 

@@ -11,7 +11,11 @@ import yaml
 from resolver.problems import Position, SendlockError, error
 
 MAX_NESTING = 64
+MAX_NODES = 200_000
 MAX_ALIASED_NODES = 100_000
+
+# An alias to a long text costs as much as one to many short ones.
+_CHARACTERS_PER_NODE = 256
 
 
 class Node:
@@ -66,11 +70,14 @@ class Alias(Node):
     target: Node
 
 
-def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False) -> Node | None:
-    """The first document, or None if there is none. With `single`, a second document is an error."""
+def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, large: bool = False) -> Node | None:
+    """The first document, or None if there is none.
+
+    With `single`, a second document is an error. A `large` file, such as a lock, may hold any number of values.
+    """
     parser = yaml.CBaseLoader(data)
     try:
-        root = _compose(parser, file, first_line)
+        root = _compose(parser, file, first_line, large)
         if single and root is not None:
             parser.get_event()
             if isinstance(event := parser.get_event(), yaml.DocumentStartEvent):
@@ -93,7 +100,7 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False) 
         parser.dispose()
 
 
-def _compose(parser: Any, file: str, first_line: int) -> Node | None:
+def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | None:
     anchors: dict[str, tuple[Node, int, int]] = {}
     # Each open collection, with the node count at its start and the height reached inside it so far.
     stack: list[tuple[Collection, int]] = []
@@ -106,7 +113,8 @@ def _compose(parser: Any, file: str, first_line: int) -> Node | None:
         if kind is yaml.ScalarEvent:
             node = scalar = Scalar(event, first_line)
             scalar.text, scalar.style, scalar.tag = event.value, event.style or "", event.tag
-            count += 1
+            size += len(scalar.text) // _CHARACTERS_PER_NODE
+            count += size
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             opened = (Mapping if kind is yaml.MappingStartEvent else Sequence)(event, first_line)
             opened.children, opened.flow = [], bool(event.flow_style)
@@ -137,6 +145,8 @@ def _compose(parser: Any, file: str, first_line: int) -> Node | None:
             continue
         if node.anchor and kind is not yaml.AliasEvent:
             anchors[node.anchor] = node, size, height
+        if count > MAX_NODES and not large:
+            raise _too_much(f"exceeds the limit of {MAX_NODES:,} values", file, node)
         if not stack:
             return node
         stack[-1][0].children.append(node)
@@ -145,4 +155,4 @@ def _compose(parser: Any, file: str, first_line: int) -> Node | None:
 
 
 def _too_much(message: str, file: str, node: Node) -> SendlockError:
-    return error("limit-exceeded", f"YAML {message}", Position(file, node.line), hint="write the values out flat")
+    return error("limit-exceeded", f"YAML {message}", Position(file, node.line), hint="make the file simpler")

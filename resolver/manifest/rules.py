@@ -140,9 +140,9 @@ def check_allow_lists(
     for entry in (*config, *own):
         if not is_url(entry.value) or not entry.value.endswith("/") or "%25" in entry.value:
             message = f'"{entry.value}" must be an https URL that ends in `/` and has no %25'
-            yield Problem(
-                "invalid-allow-list", message, entry.at, f"write {entry.value.rstrip('/')}/ or remove the entry"
-            )
+            lacks_slash = is_url(entry.value) and "%25" not in entry.value
+            hint = f"write {entry.value}/" if lacks_slash else "write a prefix such as https://github.com/OWNER/"
+            yield Problem("invalid-allow-list", message, entry.at, hint)
         elif not allowed.allows(entry.value):
             hint = "add it to allowed_remote_resources in config.yaml, or remove it here"
             yield Problem("not-allowed", f'"{entry.value}" is not covered by the org allowlist', entry.at, hint)

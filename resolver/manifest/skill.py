@@ -79,7 +79,7 @@ def _salvage(block: bytes, file: str, cause: Problem) -> Frontmatter:
             key, _, value = (part.strip() for part in chunk.decode(errors="replace").partition(":"))
             quoted = f"{json.dumps(key)[1:-1]}: {json.dumps(' '.join(value.split()), ensure_ascii=False)}"
             flaw = failure.problems[0]._replace(at=Position(file, line, key))
-            if re.search(rb"(?m)^\W*(dependencies|policy)\W*:", chunk):
+            if re.search(rb"(?m)^[^\w\n]*+(dependencies|policy)[^\w\n]*:", chunk):
                 needs_are_known = False
             elif flaw.code != "limit-exceeded":
                 flaw = flaw._replace(hint=f"quote the value: {quoted}")

@@ -12,7 +12,8 @@ from resolver.sources.git.objects import GitObject, Objects
 
 MAX_TREE_DEPTH = 64
 
-_MAX_FOLDERS = 10 * MAX_TREE_FILES
+# Folders and submodules count as no files, yet a few shared trees can spell out billions of them.
+_MAX_ENTRIES = 20 * MAX_TREE_FILES
 
 
 class Incomplete(Exception):
@@ -65,21 +66,19 @@ class Snapshot:
 
     def content(self, selection: Selection) -> Content:
         """All of `selection.blob_ids()` must be among the objects."""
-        blobs = {name: self.objects[entry.id].data for name, entry in selection.files.items()}
-        limit = MAX_TREE_BYTES if selection.is_tree else MAX_FILE_BYTES
-        if sum(map(len, blobs.values())) > limit:
-            raise limit_exceeded(selection.path, f"{limit >> 20} MiB")
+        room = limit = MAX_TREE_BYTES if selection.is_tree else MAX_FILE_BYTES
         rules = [(folder, self._use(key).data) for folder, key in selection.attributes]
         attributes = Attributes(rules) if any(may_convert(text) for _, text in rules) else None
         files = {}
         for name, (_, key) in selection.files.items():
-            data = (
-                attributes.check_out(posixpath.join(selection.path, name), key, blobs[name])
-                if attributes
-                else blobs[name]
-            )
+            kind, stored = self.objects[key]
+            if kind != b"blob":
+                raise _malformed(f"the file {name}")
+            data = attributes.check_out(posixpath.join(selection.path, name), key, stored) if attributes else stored
+            if (room := room - len(data)) < 0:
+                raise limit_exceeded(selection.path, f"{limit >> 20} MiB")
             files[name] = Blob.of(data)
-            if data == blobs[name]:
+            if data == stored:
                 self.digests[key] = files[name].digest
             else:
                 self._use(key)
@@ -104,7 +103,7 @@ class Snapshot:
         return found
 
     def _walk(self, top: str, path: str, attributes: list[tuple[str, str]]) -> Iterator[tuple[str, TreeEntry]]:
-        folders, files = [("", top)], 0
+        folders, files, visited = [("", top)], 0, 0
         for prefix, key in folders:
             entries = self._tree(key)
             _note_attributes(entries, posixpath.join(path, prefix).rstrip("/"), attributes)
@@ -116,7 +115,8 @@ class Snapshot:
                 elif stat.S_ISREG(entry.mode):
                     files += 1
                     yield prefix + name, entry
-            if files > MAX_TREE_FILES or len(folders) > _MAX_FOLDERS:
+            visited += len(entries)
+            if files > MAX_TREE_FILES or visited > _MAX_ENTRIES:
                 raise limit_exceeded(path, f"{MAX_TREE_FILES:,} files")
             if prefix.count("/") > MAX_TREE_DEPTH:
                 raise limit_exceeded(path, f"{MAX_TREE_DEPTH} nested folders")
@@ -134,13 +134,16 @@ class Snapshot:
         from dulwich.objects import parse_tree
 
         if key not in self._trees:
+            kind, data = self._use(key)
             try:
-                rows = list(parse_tree(self._use(key).data, 20))
+                rows = list(parse_tree(data, 20))
             except (ObjectFormatException, ValueError):
-                raise error("unsafe-path", f"the tree {key} is malformed", hint="pin another commit") from None
-            self._trees[key] = {
-                name.decode(errors="surrogateescape"): TreeEntry(mode, child.decode()) for name, mode, child in rows
-            }
+                raise _malformed(f"the tree {key}") from None
+            entries = {name.decode(errors="surrogateescape"): TreeEntry(mode, id.decode()) for name, mode, id in rows}
+            # With a name listed twice, a reviewer could be shown one file while we take the other.
+            if kind != b"tree" or len(entries) < len(rows) or b"/" in b"".join([row[0] for row in rows]):
+                raise _malformed(f"the tree {key}")
+            self._trees[key] = entries
         return self._trees[key]
 
     def _use(self, key: str) -> GitObject:
@@ -153,6 +156,10 @@ class Snapshot:
 def _note_attributes(entries: dict[str, TreeEntry], folder: str, attributes: list[tuple[str, str]]) -> None:
     if (entry := entries.get(".gitattributes")) and stat.S_ISREG(entry.mode):
         attributes.append((folder, entry.id))
+
+
+def _malformed(what: str) -> SendlockError:
+    return error("unsafe-path", f"{what} is malformed in the repository", hint="pin another commit")
 
 
 def _symlink(path: str) -> SendlockError:
