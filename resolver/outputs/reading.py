@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lockfiles.model import Kind
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Content, check_paths, limit_exceeded
@@ -14,7 +14,13 @@ from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR
 from resolver.sources.urls import is_url, split_pin
 
-_LITTER = {".git", "__pycache__", ".DS_Store"}
+Folder = Literal["plain", "scripts", "overridden skill", "plugin", "repository skill"]
+
+LITTER = frozenset({".git", "__pycache__", ".DS_Store"})
+_NO_LINKS = {
+    "overridden skill": 'skill tree contains a symlink at "{}"; overridden skills',
+    "plugin": 'plugin contains a symlink at "{}"; plugins',
+}
 
 
 class File(NamedTuple):
@@ -72,8 +78,8 @@ def read_override(workspace: Workspace, name: str, key: str, at: Position) -> Fi
     raise error("symlink", f"{subject} resolves through a symlink to {target}", at, hint=hint)
 
 
-def read_folder(workspace: Workspace, name: str, at: Position, *, overridden: bool = False) -> dict[str, File]:
-    """Every file by its path inside, sorted. A link must stay in the folder; an `overridden` skill may have none."""
+def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "plain") -> dict[str, File]:
+    """Every file by its path inside, sorted. A link must stay in the folder, or among scripts in the repository."""
     name = posixpath.normpath(name)
     _require_in_checkout(workspace, name, at)
     folder, label = os.path.realpath(workspace.path(name)), workspace.label(name)
@@ -81,24 +87,27 @@ def read_folder(workspace: Workspace, name: str, at: Position, *, overridden: bo
         if os.path.exists(folder):
             raise error("not-a-folder", f"{label} is a file, not a folder", at, hint="name the folder that holds it")
         raise _missing(workspace, name, at)
-    entries = {path: entry for path, entry in walk(folder) if _LITTER.isdisjoint(path.split("/"))}
+    entries = {path: entry for path, entry in walk(folder) if LITTER.isdisjoint(path.split("/"))}
     if len(entries) > MAX_TREE_FILES:
         raise placed(limit_exceeded(label, f"{MAX_TREE_FILES:,} files"), at)
     if sum(entry.stat(follow_symlinks=False).st_size for entry in entries.values()) > MAX_TREE_BYTES:
         raise placed(limit_exceeded(label, f"{MAX_TREE_BYTES >> 20} MiB"), at)
+    if kind == "repository skill":
+        # It is only looked at, never copied, so a link in it is no fault.
+        entries = {path: entry for path, entry in entries.items() if entry.is_file(follow_symlinks=False)}
     links = sorted(path for path, entry in entries.items() if entry.is_symlink())
     files = {path: _load(workspace, f"{name}/{path}", at) for path in sorted(entries.keys() - links)}
     problems = Problems()
     linked: dict[str, File] = {}
     for link in links:
         with problems:
-            if overridden:
-                message = (
-                    f'skill tree contains a symlink at "{link}"; '
-                    "overridden skills must contain only regular files and directories"
-                )
+            if kind in _NO_LINKS:
+                message = f"{_NO_LINKS[kind].format(link)} must contain only regular files and directories"
                 raise error("symlink", message, at, hint="replace the symlink with a regular file")
-            linked |= _follow(link, folder, files, f"{label}/{link}", at)
+            if kind == "scripts" and entries[link].is_file():
+                linked[link] = read_file(workspace, f"{name}/{link}", at)
+            else:
+                linked |= _follow(link, folder, files, f"{label}/{link}", at)
     problems.raise_errors()
     return checked(files | linked, at)
 

@@ -12,7 +12,7 @@ from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import File, checked, fetched_folder, read_folder, read_override, url_of
-from resolver.problems import Position, Problem, Problems, SendlockError, error
+from resolver.problems import Position, Problem, Problems, error
 from resolver.sources.urls import last_segment
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ def read_skill(
         if source in contents:
             files = fetched_folder(source, contents[source])
         else:
-            files = read_folder(workspace, source, at, overridden=bool(written))
+            files = read_folder(workspace, source, at, "overridden skill" if written else "plain")
         patched = apply_overrides(files, overrides)
     problems.raise_errors()
     return files, patched

@@ -1,0 +1,115 @@
+"""`lint` for a `.fullsend` directory."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+
+from resolver.checks.findings import warning
+from resolver.checks.harnesses import check_composed, check_keys, check_layer
+from resolver.checks.named_files import check_named
+from resolver.checks.references import check_use
+from resolver.checks.repository import Repository
+from resolver.checks.scenarios import overlays_on, own_platforms, platforms_of, refused_by, scenario
+from resolver.checks.skills import check_skill
+from resolver.graph.agent import Agent, Variant
+from resolver.graph.direct import frontmatter_of
+from resolver.manifest.conditions import check_trigger
+from resolver.manifest.config import TOP_FILE, Config
+from resolver.manifest.config_rules import check_settings, check_sources
+from resolver.manifest.harness import Overlay
+from resolver.outputs.named import named_in
+from resolver.outputs.personas import find_personas
+from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of, stage_skills
+from resolver.pipeline.agents import AgentsRun
+from resolver.problems import Position, Problem, Problems
+
+
+class AgentsLinter:
+    """For a resolved run. What many agents share is checked once."""
+
+    def __init__(self, run: AgentsRun) -> None:
+        self._run = run
+        self._repository = Repository(run.workspace.folder)
+        self._checked: dict[Hashable, tuple[Problem, ...]] = {}
+
+    def check(self) -> Iterator[Problem]:
+        yield from _check_config(self._run.config, self._run.workspace.label(TOP_FILE))
+        yield from self._repository.check()
+        for agent in self._run.agents.values():
+            for layer in agent.layers:
+                yield from self._once(layer.origin, partial(check_layer, layer))
+            for use in agent.uses():
+                if use not in self._checked and (content := agent.contents.get(use.want.url)):
+                    yield from self._once(use, partial(check_use, use, content.commit))
+            if agent.variants:
+                yield from self._check_platforms(agent)
+
+    def _once(self, key: Hashable, check: Callable[[], Iterable[Problem]]) -> tuple[Problem, ...]:
+        if key not in self._checked:
+            self._checked[key] = tuple(check())
+        return self._checked[key]
+
+    def _check_platforms(self, agent: Agent) -> Iterator[Problem]:
+        """An error only on platforms that the user never speaks of is a warning: the agent may never run there."""
+        platforms, found = platforms_of(agent), dict[Problem, dict[str, None]]()
+        for forge in platforms:
+            for overlays in overlays_on(agent, forge, self._run.config):
+                for problem in self._check_variant(agent, forge, overlays):
+                    found.setdefault(problem, {})[forge] = None
+        own_files = {layer.file for layer in agent.layers if not layer.origin.root}
+        has_sound = not all(any(p.severity == "error" and f in on for p, on in found.items()) for f in platforms)
+        for problem, on in found.items():
+            if len(on) < len(platforms) and problem.at and problem.at.file in own_files:
+                problem = problem._replace(details=(*problem.details, f"only on {' and '.join(on)}"))
+                if has_sound and own_platforms(agent).isdisjoint(on):
+                    problem = problem._replace(severity="warning")
+            yield problem
+
+    def _check_variant(self, agent: Agent, forge: str, overlays: list[Overlay]) -> Problems:
+        problems, refused = Problems(), refused_by(agent)
+        with problems:
+            variant = scenario(agent, forge, overlays)
+            problems += check_composed(variant.harness, agent.layers[0])
+            plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
+            for named in named_in(variant.harness):
+                if named.setting.at not in refused:
+                    problems += self._once(named, partial(check_named, agent, named, plugins.get(named.setting)))
+            skills = stage_skills(agent, variant, problems)
+            for skill in skills:
+                is_shared = not skill.changes and not skill.warnings and marker_of(skill.files)
+                problems += self._once(skill.source, partial(check_skill, skill)) if is_shared else check_skill(skill)
+                problems += self._repository.shadowed_by(skill)
+                problems += _ignored_dependencies(agent, variant, skill)
+            problems += find_personas(skills, agent.target.name).warnings
+        return problems
+
+
+def _ignored_dependencies(agent: Agent, variant: Variant, skill: StagedSkill) -> Iterator[Problem]:
+    """fullsend follows only those that a skill listed by pinned URL was published with."""
+    marker = marker_of(skill.files)
+    if marker is None or not (declared := frontmatter_in(marker).dependencies):
+        return
+    if any(use.url == skill.source for use in variant.direct):
+        published = agent.contents[skill.source].files.get("SKILL.md")
+        followed = (
+            [each.text for each in frontmatter_of(skill.source, published.data).dependencies] if published else []
+        )
+        where = "an override"
+    else:
+        followed = [entry.source.value for entry in variant.harness.skills]
+        where = "an inherited skill" if skill.source in agent.contents else "a local skill"
+    if ignored := [each for each in declared if each.text not in followed]:
+        message = f"fullsend ignores dependencies: in {where}"
+        yield warning("ignored-dependencies", message, ignored[0].at, "list each one under skills: in the harness")
+
+
+def _check_config(config: Config, file: str) -> Iterator[Problem]:
+    if not config.exists:
+        hint = "create it, and register each agent under agents:"
+        yield Problem("no-config", "there is no config.yaml, so fullsend has no agent to run", Position(file), hint)
+    yield from check_sources(config)
+    yield from check_settings(config)
+    for layer in filter(None, (config.top, config.base)):
+        # Each release of fullsend adds keys, so only a near miss is worth a word.
+        yield from check_keys(layer.unknown, only_misspelt=True)
+    for trigger in filter(None, (entry.fields.get("trigger") for entry in config.agents)):
+        yield from filter(None, [check_trigger(trigger.value, trigger.at)])

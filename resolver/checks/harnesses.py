@@ -1,0 +1,79 @@
+"""Findings about what a harness says, as opposed to the files that it names."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from resolver.checks.findings import warning
+from resolver.checks.hidden_text import check_setting
+from resolver.checks.variables import check_deprecated_variables, check_variables
+from resolver.manifest.conditions import check_condition, check_trigger
+from resolver.manifest.fields import UnknownKey
+from resolver.manifest.harness import Block, Layer
+from resolver.problems import Position, Problem
+from resolver.sources.urls import is_url
+
+
+def check_layer(layer: Layer) -> Iterator[Problem]:
+    """One file as it is written, with every block, applied or not."""
+    yield from check_keys(layer.unknown)
+    yield from filter(None, (check_condition(overlay.when) for overlay in layer.overlays))
+    if layer.forge:
+        at = min(block.at for block in layer.forge.values())
+        hint = 'turn each block into an overlay with `when: runtime.forge == "NAME"`'
+        yield warning("deprecated", "forge is deprecated; use overlays", at, hint)
+    for block in layer.blocks():
+        yield from check_deprecated_variables(block)
+
+
+def check_composed(harness: Block, own: Layer) -> Iterator[Problem]:
+    values, maps = harness.values, harness.maps
+    if "policy" not in values:
+        hint = "set policy: here or in a base"
+        yield Problem("invalid-harness", "policy field is required", Position(own.file, 1, "policy"), hint)
+    if (trigger := values.get("trigger")) and (problem := check_trigger(trigger.value, trigger.at)):
+        yield problem
+    command = values.get("validation_loop.preflight_check")
+    if command and re.fullmatch(r"[./]?[\w./-]+\.(sh|py|rb|js)", command.value.strip(), re.ASCII):
+        message = f'"{command.value}" looks like a script path, but this is a shell command, and no file is fetched'
+        yield Problem("preflight-path", message, command.at, "write the command itself, such as `command -v jq`")
+    if old := maps.get("runner_env"):
+        how = " and env.runner takes precedence" if maps.get("env.runner") else "; use env.runner instead"
+        for at in {setting.at.file: setting.at for setting in reversed(list(old.values()))}.values():
+            yield warning("deprecated", f"runner_env is deprecated{how}", at, "move the variables to env.runner")
+    yield from _check_env_files(harness)
+    yield from check_variables(harness)
+    fetches = own.own.get("allow_runtime_fetch")
+    folders = (*(entry.source for entry in harness.skills), *(plugin.path for plugin in harness.plugins))
+    if own.allowed and not (fetches and fetches.value) and not any(is_url(folder.value) for folder in folders):
+        message = "allowed_remote_resources is declared without allow_runtime_fetch: true"
+        yield warning("unused-allow-list", message, own.allowed[0].at, "remove it: the list in config.yaml is enough")
+    for setting in (*values.values(), *(setting for keys in maps.values() for setting in keys.values())):
+        yield from check_setting(setting)
+
+
+def _check_env_files(harness: Block) -> Iterator[Problem]:
+    file = next((file for file in harness.host_files if file.expand and ".env.d/" in file.dest.value), None)
+    if file and harness.maps.get("env.sandbox"):
+        message = f"env.sandbox coexists with host_files entry {file.src.value} (dest: {file.dest.value})"
+        yield warning("env-overlap", message, file.src.at, "move the file's variables to env.sandbox")
+
+
+def check_keys(unknown: Iterable[UnknownKey], *, only_misspelt: bool = False) -> Iterator[Problem]:
+    """Keys that start with `x-`, `_` or a dot are the usual homes of YAML anchors."""
+    for key, at, known in unknown:
+        likely = _likely(key, known)
+        if key.startswith(("x-", "_", ".")) or (only_misspelt and not likely):
+            continue
+        if likely:
+            hint = f'did you mean "{likely}"?'
+        elif re.fullmatch(r"(forge\.\w+|overlays\[\d+\])\.\w+", at.field):
+            hint = f"a conditional block takes only {', '.join(known)}"
+        else:
+            hint = "remove it, or correct its indentation"
+        yield warning("unknown-key", f'unknown key "{key}" is ignored', at, hint)
+
+
+def _likely(key: str, known: Sequence[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(key.lower(), known, 1, 0.75)), None)

@@ -1,0 +1,116 @@
+"""`lint`: all that can be known to be wrong with a project's agents and skills before they run."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+
+from resolver.checks.agents import AgentsLinter
+from resolver.checks.findings import Finding, LintReport, is_upstream
+from resolver.manifest.value_rules import INVALID_VALUE
+from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.request import Request
+from resolver.pipeline.run import Run
+from resolver.pipeline.running import checked_forge, configured_forge
+from resolver.pipeline.stages import holding, open_runs
+from resolver.problems import Position, Problem, Problems, distinct
+from resolver.project import Project
+from resolver.sources.origins import Origins
+from resolver.sources.supply import LOCKED
+
+UPSTREAM = "upstream"
+
+_CI_PLATFORMS = {"GITHUB_ACTIONS": "github", "GITLAB_CI": "gitlab"}
+
+
+def lint(
+    project: Project,
+    names: Sequence[str] = (),
+    *,
+    forge: str | None = None,
+    strict: bool = False,
+    ignore: Collection[str] = (),
+) -> LintReport:
+    """Check these agents and skills, or all. It needs no lock, and writes nothing in the project.
+
+    With `strict`, a warning fails too. `ignore` holds codes, or `upstream` for every warning in a pinned file.
+    Findings are returned: SendlockError is raised only for bad arguments, and if there is no project.
+    """
+    request = Request(tuple(names), checked_forge(forge))
+    problems, runs = Problems(), list[Run]()
+    with holding(project), Origins(project) as origins:
+        for part in [project] if names else _parts(project):
+            with problems:
+                runs += open_runs(part, origins, LOCKED, request)
+        for run in runs:
+            problems += findings_of(run)
+    kept = [problem for problem in distinct(problems + origins.warnings) if not _is_ignored(problem, ignore)]
+    referrers = {url.rstrip("/"): at for run in runs for url, at in reversed(_references(run))}
+    entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
+    findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
+    agents = sum(len(run.agents) for run in runs if isinstance(run, AgentsRun))
+    skills = sum(len(getattr(run, "skills", ())) for run in runs)
+    return LintReport(tuple(findings), agents, skills, strict, entry_points)
+
+
+def findings_of(run: Run) -> Problems:
+    """Resolve an opened run, and check it. Values that only warn in `lock` are errors here."""
+    problems = Problems()
+    if isinstance(run, AgentsRun) and not run.request.forge:
+        with problems:
+            detected = (name for variable, name in _CI_PLATFORMS.items() if os.environ.get(variable) == "true")
+            run.request = run.request._replace(forge=configured_forge(run.config) or next(detected, None))
+    with problems:
+        run.resolve()
+    problems += run.problems
+    with problems:
+        problems.extend(_checks(run))
+    return Problems(p._replace(severity="error") if p.code == INVALID_VALUE else p for p in problems)
+
+
+def _parts(project: Project) -> list[Project]:
+    """One for each manifest, so that one that cannot be read does not hide the other's findings."""
+    parts = project._replace(skills_dir=None), project._replace(fullsend_dir=None)
+    return [part for part in parts if part.fullsend_dir or part.skills_dir]
+
+
+def _checks(run: Run) -> Iterable[Problem]:
+    if isinstance(run, AgentsRun):
+        return AgentsLinter(run).check()
+    from resolver.checks.skillset import check_skillset
+    from resolver.pipeline.skills import SkillsRun
+
+    assert isinstance(run, SkillsRun)
+    return check_skillset(run)
+
+
+def _is_ignored(problem: Problem, ignore: Collection[str]) -> bool:
+    return problem.code in ignore or (UPSTREAM in ignore and problem.severity != "error" and is_upstream(problem.at))
+
+
+def _order(problem: Problem) -> tuple[bool, Position]:
+    return is_upstream(problem.at), problem.at or Position("")
+
+
+def _references(run: Run) -> list[tuple[str, Position]]:
+    """Each remote resource, with a field that names it."""
+    if not isinstance(run, AgentsRun):
+        return [(skill.url, skill.at) for skill in getattr(run, "skills", {}).values()]
+    links = [link.use for agent in run.agents.values() for link in agent.chain if link.use]
+    return [(use.want.url, use.at) for use in (*links, *(use for agent in run.agents.values() for use in agent.uses()))]
+
+
+def _entry_point(at: Position, referrers: dict[str, Position]) -> Position:
+    """Up the folders to the resource that holds the file, then on to what names that, until a file is the user's."""
+    seen = set()
+    url = at.file
+    while is_upstream(at) and url and url not in seen:
+        seen.add(url)
+        at, url = (referrers[url], referrers[url].file) if url in referrers else (at, url.rpartition("/")[0])
+    return at
+
+
+def _finding(problem: Problem, entry_points: dict[str, Position]) -> Finding:
+    if not problem.at or not is_upstream(problem.at):
+        return Finding(*problem)
+    entry = entry_points[problem.at.file]
+    details = problem.details if is_upstream(entry) else (*problem.details, f"brought in by {entry}")
+    return Finding(*problem._replace(details=details, hint=f"{problem.hint} (upstream's to fix; then move the pin)"))

@@ -1,0 +1,51 @@
+"""What the repository itself hands to every agent: its skills and its instructions."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from resolver.checks.findings import warning
+from resolver.checks.hidden_text import check_file
+from resolver.checks.skills import check_texts, key_position
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.reading import File, checkout_of, read_file, read_folder
+from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
+from resolver.problems import Position, Problem, SendlockError
+
+_SKILL_FOLDERS = (".agents/skills", ".claude/skills")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
+
+
+class Repository:
+    """No manifest names these files, so one that cannot be read is passed over."""
+
+    def __init__(self, folder: str) -> None:
+        workspace = Workspace(checkout_of(folder))
+        at = Position("")
+        self._instructions: list[File] = []
+        self._skills: dict[str, list[tuple[File, dict[str, File]]]] = {}
+        paths = [*_INSTRUCTIONS, *(f"{home}/{name}" for home in _SKILL_FOLDERS for name in workspace.names(home))]
+        # One of the two folders, or of the two files, is usually a link to the other.
+        for path in {os.path.realpath(workspace.path(path)): path for path in reversed(paths)}.values():
+            with suppress(SendlockError):
+                if path in _INSTRUCTIONS:
+                    self._instructions.append(read_file(workspace, path, at))
+                elif marker := marker_of(files := read_folder(workspace, path, at, "repository skill")):
+                    name = frontmatter_in(marker).identity(path.rpartition("/")[2])
+                    self._skills.setdefault(name, []).append((marker, files))
+
+    def check(self) -> Iterator[Problem]:
+        yield from (problem for file in self._instructions for problem in check_file(file))
+        yield from (problem for found in self._skills.values() for _, files in found for problem in check_texts(files))
+
+    def shadowed_by(self, skill: StagedSkill) -> Iterator[Problem]:
+        """An equal copy hides nothing."""
+        for marker, files in self._skills.get(skill.name, ()):
+            if _bytes_of(files) != _bytes_of(skill.files):
+                message = f'the repository skill "{skill.name}" is shadowed by an agent\'s own, {skill.source}'
+                hint = "rename it, or list it under skills: in the agent's harness to replace the other"
+                yield warning("shadowed-skill", message, key_position(marker, "name"), hint)
+
+
+def _bytes_of(files: Mapping[str, File]) -> dict[str, bytes]:
+    return {path: file.data for path, file in files.items()}

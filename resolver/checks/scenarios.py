@@ -1,0 +1,71 @@
+"""The compositions of an agent that `lint` looks at. Overlays that exclude each other are never put together."""
+
+import re
+from collections.abc import Iterator
+
+from resolver.graph.agent import Agent, Variant
+from resolver.graph.compose import compose
+from resolver.manifest.conditions import overlay_matcher
+from resolver.manifest.config import Config
+from resolver.manifest.harness import FORGES, Overlay, SkillEntry
+from resolver.pipeline.running import platforms_in, platforms_named
+from resolver.problems import Position, SendlockError
+
+
+def platforms_of(agent: Agent) -> list[str]:
+    """Each that the agent names and, if a condition rules one out, another."""
+    if agent.target.scope.forge != "all":
+        return [agent.target.scope.forge]
+    named = platforms_named(agent)
+    if not agent.layers[0].forge and any("!" in each.when.value and platforms_in(each) for each in _overlays(agent)):
+        named += [name for name in FORGES if name not in named][:1]
+    return named or [""]
+
+
+def own_platforms(agent: Agent) -> set[str]:
+    """Those that the user's own files speak of, and so are known to be in use."""
+    local = [layer for layer in agent.layers if not layer.origin.root]
+    named = {name for layer in local for name in layer.forge}
+    return named.union(*(platforms_in(overlay) for layer in local for overlay in layer.overlays))
+
+
+def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overlay]]:
+    """Those that match with no event. Then these again, with the overlays of each condition that might yet hold."""
+    matches = overlay_matcher(forge, {}, config)
+    certain: list[Overlay] = []
+    possible: dict[str, list[Overlay]] = {}
+    for overlay in _overlays(agent):
+        try:
+            if matches(overlay):
+                certain.append(overlay)
+                continue
+            is_open = bool(re.search(r"\b(event|config)\b", overlay.when.value))
+        except SendlockError:
+            is_open = True  # That it cannot be compiled is a finding of its own.
+        if is_open and forge in (platforms_in(overlay) or [forge]):
+            possible.setdefault(overlay.when.value, []).append(overlay)
+    yield certain
+    yield from (certain + overlays for overlays in possible.values())
+
+
+def scenario(agent: Agent, forge: str, overlays: list[Overlay]) -> Variant:
+    """Less the skills and overrides that resolving has refused. Raises SendlockError."""
+    harness = compose(agent.layers, forge, overlays.__contains__, agent.identify)
+    variant = next((variant for variant in agent.variants if variant.harness == harness), None)
+    if not agent.problems.failed:
+        return variant or agent.variant(forge, overlays.__contains__)
+    refused = refused_by(agent)
+    skills = tuple(
+        SkillEntry(source, overrides and {key: value for key, value in overrides.items() if value.at not in refused})
+        for source, overrides in harness.skills
+        if source.at not in refused
+    )
+    return Variant(forge, harness._replace(skills=skills), (), variant.direct if variant else ())
+
+
+def refused_by(agent: Agent) -> set[Position | None]:
+    return {problem.at for problem in agent.problems if problem.severity == "error"}
+
+
+def _overlays(agent: Agent) -> list[Overlay]:
+    return [overlay for layer in agent.layers for overlay in layer.overlays]

@@ -1,0 +1,39 @@
+"""`lint` for a `sendlock.yaml`."""
+
+from resolver.checks.harnesses import check_keys
+from resolver.checks.hidden_text import check_file
+from resolver.checks.skills import check_frontmatter, check_skill
+from resolver.graph.skills import Skill
+from resolver.installing.targets import unknown_target
+from resolver.outputs.reading import fetched_file, read_file
+from resolver.outputs.staging import StagedSkill, read_skill
+from resolver.pipeline.skills import SkillsRun
+from resolver.problems import Problem, Problems
+
+
+def check_skillset(run: SkillsRun) -> Problems:
+    """For a resolved run."""
+    problems = Problems(check_keys(run.manifest.unknown))
+    problems += filter(None, (unknown_target(target.value, target.at) for target in run.manifest.targets))
+    refused = {
+        problem.at for problem in run.problems if problem.severity == "error" and problem.code != "duplicate-skill"
+    }
+    for skill in run.skills.values():
+        if skill.url in run.contents or (skill.is_local and skill.at not in refused):
+            with problems:
+                problems += _check_skill(run, skill) if skill.source.item.is_skill else _check_subagent(run, skill)
+    return problems
+
+
+def _check_skill(run: SkillsRun, skill: Skill) -> list[Problem]:
+    _, patched = read_skill(run.workspace, run.contents, skill.url, skill.at, skill.overrides)
+    return list(check_skill(StagedSkill(skill.name, str(skill.source), skill.at, *patched)))
+
+
+def _check_subagent(run: SkillsRun, subagent: Skill) -> list[Problem]:
+    if subagent.is_local:
+        file = read_file(run.workspace, subagent.url, subagent.at)
+    else:
+        file = fetched_file(subagent.url, run.contents[subagent.url])
+    # A subagent's description often holds examples, and no tool bounds it.
+    return [*check_file(file), *(problem for problem in check_frontmatter(file) if problem.code != "long-description")]

@@ -1,0 +1,67 @@
+"""The files and folders, other than skills, that a composed harness names."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from resolver.graph.agent import Agent
+from resolver.manifest.harness import SCRIPTS, Block, Origin, Setting
+from resolver.manifest.rules import is_provider_file
+from resolver.outputs.reading import File, fetched_file, fetched_folder, read_file, read_folder, url_of
+from resolver.problems import SendlockError
+
+Role = Literal["agent", "policy", "script", "schema", "input", "plugin", "profile", "provider", "host_file", "server"]
+
+
+class Named(NamedTuple):
+    setting: Setting[str]
+    role: Role
+    optional: bool = False
+
+    @property
+    def url(self) -> str | None:
+        """Its key in `Agent.contents`, or None if it is on the user's disk. For a script, that may be its folder."""
+        return url_of(
+            self.setting, "scripts" if self.role == "script" else "plugin" if self.role == "plugin" else "file"
+        )
+
+
+def named_in(harness: Block) -> Iterator[Named]:
+    """Less the paths that hold a variable, which only a run can expand."""
+    values = harness.values
+    roles: dict[str, Role] = {"agent": "agent", "policy": "policy", "agent_input": "input"}
+    yield from (Named(values[field], role) for field, role in roles.items() if field in values)
+    yield from (Named(values[field], "script") for field in SCRIPTS if field in values)
+    if (schema := values.get("validation_loop.schema")) and "${" not in schema.value:
+        yield Named(schema, "schema")
+    yield from (Named(plugin.path, "plugin") for plugin in harness.plugins)
+    yield from (Named(profile, "profile") for profile in harness.profiles)
+    yield from (Named(provider, "provider") for provider in harness.providers if is_provider_file(provider.value))
+    yield from (
+        Named(file.src, "host_file", file.optional) for file in harness.host_files if "${" not in file.src.value
+    )
+    # fullsend fetches no server's script, so even a remote harness's is looked for on disk.
+    scripts = (server.script for server in harness.api_servers if server.script.value)
+    yield from (Named(script._replace(origin=Origin(script.origin.name)), "server") for script in scripts)
+
+
+def read_named(agent: Agent, named: Named) -> File | Mapping[str, File] | None:
+    """A script comes without its neighbours. None if it is optional and absent, or has failed to resolve."""
+    path, at, _ = named.setting
+    if url := named.url:
+        content = agent.contents.get(url)
+        if content is None or not content.files:
+            return content and fetched_file(url, content)
+        files = fetched_folder(url, content)
+        return files.get(posixpath.basename(path)) if named.role == "script" else files
+    if named.role == "plugin":
+        return read_folder(agent.workspace, path, at, "plugin")
+    if named.role in ("input", "host_file") and os.path.isdir(agent.workspace.path(path)):
+        return read_folder(agent.workspace, path, at)
+    try:
+        return read_file(agent.workspace, posixpath.normpath(path), at)
+    except SendlockError as failure:
+        if named.optional and failure.problems[0].code == "not-found":
+            return None
+        raise
