@@ -55,6 +55,10 @@ class DependencyGraph:
         """What `node` names under `entry`, in the order of the fields."""
         return self._needs[entry].get(node, ())
 
+    def edges(self) -> Iterator[tuple[str, str, dict[str, tuple[str, ...]]]]:
+        """Each parent and child, with the fields that join them under each entry."""
+        return ((parent, child, facts["fields"]) for parent, child, facts in self.dag.edges(data=True))
+
     def is_partial(self, parent: str, child: str) -> bool:
         """Whether some entry reaches `parent` and lacks this edge."""
         return parent in self.users and len(self.dag[parent][child]["fields"]) < len(self.users[parent])
@@ -138,4 +142,9 @@ def _by_target(needs: tuple[Edge, ...]) -> list[tuple[str, tuple[str, ...]]]:
 @lru_cache(maxsize=1 << 12)
 def _reading_order(field: str) -> tuple[bool, str]:
     """Conditional fields last, and `skills[2]` before `skills[10]`."""
-    return field.startswith(("forge.", "overlays[")), re.sub("[0-9]+", lambda number: number[0].zfill(6), field)
+    return is_conditional_field(field), re.sub("[0-9]+", lambda number: number[0].zfill(6), field)
+
+
+def is_conditional_field(field: str) -> bool:
+    """Whether the field counts only on one platform, or under an overlay. A local base's start with `base.`."""
+    return re.match(r"(base\.)*(forge\.|overlays\[)", field) is not None

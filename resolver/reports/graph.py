@@ -12,6 +12,8 @@ from resolver.pipeline.stored import read_lock
 from resolver.problems import Position, Problem, Problems, error
 from resolver.project import Project
 
+MOST_CHAINS = 20
+
 
 class Reason(NamedTuple):
     """How one entry reaches a resource."""
@@ -56,7 +58,7 @@ def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyG
     return DependencyGraph(_named(sections, names) if names else sections, problems)
 
 
-def why(project: Project, subject: str, *, limit: int = 20) -> Why:
+def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
     """The chains to a skill's name, a URL, a repository or a file: at most `limit` for each match and entry."""
     from resolver.reports.lookup import Lookup
 

@@ -6,6 +6,7 @@ from lockfiles.digests import parse_listing
 from lockfiles.model import Resource
 from resolver.graph.dag import DependencyGraph
 from resolver.manifest.skill import MARKERS, parse_frontmatter
+from resolver.manifest.skill_sources import split_version
 from resolver.outputs.fullsend_cache import FullsendCache
 from resolver.problems import Problem, SendlockError
 from resolver.project import Project
@@ -28,7 +29,10 @@ class Lookup:
 
     def find(self, subject: str) -> Found:
         """Raises SendlockError if nothing matches."""
-        found = self._by_url(split_pin(subject)[0]) if "://" in subject else self._by_name(subject)
+        if "://" in subject:
+            found = self._by_url(split_pin(subject)[0])
+        else:
+            found = self._by_name(subject) or self._by_source(subject)
         if not found:
             message = f'nothing in the lock matches "{subject}"'
             raise SendlockError(*self.warnings(), Problem("not-locked", message, hint=self._hint(subject)))
@@ -69,12 +73,21 @@ class Lookup:
                 at_ref.add(node)
         return {node: files for node, files in found.items() if node in at_ref} or found
 
+    def _by_source(self, subject: str) -> Found:
+        """`OWNER/REPO[/PATH][@VERSION]`, as `sendlock.yaml` has it."""
+        text, version = split_version(subject.rstrip("/"))
+        for resource in self._graph.resources.values():
+            repository, place = address_of(resource).repository, locate(resource.url)
+            if place and _is_within(text.lower(), repository):
+                return self._by_location(place._replace(ref=version, path=text[len(repository) + 1 :]))
+        return {}
+
     def _by_name(self, subject: str) -> Found:
         name = subject.replace("\\", "/").removeprefix("./").strip("/")
         found: Found = {}
         for node, resource in self._graph.resources.items():
             address = address_of(resource)
-            if _holds(address.path, name) or name.lower() == address.repository or self._declares(resource, name):
+            if _holds(address.path, name) or self._declares(resource, name):
                 found[node] = ()
             elif files := tuple(file for file in self._listing(resource) if _holds(address.inside(file), name)):
                 found[node] = files
@@ -107,8 +120,9 @@ class Lookup:
     def _hint(self, subject: str) -> str:
         from difflib import get_close_matches
 
-        if any(section.name == subject for section in self._graph.entries.values()):
-            return f"`sendlock tree {subject}` shows what it needs"
+        for section in self._graph.entries.values():
+            if section.name == subject or f"/{subject}".endswith(f"/{section.source}"):
+                return f"`sendlock tree {section.name}` shows what it needs"
         if close := get_close_matches(subject, sorted({last_segment(url) for url in self._graph.resources}), 1):
             return f'did you mean "{close[0]}"?'
         return "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked"

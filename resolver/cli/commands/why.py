@@ -1,0 +1,56 @@
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import resolver
+from resolver.cli.console import Console, count
+from resolver.cli.options import project_of
+from resolver.cli.views.graph import node_json, step_text, whole_number
+from resolver.graph.dag import DependencyGraph
+from resolver.reports.addresses import address_of
+from resolver.reports.graph import MOST_CHAINS, Match
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("subject", metavar="X", help="a skill's name, a URL, OWNER/REPO, or a remote file's path")
+    parser.add_argument(
+        "--limit",
+        type=whole_number,
+        default=MOST_CHAINS,
+        metavar="N",
+        help="chains to show from each agent or skill (%(default)s)",
+    )
+    parser.add_argument("--urls", action="store_true", help="show whole URLs")
+
+
+def run(args: Namespace, console: Console) -> int:
+    found = resolver.why(project_of(args, console), args.subject, limit=args.limit)
+    console.report(found.warnings)
+    if console.as_json:
+        console.data({"matches": [_json(found.graph, match) for match in found.matches], "affected": found.affected})
+        return 0
+    for index, match in enumerate(found.matches):
+        console.show(*([""] if index else []), *_lines(found.graph, match, as_urls=args.urls))
+    console.say("", f"A change would reach {count(len(found.affected), 'entry')}: {', '.join(found.affected)}.")
+    return 0
+
+
+def _lines(graph: DependencyGraph, match: Match, *, as_urls: bool) -> Iterator[str]:
+    address = address_of(graph.resources[match.node])
+    yield match.node if as_urls else str(address)
+    yield from (f"  holds {address.inside(file)}" for file in match.files)
+    for entry, chains, total in match.reasons:
+        for chain in chains:
+            parents = [entry, *(step.node for step in chain[:-1])]
+            steps = (step_text(graph, above, *step, as_url=as_urls) for above, step in zip(parents, chain, strict=True))
+            yield f"  {' -> '.join([entry, *steps])}"
+        if total > len(chains):
+            yield f"  {entry}: {count(total - len(chains), 'chain')} not shown; raise --limit"
+
+
+def _json(graph: DependencyGraph, match: Match) -> dict[str, Any]:
+    reasons = [
+        {"entry": entry, "total": total, "chains": [[step._asdict() for step in chain] for chain in chains]}
+        for entry, chains, total in match.reasons
+    ]
+    return node_json(graph, match.node) | {"files": match.files, "reasons": reasons}

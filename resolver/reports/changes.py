@@ -1,0 +1,117 @@
+"""What `diff` reports, and how two versions of one resource differ file by file."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from lockfiles.changes import Change
+from lockfiles.model import Resource
+from resolver.content import Content
+from resolver.problems import Problem
+from resolver.reports.addresses import address_of
+from resolver.reports.hunks import Texts
+from resolver.reports.overridden import Override
+
+Action = Literal["added", "removed", "modified"]
+Runs = Literal["", "host", "sandbox"]
+
+_SCRIPT_ENDINGS = (".sh", ".bash", ".ps1", ".bat", ".cmd", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+
+
+class FileChange(NamedTuple):
+    path: str
+    """From the root of the repository."""
+    action: Action
+    mode: Literal["", "+x", "-x"]
+    runs: Runs
+    """Where, if it is a script."""
+    is_binary: bool
+    overridden: tuple[Override, ...]
+    hunks: tuple[str, ...] = ()
+
+    @property
+    def insertions(self) -> int:
+        return sum(line.startswith("+") for line in self.hunks)
+
+    @property
+    def deletions(self) -> int:
+        return sum(line.startswith("-") for line in self.hunks)
+
+
+class ResourceChange(NamedTuple):
+    before: Resource | None
+    after: Resource | None
+    entries: tuple[str, ...]
+    """The titles of the agents, skills and subagents for which it changed in this way."""
+    runs_on_host: bool = False
+    """Whether a harness names it as a script, or as the folder of one."""
+    files: tuple[FileChange, ...] | None = ()
+    """None if the bytes could not be had. Those of a removed resource are not looked for."""
+
+    @property
+    def resource(self) -> Resource:
+        resource = self.after or self.before
+        assert resource is not None
+        return resource
+
+    @property
+    def action(self) -> Action | Literal["moved"]:
+        """`moved` is to another commit or URL, with the same bytes and modes."""
+        if not self.before or not self.after:
+            return "added" if self.after else "removed"
+        old, new = ((r.sha256, r.executable if r.is_tree else bool(r.executable)) for r in (self.before, self.after))
+        return "moved" if old == new else "modified"
+
+
+class Diff(NamedTuple):
+    revision: str
+    commit: str
+    entries: tuple[Change, ...]
+    resources: tuple[ResourceChange, ...]
+    warnings: tuple[Problem, ...]
+
+
+class _File(NamedTuple):
+    data: bytes
+    is_executable: bool
+
+
+def changed_files(
+    change: ResourceChange, old: Content | None, new: Content, overrides: Collection[Override]
+) -> Iterator[tuple[FileChange, Texts]]:
+    """Each file that differs, without its hunks, and the texts to take those from."""
+    before, after = _files(change.before, old), _files(change.after, new)
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) == after.get(name):
+            continue
+        was, now = (side.get(name, _File(b"", False)) for side in (before, after))
+        path = address_of(change.resource).inside(name)
+        runs = _where_it_runs(change, path, was, now)
+        # One NUL must not hide a script or a prompt from review.
+        is_binary = not runs and not path.endswith(".md") and (b"\0" in was.data or b"\0" in now.data)
+        found = FileChange(
+            path,
+            "added" if name not in before else "removed" if name not in after else "modified",
+            "" if was.is_executable == now.is_executable or name not in after else "+x" if now.is_executable else "-x",
+            runs,
+            is_binary,
+            tuple(sorted(override for override in overrides if override.file in ("", name))),
+        )
+        yield found, (b"", b"") if is_binary else (was.data, now.data)
+
+
+def _files(resource: Resource | None, content: Content | None) -> Mapping[str, _File]:
+    if resource is None or content is None:
+        return {}
+    if not resource.is_tree:
+        return {"": _File(content.data, bool(resource.executable))}
+    executable = set(resource.executable)
+    return {name: _File(blob.data, name in executable) for name, blob in content.files.items()}
+
+
+def _where_it_runs(change: ResourceChange, path: str, *versions: _File) -> Runs:
+    """A script can source any file beside it, so its whole folder counts. Agent tools have no sandbox of fullsend's."""
+    if change.runs_on_host:
+        return "host"
+    if path.endswith(_SCRIPT_ENDINGS) or any(file.is_executable or file.data[:2] == b"#!" for file in versions):
+        return "sandbox" if all(entry.startswith("agent ") for entry in change.entries) else "host"
+    return ""

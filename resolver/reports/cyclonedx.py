@@ -1,0 +1,112 @@
+"""The graph as a CycloneDX document. It holds no time and no path of this machine, so it is reproducible."""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from lockfiles.model import Resource, Section
+from resolver import __version__
+from resolver.graph.dag import DependencyGraph
+from resolver.reports.addresses import address_of
+from resolver.sources.urls import locate
+
+SPEC_VERSION = "1.6"
+
+Json = dict[str, Any]
+
+_ROOT = "project"
+_IMAGE = r"(?P<repository>[\w.-]+(?::[0-9]+)?(?:/[\w.-]+)+|[\w.-]+)(?::(?P<tag>[\w.-]+))?"
+_IMAGE_DIGEST = r"(?:@(?P<digest>sha256:[0-9a-f]{64}))?"
+
+
+def document(name: str, graph: DependencyGraph, images: Mapping[str, str]) -> Json:
+    """`images` are by the title of the agent that runs in them."""
+    needs = {_ROOT: list(graph.entries)} | {node: list(graph.dag.successors(node)) for node in graph.dag}
+    components = {title: _entry(section) for title, section in graph.entries.items()}
+    components |= {node: _resource(resource) for node, resource in graph.resources.items()}
+    for title, image in images.items():
+        needs[title].append(ref := f"image {image}")
+        needs[ref], components[ref] = [], _image(image)
+    body = {
+        "version": 1,
+        "metadata": {
+            "tools": {"components": [{"type": "application", "name": "sendlock", "version": __version__}]},
+            "component": {"bom-ref": _ROOT, "type": "application", "name": name},
+        },
+        "components": [{"bom-ref": ref, **components[ref]} for ref in sorted(components)],
+        "dependencies": [{"ref": ref, "dependsOn": sorted(needs[ref])} for ref in sorted(needs)],
+    }
+    return {
+        "$schema": f"http://cyclonedx.org/schema/bom-{SPEC_VERSION}.schema.json",
+        "bomFormat": "CycloneDX",
+        "specVersion": SPEC_VERSION,
+        # Attestation tools insist on a serial number, so it is derived from the content.
+        "serialNumber": uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(body)).urn,
+        **body,
+    }
+
+
+def _entry(section: Section) -> Json:
+    forge = "" if section.scope.forge == "all" else section.scope.forge
+    properties = _properties(entry=section.group.removesuffix("s"), source=section.source, forge=forge)
+    return {"type": "application", "name": section.name, "properties": properties}
+
+
+def _resource(resource: Resource) -> Json:
+    address = address_of(resource)
+    component: Json = {
+        "type": "library" if resource.is_tree else "file",
+        "group": address.repository,
+        "name": address.repository.rpartition("/")[2] if address.path == "./" else address.path.rstrip("/"),
+    }
+    links = {"distribution": resource.url}
+    ref = ""
+    if resource.commit and (place := locate(resource.url)):
+        links["vcs"], ref = place.repository, place.ref if place.ref != resource.commit else ""
+        if place.host == "github.com":
+            purl = _purl(f"github/{place.project.lower()}", resource.commit, place.path)
+        else:
+            name = place.project.rpartition("/")[2].lower()
+            purl = _purl(f"generic/{name}", resource.commit, place.path, vcs_url=f"git+{place.repository}")
+        component |= {"version": resource.commit, "purl": purl}
+    else:
+        name = address.path.partition("?")[0].rpartition("/")[2] or address.repository
+        component["purl"] = _purl(f"generic/{name}", checksum=f"sha256:{resource.sha256}", download_url=resource.url)
+    return component | {
+        "hashes": [{"alg": "SHA-256", "content": resource.sha256}],
+        "externalReferences": [{"type": kind, "url": _uri(url)} for kind, url in links.items()],
+        "properties": _properties(kind=resource.kind, digest="listing" if resource.is_tree else "bytes", ref=ref),
+    }
+
+
+def _image(reference: str) -> Json:
+    parts = re.fullmatch(_IMAGE + _IMAGE_DIGEST, reference, re.ASCII)
+    if parts is None:
+        # Such as `${IMAGE}`, which is known only at run time.
+        return {"type": "container", "name": reference}
+    repository, tag, digest = parts.groups("")
+    component: Json = {"type": "container", "name": repository, "version": digest or tag or "latest"}
+    component["purl"] = _purl(
+        f"oci/{repository.rpartition('/')[2].lower()}", digest, repository_url=repository, tag=tag
+    )
+    return component | ({"hashes": [{"alg": "SHA-256", "content": digest.removeprefix("sha256:")}]} if digest else {})
+
+
+def _purl(package: str, version: str = "", path: str = "", **qualifiers: str) -> str:
+    query = "&".join(f"{key}={quote(value, safe=':/')}" for key, value in sorted(qualifiers.items()) if value)
+    parts = (("@", quote(version, safe=":")), ("?", query), ("#", quote(path)))
+    return f"pkg:{quote(package)}" + "".join(mark + text for mark, text in parts if text)
+
+
+def _uri(url: str) -> str:
+    """A path that a remote harness names may hold spaces or brackets, which no URI may."""
+    scheme, _, host, *rest = url.split("/", 3)
+    tail = (re.sub("%(?![0-9A-Fa-f]{2})", "%25", quote(text, safe="%/?:@!$&'()*+,;=")) for text in rest)
+    return "/".join([scheme, "", host, *tail])
+
+
+def _properties(**values: str) -> list[Json]:
+    return [{"name": f"sendlock:{key}", "value": value} for key, value in values.items() if value]

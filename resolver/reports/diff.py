@@ -1,0 +1,130 @@
+"""What changed between the locks at a git revision and the locks on disk."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from lockfiles import native
+from lockfiles.changes import Change, compare
+from lockfiles.model import Resource
+from resolver.content import Content
+from resolver.graph.wants import Want
+from resolver.manifest.harness import SCRIPTS
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.request import Request
+from resolver.pipeline.run import Run
+from resolver.pipeline.stages import holding, open_runs
+from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock
+from resolver.problems import Problem, Problems, distinct
+from resolver.project import Project
+from resolver.reports.addresses import address_of
+from resolver.reports.changes import Diff, ResourceChange, changed_files
+from resolver.reports.history import Past
+from resolver.reports.hunks import hunks_of
+from resolver.reports.overridden import Override, overrides_in
+from resolver.reports.pairing import Pair, naming_fields, pairs_of
+from resolver.sources.origins import Origins
+from resolver.sources.supply import FROZEN
+
+
+def diff(project: Project, revision: str = "HEAD") -> Diff:
+    """Bytes that are not cached are fetched, and checked against their lock. Nothing in the project is written.
+
+    A resource whose bytes cannot be had is still reported, with a warning. Raises SendlockError.
+    """
+    pasts = [Past(folder, revision, offline=project.offline) for folder in project.folders()]
+    entries: list[Change] = []
+    resources: list[ResourceChange] = []
+    problems = Problems()
+    if not all(map(_is_unchanged, pasts)):
+        with holding(project), Origins(project) as origins:
+            for now, past in zip(open_runs(project, origins, FROZEN), pasts, strict=True):
+                sides = _Sides(type(now)(past, origins, FROZEN, Request()), now, problems)
+                changes = compare(sides.then.before, now.before)
+                entries += changes
+                resources += sides.with_files(_by_resource(changes))
+        problems += origins.warnings
+    problems.raise_errors()
+    resources.sort(key=lambda change: (address_of(change.resource).identity, change.resource.url, change.entries))
+    return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), distinct(problems))
+
+
+def _is_unchanged(past: Past) -> bool:
+    now = Workspace(past.folder)
+    if past.read(native.FILE_NAME, MAX_LOCK_BYTES) != now.read(native.FILE_NAME, MAX_LOCK_BYTES):
+        return False
+    read_lock(now)  # An unreadable lock is an error even if it was committed so.
+    return True
+
+
+def _by_resource(changes: Iterable[Change]) -> list[ResourceChange]:
+    """Each pair once, however many entries share it."""
+    entries: dict[Pair, list[str]] = {}
+    scripts: set[Pair] = set()
+    for change in changes:
+        fields = naming_fields(change.after)
+        for pair in pairs_of(change):
+            entries.setdefault(pair, []).append(change.section.title)
+            if pair[1] and any(field.endswith(SCRIPTS) for field in fields.get(pair[1].url, ())):
+                scripts.add(pair)
+    return [ResourceChange(*pair, tuple(titles), pair in scripts) for pair, titles in entries.items()]
+
+
+class _Sides(NamedTuple):
+    """One manifest, then and now. Each side's bytes come under its own lock and its own allow-list."""
+
+    then: Run
+    now: Run
+    problems: Problems
+
+    def with_files(self, changes: Sequence[ResourceChange]) -> list[ResourceChange]:
+        wanted = [change for change in changes if change.action in ("added", "modified")]
+        for change in wanted:
+            for run, resource in ((self.then, change.before), (self.now, change.after)):
+                if resource and run.allowed.allows(resource.url):
+                    run.supply.request([_want(resource)])
+        overrides = self._overrides([change for change in wanted if change.before])
+        found = {}
+        for change in wanted:
+            old, new = self._content(self.then, change.before), self._content(self.now, change.after)
+            if new and (old or not change.before):
+                own = [own for entry in change.entries for own in overrides.get((entry, change.resource.url), ())]
+                found[change] = list(changed_files(change, old, new, own if old else []))
+        hunks = hunks_of(texts for files in found.values() for _, texts in files)
+        files = dict.fromkeys(wanted) | {
+            change: tuple(file._replace(hunks=hunks.get(texts, ())) for file, texts in files)
+            for change, files in found.items()
+        }
+        return [change._replace(files=files.get(change, ())) for change in changes]
+
+    def _overrides(self, changes: Sequence[ResourceChange]) -> dict[tuple[str, str], list[Override]]:
+        """By entry and URL."""
+        titles = {title for change in changes for title in change.entries}
+        sections = [section for section in self.now.before.sections if section.title in titles]
+        found: dict[tuple[str, str], list[Override]] = {}
+        for override in overrides_in(self.now, sections, self.problems):
+            found.setdefault((override.entry, override.url), []).append(override)
+        return found
+
+    def _content(self, run: Run, resource: Resource | None) -> Content | None:
+        if resource is None:
+            return None
+        refusal = Problems()
+        with refusal:
+            run.allowed.require(resource.url, None)
+        answer = refusal[0] if refusal else run.supply.get([_want(resource)])[0]
+        if isinstance(answer, Content):
+            return answer
+        self.problems.append(_unavailable(resource, answer))
+        return None
+
+
+def _want(resource: Resource) -> Want:
+    return Want(resource.url, resource.is_tree, resource.sha256)
+
+
+def _unavailable(resource: Resource, problem: Problem) -> Problem:
+    """Old bytes may be gone for good, which must not hold up an update. A commit that disputes the lock does."""
+    if problem.code == "lock-mismatch" and resource.commit:
+        return problem
+    hint = "run it without --offline, or pass --cache-from" if problem.code == "not-cached" else problem.hint
+    return Problem("not-compared", problem.message, problem.at, hint, "warning")

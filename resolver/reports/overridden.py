@@ -1,0 +1,93 @@
+"""The upstream files that the user has replaced or removed, so that a change to them does not reach the agent."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from lockfiles.model import Kind, Section
+from resolver.graph.agent import Agent, Variant
+from resolver.graph.compose import applied_blocks
+from resolver.manifest.harness import SCRIPTS, Block, Setting
+from resolver.outputs.reading import url_of
+from resolver.pipeline.request import Request
+from resolver.pipeline.run import Run
+from resolver.problems import Position, Problem, Problems
+
+_FILE_FIELDS = {"agent", "policy", "validation_loop.schema", *SCRIPTS}
+
+
+class Override(NamedTuple):
+    entry: str
+    url: str
+    file: str
+    """Inside the resource. Empty for all of it."""
+    by: str
+    """The path or URL that is used instead. Empty if the file is removed."""
+    at: Position
+
+
+def overrides_in(run: Run, sections: Collection[Section], problems: Problems) -> set[Override]:
+    """What the manifests of these sections override now. An agent that does not resolve adds a warning."""
+    from resolver.pipeline.agents import AgentsRun
+
+    if not isinstance(run, AgentsRun):
+        return set(_of_skills(run, sections))
+    run.request = Request(tuple(section.name for section in sections if run.knows(section.name)))
+    if run.request.names:
+        run.resolve()
+    found: set[Override] = set()
+    for name, agent in run.agents.items():
+        if cause := next((problem for problem in agent.problems if problem.severity == "error"), None):
+            message = f"could not tell which files agent {name} overrides: {cause.message}"
+            problems.append(Problem("overrides-unknown", message, cause.at, cause.hint, "warning"))
+        found.update(
+            Override(f"agent {name}", url, file, own.value, own.at)
+            for variant in agent.variants
+            for url, file, own in _of_variant(agent, variant)
+            if url and not own.origin.root
+        )
+    return found
+
+
+def _of_skills(run: Run, sections: Collection[Section]) -> Iterator[Override]:
+    from resolver.manifest.skillset import load_skillset
+
+    overrides = {entry.written: entry.overrides for entry in load_skillset(run.workspace).entries}
+    for section in sections:
+        if url := dict(section.needs).get("source"):
+            for file, own in overrides.get(section.source, {}).items():
+                yield Override(section.title, url, file, own.value, own.at)
+
+
+_Displaced = tuple[str | None, str, Setting[str]]
+"""A resource's URL unless it is local, a file in it, and the setting that wins over that."""
+
+
+def _of_variant(agent: Agent, variant: Variant) -> Iterator[_Displaced]:
+    for entry in variant.harness.skills:
+        yield from ((url_of(entry.source, "skill"), file, own) for file, own in (entry.overrides or {}).items())
+    for block in applied_blocks([layer for layer in agent.layers if layer.origin.root], variant.forge, lambda _: True):
+        yield from _displaced_values(block, variant.harness)
+        yield from _displaced_skills(agent, block, variant.harness)
+
+
+def _displaced_values(block: Block, final: Block) -> Iterator[_Displaced]:
+    for field in block.values.keys() & final.values.keys() & _FILE_FIELDS:
+        theirs = block.values[field]
+        kind: Kind = "scripts" if field in SCRIPTS else "file"
+        url = url_of(theirs, kind) or ""
+        yield url, posixpath.basename(theirs.value) if url.endswith("/") else "", final.values[field]
+    sources = {file.dest.value: file.src for file in final.host_files}
+    for file in block.host_files:
+        yield url_of(file.src, "file"), "", sources.get(file.dest.value, file.src)
+
+
+def _displaced_skills(agent: Agent, block: Block, final: Block) -> Iterator[_Displaced]:
+    winners = {agent.identify(entry.source).name: entry for entry in final.skills} if block.skills else {}
+    for entry in block.skills:
+        winner, url = winners.get(agent.identify(entry.source).name, entry), url_of(entry.source, "skill")
+        if url != url_of(winner.source, "skill"):
+            yield url, "", winner.source
+        for file, theirs in (entry.overrides or {}).items():
+            if theirs.value:
+                yield url_of(theirs, "file"), "", (winner.overrides or {}).get(file, theirs)
