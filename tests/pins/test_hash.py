@@ -7,11 +7,6 @@ from tests.support import Executable, Symlink, faults, file_hash, skill, tree_ha
 FILES = {"harness/fix.yaml": "role: fix\n", "skills/a/SKILL.md": skill("a"), "skills/a/go.sh": Executable("true\n")}
 
 
-@pytest.fixture
-def kit(forge):
-    return forge.repo("acme/kit")
-
-
 @pytest.mark.parametrize("path", ["harness/fix.yaml", "skills/a"])
 @pytest.mark.parametrize(
     "form",

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser, Namespace
+
+import resolver
+from resolver.cli.console import Console
+from resolver.cli.options import project_of
+from resolver.cli.pins import as_json, merged, table, tally
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="agents, skills or subagents; default: all")
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="only the pins on this repository")
+    parser.add_argument("--all", action="store_true", help="also list the pins that have nothing newer")
+
+
+def run(args: Namespace, console: Console) -> int:
+    report = resolver.outdated(project_of(args, console), args.names, repository=args.repo)
+    pins = merged(report.pins)
+    if listed := [pin for pin in pins if args.all or console.verbose or pin.status != "current"]:
+        console.show(*table(listed))
+    for pin in listed:
+        console.explain(*(f"{pin.path}: {change.action} {change.path}" for change in pin.changes or ()))
+    console.report(report.problems)
+    console.data({"pins": list(map(as_json, report.pins))})
+    is_outdated = any(pin.status == "outdated" for pin in pins)
+    console.say(tally(pins) + (" `sendlock update` moves those that are outdated." if is_outdated else ""))
+    return int(is_outdated or any(problem.severity == "error" for problem in report.problems))

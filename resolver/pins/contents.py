@@ -1,0 +1,66 @@
+"""Whether moving a pin changes the files that are used: its own, and for a harness all that it names by path."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from lockfiles.model import TREE_KINDS, Kind
+from resolver.content import Content
+from resolver.graph.inherited import inherited_uses, path_problem
+from resolver.graph.wants import Steps, Want
+from resolver.manifest.harness import Origin, parse_layer
+from resolver.pins.status import FileChange
+from resolver.problems import Problem, SendlockError
+from resolver.sources.allowlist import AllowList
+from resolver.sources.urls import last_segment, locate
+
+
+class Used(NamedTuple):
+    digest: str
+    """Of the pinned file or folder itself."""
+    files: Mapping[str, tuple[str, bool]]
+    """By path, each file's digest and whether it is executable."""
+
+
+def read_used(url: str, kind: Kind, allowed: AllowList, pin: str = "") -> Steps[Used | Problem]:
+    """`pin` only helps to find the bytes on disk. The caller has checked `url` against the allow-list."""
+    (content,) = yield [Want(url, kind in TREE_KINDS, pin)]
+    if isinstance(content, Problem):
+        return content
+    files = dict(_files(url, content))
+    try:
+        wants = _inherited(url, content, allowed) if kind == "harness" else []
+    except SendlockError as failure:
+        return failure.problems[0]
+    for want, answer in zip(wants, (yield wants) if wants else (), strict=True):
+        if isinstance(answer, Problem):
+            return answer
+        files.update(_files(want.url, answer))
+    return Used(content.digest, files)
+
+
+def differences(old: Used | Problem | None, new: Used) -> tuple[FileChange, ...] | None:
+    if not isinstance(old, Used):
+        return None
+    return tuple(
+        FileChange(path, "added" if path not in old.files else "modified" if path in new.files else "removed")
+        for path in sorted({path for path, _ in old.files.items() ^ new.files.items()})
+    )
+
+
+def _inherited(url: str, harness: Content, allowed: AllowList) -> list[Want]:
+    layer = parse_layer(harness.data, Origin.remote(url), url)
+    uses = [use for forge in sorted(layer.forge) or [""] for use in inherited_uses(layer, forge)]
+    for use in uses:
+        if problem := path_problem(use, layer.origin.root):
+            raise SendlockError(problem)
+        allowed.require(use.want.url, use.at)
+    return list(dict.fromkeys(use.want for use in uses))
+
+
+def _files(url: str, content: Content) -> Iterator[tuple[str, tuple[str, bool]]]:
+    path = location.path if (location := locate(url)) else last_segment(url)
+    if not content.files:
+        yield path, (content.digest, bool(content.executable))
+    for name, blob in content.files.items():
+        yield posixpath.join(path, name), (blob.digest, name in content.executable)

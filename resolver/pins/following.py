@@ -1,0 +1,123 @@
+"""Where a pin goes next: to a newer release, along its branch, or to the ref that the user names."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from lockfiles.digests import is_commit
+from resolver.pins.status import Revision, Status
+from resolver.problems import Position, Problem, error
+from resolver.sources.allowlist import AllowList
+from resolver.sources.git.lineage import Lineage
+from resolver.sources.origins import Origins
+from resolver.sources.urls import Location
+from resolver.versions.semver import newest_first, parse_version
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Refs, Remote
+
+
+class Standing(NamedTuple):
+    """All that decides a pin's course, so that pins which share it share one answer."""
+
+    repository: str
+    written: str
+    """The commit, branch or tag in the URL."""
+    locked: str = ""
+    """The commit that the lock gives a branch or tag."""
+    recorded: str = ""
+
+
+class Course(NamedTuple):
+    status: Status
+    current: Revision
+    target: Revision
+    newest: str = ""
+    old_tags: tuple[str, ...] = ()
+    default_branch: str = ""
+
+
+def chart(
+    origins: Origins, allowed: AllowList, pins: Mapping[Standing, Location], to: str | None
+) -> dict[Standing, Course | Problem]:
+    """Each repository is asked for its refs once, and for history only where something is new."""
+    questions = [(location, partial(_course, standing, to)) for standing, location in pins.items()]
+    return dict(zip(pins, origins.ask_all(questions, allowed), strict=True))
+
+
+def is_release(tag: str) -> bool:
+    version = parse_version(tag)
+    return version is not None and version.is_release
+
+
+def short_name(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
+
+
+def revision_of(ref: str, commit: str, refs: "Refs") -> Revision:
+    """`commit` under the name `ref`, or where that is an id under the name of its release."""
+    if refs.find(ref) is None:
+        return Revision(commit, next(iter(newest_first(tags_at(commit, refs))), ""))
+    is_tag = short_name(ref) in refs.tags and not ref.startswith("refs/heads/")
+    return Revision(commit, refs.default_branch if ref == "HEAD" else short_name(ref), not is_tag)
+
+
+def head_of(ref: str, refs: "Refs") -> Revision:
+    """Raises SendlockError: a missing branch never stands for the default one."""
+    if (head := refs.find(ref)) is None:
+        missing = "default branch" if ref == "HEAD" else f'branch or tag "{ref}"'
+        raise error("unknown-ref", f"it has no {missing}", hint="choose another with `sendlock update NAME --to REF`")
+    return revision_of(ref, head, refs)
+
+
+def tags_at(commit: str, refs: "Refs") -> tuple[str, ...]:
+    return tuple(tag for tag, tagged in refs.tags.items() if tagged == commit)
+
+
+def left_behind(course: Course, repository: str, at: Position, name: str) -> Problem:
+    message = f"{course.target} of {repository} does not descend from {course.current.commit[:12]}, so the pin stays"
+    ref = course.target.name or course.target.commit
+    hint = (
+        f"it may be on a fork or an unmerged branch; `sendlock update {name} --repo {repository} --to {ref}` moves it"
+    )
+    return Problem("diverged", message, at, hint, "warning")
+
+
+def _course(standing: Standing, to: str | None, remote: "Remote") -> Course:
+    refs = remote.refs()
+    commit = standing.written if is_commit(standing.written) else standing.locked or remote.resolve(standing.written)
+    current = revision_of(standing.written, commit, refs)
+    if to:
+        target = revision_of(to, remote.resolve(to), refs)
+        course = Course("current" if target.commit == commit else "outdated", current, target)
+    elif is_release(current.name) and not current.is_branch:
+        course = _next_release(current, standing.recorded, remote)
+    else:
+        course = _along_branch(current, standing.written if current.name else standing.recorded or "HEAD", remote)
+    return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
+
+
+def _next_release(current: Revision, recorded: str, remote: "Remote") -> Course:
+    """The newest that descends from the pin. A recorded branch admits only its own releases."""
+    refs = remote.refs()
+    releases = newest_first(refs.tags)
+    newer = [Revision(refs.tags[tag], tag) for tag in releases[: releases.index(current.name)]]
+    newer = [release for release in newer if release.commit != current.commit]
+    if not newer:
+        tagged = current._replace(commit=refs.tags[current.name])
+        return Course("current" if tagged == current else "diverged", current, tagged)
+    heads = [refs.branches[recorded]] if recorded in refs.branches else []
+    lineage = Lineage(remote, current.commit, [*heads, *(release.commit for release in newer)])
+    descendants = [release for release in newer if lineage.descends(release.commit, current.commit)]
+    for release in descendants:
+        if all(lineage.descends(head, release.commit) for head in heads):
+            return Course("outdated", current, release, "" if release == newer[0] else newer[0].name)
+    return Course("held", current, current, newer[0].name) if descendants else Course("diverged", current, newer[0])
+
+
+def _along_branch(current: Revision, ref: str, remote: "Remote") -> Course:
+    target = head_of(ref, remote.refs())
+    if target.commit == current.commit:
+        return Course("current", target, target)
+    descends = Lineage(remote, current.commit, [target.commit]).descends(target.commit, current.commit)
+    return Course("outdated" if descends else "diverged", current, target)

@@ -1,0 +1,97 @@
+"""A project's pins in both kinds of manifest, and those of them that a command is asked about."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from lockfiles.model import Lock
+from resolver.manifest.config import Config, load_config
+from resolver.manifest.workspace import Workspace
+from resolver.pins.sites import Site, agent_sites, skill_sites
+from resolver.pipeline.stored import read_lock
+from resolver.pipeline.targets import Roster, built_in_note
+from resolver.problems import Problem, Problems, error
+from resolver.project import Project
+from resolver.sources.allowlist import AllowList
+
+
+class Agents:
+    """A `.fullsend` directory, read as far as is asked for."""
+
+    def __init__(self, folder: str) -> None:
+        self.workspace = Workspace(folder)
+        self.config: Config = load_config(self.workspace)
+        self.allowed = AllowList(entry.value for entry in self.config.allowed)
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster.of(self.workspace, self.config)
+
+
+class Inventory:
+    """Construction raises SendlockError for a manifest that cannot be read, and for a name that nothing has."""
+
+    def __init__(self, project: Project, names: Sequence[str] = ()) -> None:
+        project.folders()
+        self.names = names
+        self.agents = Agents(project.fullsend_dir) if project.fullsend_dir else None
+        self.skills = Workspace(project.skills_dir) if project.skills_dir else None
+        self.skills_lock = read_lock(self.skills) if self.skills else Lock()
+        self.urls = agent_sites(self.agents.workspace, self.agents.config, self.agents.roster) if self.agents else []
+        self.entries, self.overrides = skill_sites(self.skills, self.skills_lock) if self.skills else ([], [])
+        if names:
+            self._require_known()
+            wanted = {name.lower() for name in names}
+            self._keep(lambda site: not wanted.isdisjoint(map(str.lower, site.used_by)))
+
+    def built_in(self) -> list[str]:
+        """The named agents that have no source in the config."""
+        return [name.lower() for name in self.names if self.agents and name.lower() in self.agents.roster.built_in]
+
+    def notes(self) -> list[Problem]:
+        return [built_in_note(name) for name in self.built_in() if self.agents and not self.agents.roster.find(name)]
+
+    def keep_repository(self, repository: str) -> None:
+        """`OWNER/NAME` on GitHub, `HOST/PROJECT` elsewhere, or the URL of either."""
+        wanted = (
+            repository.lower().removeprefix("https://").removeprefix("github.com/").rstrip("/").removesuffix(".git")
+        )
+        known = _repositories(self._all())
+        if wanted not in known:
+            hint = f"name one of {', '.join(known)}" if known else "drop --repo"
+            raise error("unknown-repository", f"no pin here is on the repository {repository}", hint=hint)
+        self._keep(lambda site: site.location is not None and site.place[0] == wanted)
+
+    def keep_one_repository(self) -> None:
+        """A ref means something in one repository only. For a named agent, that is the one with its harness."""
+        known = _repositories(self._all())
+        if len(known) > 1 and self.names:
+            homes = [site for site in self._all() if site.kind == "harness" or site in self.entries]
+            known = _repositories(homes) or known
+        if len(known) > 1:
+            message = f"--to needs one repository, but these pins are on {', '.join(known)}"
+            raise error("usage", message, hint=f"choose one, as in --repo {known[0]}")
+        if known:
+            self.keep_repository(known[0])
+
+    def _all(self) -> list[Site]:
+        return [*self.urls, *self.entries, *self.overrides]
+
+    def _keep(self, is_wanted: Callable[[Site], bool]) -> None:
+        for sites in (self.urls, self.entries, self.overrides):
+            sites[:] = filter(is_wanted, sites)
+
+    def _require_known(self) -> None:
+        known = {name.lower() for site in self._all() for name in site.used_by}
+        problems = Problems()
+        for name in (name for name in self.names if name.lower() not in known):
+            with problems:
+                if self.agents and (not self.entries or name.lower() in self.agents.roster.disabled):
+                    self.agents.roster.select([name])
+                elif not self.agents or not (self.agents.roster.find(name) or name.lower() in self.built_in()):
+                    hint = "`sendlock tree` lists what is locked"
+                    raise error("unknown-skill", f'there is no agent, skill or subagent "{name}"', hint=hint)
+        problems.raise_errors()
+
+
+def _repositories(sites: Iterable[Site]) -> list[str]:
+    return sorted({site.place[0] for site in sites if site.location})

@@ -1,0 +1,73 @@
+"""Putting new pins in the user's files, with the refs and comments that go with them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from resolver.authoring.config_edits import register
+from resolver.manifest.config import TOP_FILE
+from resolver.manifest.editor import Editor
+from resolver.manifest.layout import descend
+from resolver.manifest.nodes import Scalar
+from resolver.manifest.replacing import Replacement, target_of
+from resolver.manifest.workspace import Workspace
+from resolver.pins import comments
+from resolver.pins.sites import Site
+from resolver.pins.status import Revision
+from resolver.problems import Problems
+
+
+class Rewrite(NamedTuple):
+    site: Site
+    text: str
+    """What is to stand in place of `site.written`."""
+    target: Revision
+    old_commit: str = ""
+    old_tags: tuple[str, ...] = ()
+    ref: str | None = None
+    """The branch or tag to record, or None to keep what is recorded."""
+
+
+def rewritten(workspace: Workspace, rewrites: Iterable[Rewrite]) -> dict[str, bytes]:
+    """The new bytes of each file that changes, by absolute path. Raises SendlockError."""
+    by_file: dict[tuple[str, ...], list[Rewrite]] = {}
+    for rewrite in rewrites:
+        by_file.setdefault((TOP_FILE,) if rewrite.site.is_registration else rewrite.site.files, []).append(rewrite)
+    edits: dict[str, bytes] = {}
+    problems = Problems()
+    for names, changes in by_file.items():
+        with problems:
+            editor = Editor(before := workspace.read(names[0]) or b"", workspace.label(names[0]))
+            _apply(editor, changes, names)
+            edits |= {workspace.path(name): editor.data for name in names if editor.data != before}
+    problems.raise_errors()
+    return edits
+
+
+def _apply(editor: Editor, rewrites: list[Rewrite], names: tuple[str, ...]) -> None:
+    """The base config is not ours to edit, so an agent that it registers gets an entry in the top one."""
+    if in_place := [rewrite for rewrite in rewrites if rewrite.site.files == names]:
+        editor.replace_texts(map(_replacement, _once_each(editor, in_place)))
+    for site, text, *_, ref in rewrites:
+        if site.is_registration and (site.files != names or ref is not None):
+            register(editor, site.used_by[0], text, ref=ref)
+
+
+def _once_each(editor: Editor, rewrites: list[Rewrite]) -> Iterator[Rewrite]:
+    """An alias of a list or a mapping gives two fields one written URL."""
+    targets = ((node.line, target_of(node)) for node in descend(editor.root.node))
+    written = Counter((line, node.text) for line, node in targets if isinstance(node, Scalar))
+    taken: Counter[tuple[int, str]] = Counter()
+    for rewrite in rewrites:
+        key = rewrite.site.at.line, rewrite.site.written
+        taken[key] += 1
+        if taken[key] <= max(written[key], 1):
+            yield rewrite
+
+
+def _replacement(rewrite: Rewrite) -> Replacement:
+    site, text, target, old_commit, old_tags, ref = rewrite
+    ref = None if site.is_registration else ref
+    comment = partial(comments.moved, old=old_commit, old_tags=old_tags, new=target, ref=ref)
+    return Replacement(site.at.line, site.written, text, comment)

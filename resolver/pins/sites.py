@@ -1,0 +1,131 @@
+"""Every place in the user's own files that names something remote."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from lockfiles.model import TREE_KINDS, Kind, Lock
+from resolver.graph.direct import references
+from resolver.manifest.config import Config, Registration
+from resolver.manifest.fields import Field
+from resolver.manifest.harness import Layer, Origin, Setting, parse_layer, read_skill_entry
+from resolver.manifest.skill_sources import parse_source
+from resolver.manifest.workspace import Workspace
+from resolver.pins.comments import recorded_ref
+from resolver.pipeline.targets import Roster
+from resolver.problems import Position, Problems, error
+from resolver.project import SKILLS_MANIFEST
+from resolver.reports.addresses import address_of_url
+from resolver.sources.urls import Location, is_url, locate
+
+
+class Site(NamedTuple):
+    written: str
+    kind: Kind
+    at: Position
+    files: tuple[str, ...]
+    """The file that holds it, under each name by which links let it be reached. Empty if it is yet to be written."""
+    used_by: tuple[str, ...]
+    location: Location | None
+    """None for a plain download, and for a local entry of `sendlock.yaml`."""
+    ref: str = ""
+    """The branch or tag that it is recorded to follow."""
+    is_registration: bool = False
+    """Whether it is an agent's `source` in the config."""
+
+    @property
+    def is_tree(self) -> bool:
+        return self.kind in TREE_KINDS
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The repository and the path, as people read them. An invalid URL is not shown: it may hold a token."""
+        if not self.location and not is_url(self.written):
+            return "", self.at.field
+        url = self.location._replace(ref="HEAD").url if self.location else self.written.partition("#")[0]
+        return address_of_url(url, "any", self.is_tree).identity
+
+
+def agent_sites(workspace: Workspace, config: Config, roster: Roster) -> list[Site]:
+    """The config's URLs, then those in each agent's local layers. Raises SendlockError."""
+    sites = [site for entry in config.agents if (site := registration_site(entry))]
+    return sites + harness_sites(workspace, roster.sources)
+
+
+def registration_site(entry: Registration) -> Site | None:
+    if not entry.source or "://" not in entry.source.value:
+        return None
+    written, at, origin = entry.source
+    return Site(written, "harness", at, (origin.name,), (entry.name,), _locate(written), entry.get("ref"), True)
+
+
+def harness_sites(
+    workspace: Workspace, sources: Mapping[str, Setting[str]], *, follow_bases: bool = True
+) -> list[Site]:
+    layers: dict[str, Layer] = {}
+    reached: dict[str, list[tuple[str, str]]] = {}
+    problems = Problems()
+    for agent, source in sources.items():
+        with problems:
+            for name, real in islice(_local_chain(workspace, source, layers), None if follow_bases else 1):
+                reached.setdefault(real, []).append((agent, name))
+    problems.raise_errors()
+    sites = []
+    for real, layer in layers.items():
+        agents, names = (tuple(dict.fromkeys(column)) for column in zip(*reached[real], strict=True))
+        found: list[tuple[Setting[str], Kind]] = [(layer.base, "harness")] if layer.base else []
+        found += [(setting, kind) for block in layer.blocks() for _, setting, kind in references(block)]
+        sites += [_site(workspace, setting, kind, names, agents) for setting, kind in found if "://" in setting.value]
+    return sites
+
+
+def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site]]:
+    """The entries of a `sendlock.yaml`, and the URLs among their overrides, whether or not those are pinned yet."""
+    names: dict[str, list[str]] = {}
+    for section in lock.sections:
+        names.setdefault(section.source, []).append(section.name)
+    fields = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST)).mapping()
+    entries, overrides, files = [], [], (SKILLS_MANIFEST,)
+    kinds: dict[str, Kind] = {"skills": "skill", "subagents": "subagent"}
+    for key, kind in kinds.items():
+        for item in fields[key].items():
+            (written, at, _), replaced = read_skill_entry(item, Origin(SKILLS_MANIFEST))
+            source = parse_source(written, at, is_skill=kind == "skill")
+            used_by = tuple(names.get(written, [source.item.folder_name]))
+            entries.append(Site(written, kind, at, files, used_by, source.location))
+            urls = (value for value in (replaced or {}).values() if "://" in value.value)
+            overrides += [_site(workspace, url, "file", files, used_by) for url in urls]
+    return entries, overrides
+
+
+def _local_chain(workspace: Workspace, source: Setting[str], layers: dict[str, Layer]) -> Iterator[tuple[str, str]]:
+    """Each file's name, and its name with links resolved, under which it is added to `layers`."""
+    reference: Setting[str] | None = source
+    name, seen = "", set()
+    while reference and "://" not in reference.value:
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(name), reference.value))
+        if (real := workspace.real(name)) is None:
+            message = f'"{reference.value}" escapes workspace root'
+            raise error("outside-directory", message, reference.at, hint="move the file into .fullsend")
+        if real in seen:
+            return
+        seen.add(real)
+        if real not in layers:
+            if (data := workspace.read(name)) is None:
+                message = f"{workspace.label(name)} does not exist"
+                raise error("not-found", message, reference.at, hint="correct the path, or restore the file")
+            layers[real] = parse_layer(data, Origin(name), workspace.label(name))
+        yield name, real
+        reference = layers[real].base
+
+
+def _site(
+    workspace: Workspace, setting: Setting[str], kind: Kind, files: tuple[str, ...], used_by: tuple[str, ...]
+) -> Site:
+    ref = recorded_ref(workspace.read(files[0]) or b"", setting.at.line, setting.value)
+    return Site(setting.value, kind, setting.at, files, used_by, _locate(setting.value), ref)
+
+
+def _locate(written: str) -> Location | None:
+    return locate(written) if is_url(written) else None

@@ -1,0 +1,64 @@
+"""What is known about a pin, and what the commands that look at pins report."""
+
+from typing import Literal, NamedTuple
+
+from resolver.pipeline.request import LockReport
+from resolver.problems import Position, Problem
+from resolver.reports.addresses import SHORT_ID
+
+Status = Literal["current", "outdated", "held", "diverged", "unversioned", "unchecked"]
+"""`held` is as new as its range allows. `diverged` has a target that does not descend from it."""
+
+
+class Revision(NamedTuple):
+    commit: str = ""
+    name: str = ""
+    """The tag or branch that stands for the commit, if any."""
+    is_branch: bool = False
+
+    def __str__(self) -> str:
+        short = self.commit[:SHORT_ID]
+        return f"{self.name}={short}" if self.is_branch and short else self.name or short
+
+
+class FileChange(NamedTuple):
+    path: str
+    """From the repository's root."""
+    action: Literal["added", "removed", "modified"]
+
+
+class PinStatus(NamedTuple):
+    at: Position
+    used_by: tuple[str, ...]
+    """The agents and skills that the pin is part of."""
+    repository: str
+    path: str
+    status: Status
+    current: Revision = Revision()
+    target: Revision = Revision()
+    """Where it would move, or has moved. Empty if that could not be found out."""
+    newest: str = ""
+    """The newest release, if a range or a fork in the history keeps the pin from it."""
+    changes: tuple[FileChange, ...] | None = ()
+    """How the files in use differ at the target. None if those of the current commit cannot be had."""
+
+
+class OutdatedReport(NamedTuple):
+    pins: tuple[PinStatus, ...]
+    problems: tuple[Problem, ...] = ()
+    """An error for whatever could not be checked, and warnings."""
+
+
+class UpdateReport(NamedTuple):
+    pins: tuple[PinStatus, ...]
+    """As they stood before. Those that were `outdated` have moved."""
+    lock: LockReport
+    dry_run: bool = False
+
+    @property
+    def moved(self) -> tuple[PinStatus, ...]:
+        return tuple(pin for pin in self.pins if pin.status == "outdated")
+
+
+def could_not_check(subject: str, problem: Problem, at: Position) -> Problem:
+    return problem._replace(message=f"could not check {subject}: {problem.message}", at=problem.at or at)

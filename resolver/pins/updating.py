@@ -1,0 +1,71 @@
+"""`update` and `agent update`: commits, hashes, comments and locks move together or not at all."""
+
+from collections.abc import Sequence
+
+from lockfiles.digests import is_commit
+from resolver.files import shown
+from resolver.pins.inventory import Agents
+from resolver.pins.own_pin import move_own_pin
+from resolver.pins.planning import make_plan
+from resolver.pins.rewriting import rewritten
+from resolver.pins.status import UpdateReport
+from resolver.pipeline.editing import resolve_edits
+from resolver.pipeline.request import LockReport
+from resolver.pipeline.run import Run
+from resolver.pipeline.stages import holding, write
+from resolver.problems import distinct, error
+from resolver.project import Project
+from resolver.sources.origins import Origins
+
+
+def update(
+    project: Project,
+    names: Sequence[str] = (),
+    *,
+    repository: str | None = None,
+    to: str | None = None,
+    dry_run: bool = False,
+) -> UpdateReport:
+    """Move the pins of these agents and skills, or all. Without `to`, a pin moves only to a descendant.
+
+    Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
+    """
+    with holding(project), Origins(project) as origins:
+        plan = make_plan(project, origins, names, repository, to)
+        plan.problems.raise_errors()
+        edits = rewritten(plan.inventory.agents.workspace, plan.rewrites) if plan.inventory.agents else {}
+        runs = [*_relock_agents(project, origins, edits), *filter(None, [plan.skills_run])]
+        edits |= plan.skills_edits
+        lock = _preview(runs, edits) if dry_run else write(runs, edits)
+    warnings = distinct([*plan.problems, *lock.warnings, *origins.warnings])
+    return UpdateReport(tuple(plan.pins), lock._replace(warnings=warnings), dry_run)
+
+
+def agent_update(project: Project, name: str, commit: str | None = None) -> UpdateReport:
+    """Move one pin, the agent's URL or its own `base:`, to `commit` or else to the head of its branch.
+
+    As in fullsend, releases and ancestry play no part, and the hash is computed anew even if the commit stays.
+    Raises SendlockError.
+    """
+    if commit is not None and not is_commit(commit):
+        hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
+        raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
+    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    with holding(project), Origins(project) as origins:
+        agents = Agents(project.require_fullsend_dir())
+        pin, rewrite = move_own_pin(origins, agents, name, commit)
+        edits = rewritten(agents.workspace, [rewrite])
+        lock = write(_relock_agents(project, origins, edits), edits)
+    return UpdateReport((pin,), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
+
+
+def _relock_agents(project: Project, origins: Origins, edits: dict[str, bytes]) -> list[Run]:
+    return resolve_edits(project._replace(skills_dir=None), origins, edits) if edits else []
+
+
+def _preview(runs: Sequence[Run], edits: dict[str, bytes]) -> LockReport:
+    paths = [*edits, *(run.workspace.path(name) for run in runs for name in run.files())]
+    report = LockReport(0, 0, written=tuple(map(shown, paths)))
+    for run in runs:
+        report = report.plus(run.report())
+    return report

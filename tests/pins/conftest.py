@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def kit(forge):
+    return forge.repo("acme/kit")
