@@ -1,10 +1,8 @@
 """The one HTTP client, which carries every guard: scheme, address, redirects, credentials, retries and sizes."""
 
-import email.utils
 import ssl
 import threading
 import time
-import urllib.request
 import zlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
@@ -15,6 +13,9 @@ from resolver import __version__
 from resolver.content import limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.addresses import hosts_named_by_user, is_loopback, public_addresses
+from resolver.sources.proxies import Proxies
+from resolver.sources.responses import TimedSocket, read_body, retry_after, time_limit
+from resolver.sources.responses import Transient as Transient
 
 T = TypeVar("T")
 
@@ -24,8 +25,11 @@ MAX_REDIRECTS = 5
 MAX_RESPONSE_SECONDS = 300
 
 _TIMEOUTS = httpx.Timeout(30, connect=10).as_dict()
+# The workers bound how many there are. httpx would close all but 20 between two waves of requests.
+_CONNECTIONS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _REDIRECTS = (301, 302, 303, 307, 308)
+_SIGNS_OF_PLAIN_HTTP = ("WRONG_VERSION_NUMBER", "record layer failure")
 
 
 class Reply(NamedTuple):
@@ -36,20 +40,12 @@ class Reply(NamedTuple):
     """Where the last redirect led."""
 
 
-class Transient(Exception):
-    """A failure that may pass. A reader raises it for a body that was cut short."""
-
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(reason)
-        self.wait = wait
-
-
 class Http:
     """Safe to share between threads. Connections are kept alive for each host."""
 
     def __init__(self) -> None:
         self._named_hosts = hosts_named_by_user()
-        self._proxies = urllib.request.getproxies()
+        self._proxies = Proxies()
         self._transports: dict[tuple[str, str | None], httpx.HTTPTransport] = {}
         self._addresses: dict[tuple[str, int], list[str]] = {}
         self._guard = threading.Lock()
@@ -58,6 +54,7 @@ class Http:
         except OSError as failure:
             hint = "point SSL_CERT_FILE at a PEM file, or unset it"
             raise error("network", f"cannot load the trusted certificates: {failure}", hint=hint) from None
+        self._tls.sslsocket_class = TimedSocket
 
     def trust(self, host: str) -> None:
         """Let a host that the user named have a private address and, on loopback, speak plain http."""
@@ -77,9 +74,10 @@ class Http:
         headers: Mapping[str, str] = {},
         body: bytes = b"",
         may_follow: Callable[[str], bool] = lambda target: False,
+        retries: int | None = None,
     ) -> T:
         """Send, retrying what may pass, and return what `read` makes of the reply. `limit` bounds the body."""
-        for backoff in (*BACKOFF_SECONDS, None):
+        for backoff in (*BACKOFF_SECONDS[:retries], None):
             try:
                 return read(self._follow(method, url, dict(headers), body, limit, may_follow))
             except Transient as failure:
@@ -89,7 +87,8 @@ class Http:
                     raise error("network", f"{httpx.URL(url).host}: {failure}{asked}", hint=hint) from None
                 time.sleep(max(backoff, failure.wait))
             except (httpx.InvalidURL, UnicodeError) as failure:
-                raise error("invalid-url", f"cannot request {url}: {failure}", hint="correct the URL") from None
+                message = f"cannot request {url.partition('?')[0]}: {failure}"
+                raise error("invalid-url", message, hint="correct the URL") from None
         raise AssertionError("the last attempt returns or raises")
 
     def _follow(
@@ -97,9 +96,10 @@ class Http:
     ) -> Reply:
         here = httpx.URL(url)
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._send(method, here, headers, body, limit)
+            with time_limit(MAX_RESPONSE_SECONDS):
+                reply = self._send(method, here, headers, body, limit)
             if reply.status in _TRANSIENT or (reply.status == 403 and "retry-after" in reply.headers):
-                raise Transient(f"the server answers HTTP {reply.status}", _retry_after(reply.headers))
+                raise Transient(f"the server answers HTTP {reply.status}", retry_after(reply.headers))
             if reply.status not in _REDIRECTS or "location" not in reply.headers:
                 return reply
             target = here.join(reply.headers["location"])
@@ -110,16 +110,20 @@ class Http:
                 raise error("not-allowed", f"the server redirects to {shown}, which is not allowed", hint=hint)
             if (target.scheme, target.netloc) != (here.scheme, here.netloc):
                 headers.pop("Authorization", None)
+            if reply.status == 303 and method != "HEAD":
+                method, body = "GET", b""
             here = target
         raise limit_exceeded("the server's answer", f"{MAX_REDIRECTS} redirects")
 
     def _send(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes, limit: int) -> Reply:
         netloc = url.netloc.decode()
         named = url.host in self._named_hosts or netloc in self._named_hosts
-        plain_loopback = url.scheme == "http" and named and is_loopback(url.host)
-        if url.scheme != "https" and not plain_loopback:
+        is_local = named and is_loopback(url.host)
+        if url.scheme != "https" and not (url.scheme == "http" and is_local):
             raise error("not-https", f"refusing {url.scheme}://{netloc}: the scheme must be https", hint="use https")
-        proxy = None if plain_loopback or urllib.request.proxy_bypass(netloc) else self._proxy()
+        if url.host[:1] in ("", "."):
+            raise httpx.InvalidURL("it has no host")
+        proxy = None if is_local else self._proxies.for_host(url.host, url.port or 443)
         headers = {"Host": netloc, "User-Agent": f"git/2 sendlock/{__version__}", "Accept-Encoding": "gzip", **headers}
         extensions = {"timeout": _TIMEOUTS} | ({} if proxy else {"sni_hostname": url.raw_host.decode()})
         try:
@@ -133,15 +137,13 @@ class Http:
                     if target is targets[-1]:
                         raise
             try:
-                return Reply(response.status_code, response.headers, _read_body(response, limit), str(url))
+                # The headers of a reply to HEAD describe a body that is not there.
+                content = response.read() if method == "HEAD" else read_body(response, limit)
+                return Reply(response.status_code, response.headers, content, str(url))
             finally:
                 response.close()
         except (httpx.TransportError, OSError, zlib.error) as failure:
             raise _explain(failure, netloc) from None
-
-    def _proxy(self) -> str | None:
-        proxy = self._proxies.get("https") or self._proxies.get("all")
-        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def _resolve(self, url: httpx.URL) -> list[str]:
         key = url.raw_host.decode(), url.port or 443
@@ -154,28 +156,16 @@ class Http:
         with self._guard:
             if (netloc, proxy) not in self._transports:
                 try:
-                    self._transports[netloc, proxy] = httpx.HTTPTransport(verify=self._tls, proxy=proxy)
+                    self._transports[netloc, proxy] = self._connect(proxy)
                 except (ValueError, ImportError, httpx.InvalidURL):
                     hint = "set HTTPS_PROXY to an http:// or https:// URL"
                     raise error("network", "the proxy setting is not one that we can use", hint=hint) from None
             return self._transports[netloc, proxy]
 
-
-def _read_body(response: httpx.Response, limit: int) -> bytes:
-    """Decompress by hand, because httpx would expand a whole chunk before we could count it."""
-    inflater = zlib.decompressobj(31) if response.headers.get("content-encoding") == "gzip" else None
-    deadline = time.monotonic() + MAX_RESPONSE_SECONDS
-    chunks, size = [], 0
-    for raw in response.iter_raw():
-        chunks.append(inflater.decompress(raw, limit - size + 1) if inflater else raw)
-        size += len(chunks[-1])
-        if max(size, response.num_bytes_downloaded) > limit:
-            raise limit_exceeded("the response", f"{limit >> 20} MiB")
-        if time.monotonic() > deadline:
-            raise limit_exceeded("the response", f"{MAX_RESPONSE_SECONDS} seconds")
-    if inflater and chunks and not inflater.eof:
-        raise Transient("the response was cut short")
-    return b"".join(chunks)
+    def _connect(self, proxy: str | None) -> httpx.HTTPTransport:
+        # Left alone, httpx checks an https:// proxy against other certificates than the servers behind it.
+        through = httpx.Proxy(proxy, ssl_context=self._tls) if proxy and proxy.lower().startswith("https:") else proxy
+        return httpx.HTTPTransport(verify=self._tls, proxy=through, limits=_CONNECTIONS)
 
 
 def _explain(failure: BaseException, host: str) -> Transient | SendlockError:
@@ -184,17 +174,12 @@ def _explain(failure: BaseException, host: str) -> Transient | SendlockError:
         if isinstance(cause, ssl.SSLCertVerificationError):
             message = f"the certificate of {host} is not trusted: {cause.verify_message}"
             return error("untrusted-certificate", message, hint="set SSL_CERT_FILE to your organisation's CA bundle")
+        if isinstance(cause, ssl.SSLError) and any(sign in str(cause) for sign in _SIGNS_OF_PLAIN_HTTP):
+            return error("not-https", f"{host}, or the proxy to it, does not speak https", hint="check the port")
         cause = cause.__cause__ or cause.__context__
-    through = "the proxy answers " if isinstance(failure, httpx.ProxyError) else ""
-    return Transient(through + (str(failure) or type(failure).__name__))
-
-
-def _retry_after(headers: httpx.Headers) -> float:
-    value: str = headers.get("retry-after", "").strip()
-    if value.isdecimal():
-        return float(value)
-    date = email.utils.parsedate_tz(value)
-    try:
-        return max(0, email.utils.mktime_tz(date) - time.time()) if date else 0
-    except (ValueError, OverflowError):
-        return 0
+    if not isinstance(failure, httpx.ProxyError):
+        return Transient(str(failure) or type(failure).__name__)
+    if str(failure).startswith(("403", "407")):
+        hint = "check the user and password in HTTPS_PROXY and what the proxy allows, or list the host in NO_PROXY"
+        return error("network", f"{host}: the proxy answers {failure}", hint=hint)
+    return Transient(f"the proxy answers {failure}")
