@@ -33,7 +33,7 @@ class Project(NamedTuple):
         fullsend_dir: PathArgument | None = None,
         cache_dir: PathArgument | None = None,
         offline: bool = False,
-        cache_from: Sequence[str] = (),
+        cache_from: PathArgument | Sequence[PathArgument] = (),
         progress: Callable[[int, int], None] | None = None,
     ) -> "Project":
         """The nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
@@ -49,7 +49,7 @@ class Project(NamedTuple):
             hint = "run `fullsend github setup` first, or correct --fullsend-dir"
             raise error("no-project", f"fullsend dir {os.fspath(fullsend_dir)} does not exist", hint=hint)
         store = os.path.abspath(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
-        sources = tuple(cache_from) or tuple(filter(None, os.environ.get("SENDLOCK_CACHE_FROM", "").split(",")))
+        sources = _sources(cache_from)
         return cls(*folders, store, offline, sources, progress)
 
     def folders(self) -> list[str]:
@@ -63,6 +63,19 @@ class Project(NamedTuple):
         if self.fullsend_dir is None:
             raise error("no-project", "there is no .fullsend directory here or above", hint="pass --fullsend-dir")
         return self.fullsend_dir
+
+
+def distinct_projects(*projects: Project) -> list[Project]:
+    """Each once, by whichever path it was named."""
+    return list({tuple(map(os.path.realpath, each.folders())): each for each in projects}.values())
+
+
+def _sources(given: PathArgument | Sequence[PathArgument]) -> tuple[str, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given
+    if names := tuple(os.fspath(name) for name in listed if name):
+        return names
+    # One on each line is how a list is written in the YAML of a CI job.
+    return tuple(filter(None, map(str.strip, os.environ.get("SENDLOCK_CACHE_FROM", "").replace("\n", ",").split(","))))
 
 
 def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> str | None:

@@ -1,1 +1,1 @@
-"""The locked bytes and their proof as an OCI artifact: in a file, a folder or a registry."""
+"""Locked content as an OCI artifact, in a file, a folder or a registry. Nothing that is read from one is trusted."""

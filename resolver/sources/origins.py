@@ -1,4 +1,4 @@
-"""Everything outside the project: the store first, then the origins, all repositories at once."""
+"""Everything outside the project: the store first, then any bundles, then the origins, all repositories at once."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,16 +6,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from resolver.content import Content
-from resolver.problems import Problem, Problems, SendlockError
+from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.sources.allowlist import AllowList
 from resolver.sources.commits import Answer, CommitReader, Reading
+from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.network import Network, download
 from resolver.sources.urls import Location
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
+    from resolver.bundles.sources import Sources
     from resolver.sources.git.remote import Remote
 
 T = TypeVar("T")
@@ -32,6 +34,9 @@ class Origins:
         self.network = Network(offline=project.offline)
         self.warnings = Problems()
         self.readers: dict[tuple[str, str], CommitReader] = {}
+        self.lacking: dict[str, str] = {}
+        """By URL, the code of each failure that is due to being offline."""
+        self.bundles = _open_bundles(project, self.network, self.warnings) if project.cache_from else None
         self._progress = project.progress
         self._workers = Workers()
         self._downloads: dict[str, list[Callable[[Answer], None]] | Answer] = {}
@@ -42,9 +47,9 @@ class Origins:
     def __enter__(self) -> "Origins":
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
         try:
-            if kind is not KeyboardInterrupt:
+            if not isinstance(raised, KeyboardInterrupt):
                 self._workers.finish_chores()
                 for reader in self.readers.values():
                     reader.save()
@@ -52,6 +57,17 @@ class Origins:
             self.network.close()
             self.store.close()
         self.warnings += filter(None, [self.store.failure])
+        if isinstance(raised, SendlockError):
+            # A bundle that could not be used may well be the cause.
+            raised.problems = distinct([*self.warnings, *raised.problems, *self._also_lacking(raised)])
+
+    def _also_lacking(self, raised: SendlockError) -> list[Problem]:
+        """Resolution stops at a missing harness, but the lock also knows what lies beyond it."""
+        reported = [problem for problem in raised.problems if problem.code in self.lacking.values()]
+        others = sorted(self.lacking.keys() - {word.rstrip(":") for each in reported for word in each.message.split()})
+        if not (reported and others):
+            return []
+        return [Problem(reported[0].code, "these are missing too", hint=reported[0].hint, details=tuple(others))]
 
     def ask(
         self, location: Location, allowed: AllowList, call: Callable[["Remote"], T], then: Callable[[T | Problem], None]
@@ -78,6 +94,29 @@ class Origins:
         if key not in self.readers:
             self.readers[key] = CommitReader(commit, self.store)
         return self.readers[key]
+
+    def inspect(self, location: Location, commit: str, look: Callable[[Snapshot], T]) -> T:
+        """Look at a commit's trees without asking its origin. Raises Incomplete if the store and bundles lack them."""
+        snapshot = self.reader(location, commit).snapshot
+        try:
+            return look(snapshot)
+        except Incomplete:
+            snapshot.objects.update(self.bundles.proof(commit) if self.bundles else {})
+            return look(snapshot)
+
+    def recall(
+        self, digest: str, is_tree: bool, then: Callable[[Content], None], otherwise: Callable[[], None]
+    ) -> None:
+        """Look for locked content in the bundles."""
+
+        def found(content: Content) -> None:
+            self._workers.chores.append(partial(self.store.add, content.blobs()))
+            then(content)
+
+        if self.bundles:
+            self.bundles.want(digest, is_tree, found, otherwise)
+        else:
+            otherwise()
 
     def read(self, commit: str, reading: Reading) -> None:
         reader = self.reader(reading.location, commit)
@@ -108,7 +147,7 @@ class Origins:
         readers = [reader for reader in self._stale if not reader.busy]
         for reader in readers:
             reader.serve()
-        if self._answered > answered:
+        if self._answered > answered or (self.bundles and self.bundles.serve(readers)):
             # Those answers may lead to more requests, which can then share a round trip with these.
             return True
         for reader in readers:
@@ -150,3 +189,9 @@ class Origins:
     def _report(self) -> None:
         if self._progress and self._connected:
             self._progress(self._answered, self._asked)
+
+
+def _open_bundles(project: Project, network: Network, warnings: Problems) -> "Sources":
+    from resolver.bundles.sources import Sources
+
+    return Sources(project.cache_from, network, warnings)

@@ -5,67 +5,24 @@ commit id through git's objects, or asked of the origin.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from lockfiles.digests import is_commit
-from lockfiles.model import Resource, Section
+from lockfiles.model import Resource
 from resolver.content import Content
 from resolver.graph.wants import Steps, Want
 from resolver.problems import Problem
 from resolver.sources.allowlist import AllowList
 from resolver.sources.commits import Answer, Reading
 from resolver.sources.origins import Origins
+from resolver.sources.trust import BUNDLED, FROZEN, LOCKED, PROVED, UPDATED, Pins, Ref, Trust, ref_of
 from resolver.sources.urls import Location, locate
 
+__all__ = ["BUNDLED", "FROZEN", "LOCKED", "PROVED", "UPDATED", "Pins", "Ref", "Supply", "Trust", "ref_of"]
+
 T = TypeVar("T")
-
-Ref = tuple[str, str]
-"""A repository, and a branch, tag or short id in it."""
-
-
-class Trust(NamedTuple):
-    """What a command takes from the lock."""
-
-    digests: bool
-    refs: bool
-    """Whether a branch or tag stays at its locked commit."""
-    extends: bool
-    """Whether a resource that is not locked may be fetched."""
-
-
-LOCKED = Trust(digests=True, refs=True, extends=True)
-FROZEN = Trust(digests=True, refs=True, extends=False)
-PROVED = Trust(digests=False, refs=True, extends=True)
-UPDATED = Trust(digests=False, refs=False, extends=True)
-
-
-class Pins(NamedTuple):
-    """What a lock says about each URL and ref, less anything on which it contradicts itself."""
-
-    resources: Mapping[tuple[str, bool], Resource]
-    commits: Mapping[Ref, str]
-
-    @classmethod
-    def of(cls, sections: Iterable[Section]) -> "Pins":
-        facts: dict[tuple[str, bool], set[Resource]] = {}
-        commits: dict[Ref, set[str]] = {}
-        for resource in {resource for section in sections for resource in section.resources}:
-            location = locate(resource.url)
-            if location and resource.commit:
-                if is_commit(location.ref) and location.ref != resource.commit:
-                    continue
-                commits.setdefault(ref_of(location), set()).add(resource.commit)
-            facts.setdefault((resource.url, resource.is_tree), set()).add(resource._replace(kind="file", needs=()))
-        return cls(
-            {key: found.pop() for key, found in facts.items() if len(found) == 1},
-            {ref: found.pop() for ref, found in commits.items() if len(found) == 1},
-        )
-
-
-def ref_of(location: Location) -> Ref:
-    return location.repository, location.ref
 
 
 class Supply:
@@ -89,6 +46,8 @@ class Supply:
         self._answers: dict[Want, Answer | None] = {}
         self._resolving: dict[Ref, list[Callable[[str | Problem], None]]] = {}
         self._on_disk = cache(self._find_on_disk)
+        if origins and origins.bundles:
+            origins.bundles.expect(pins.resources.values())
 
     def run(self, tasks: Sequence[Steps[T]]) -> list[T]:
         """Drive all tasks together, so that what they want from one commit travels in one request."""
@@ -131,22 +90,35 @@ class Supply:
     def _start(self, want: Want) -> None:
         location = locate(want.url)
         locked = self._pins.resources.get((want.url, want.is_tree))
-        binds = bool(locked and self._trust.digests and want.pin in ("", locked.sha256))
+        is_trusted = self._trust.digests or (self._trust.downloads and locked and not locked.commit)
+        binds = bool(locked and is_trusted and want.pin in ("", locked.sha256))
         if location and locked and locked.commit and not is_commit(location.ref):
             binds = binds and self.commits.get(ref_of(location)) == locked.commit
         settle = partial(self._settle, want, locked if binds else None)
         guess = partial(self._on_disk, locked.sha256 if locked else want.pin, want.is_tree)
         if locked and binds and (content := guess()):
-            self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
+            self._take(want, locked, content)
         elif not binds and not self._trust.extends:
             self._answers[want] = Problem("stale-lock", f"{want.url} is not in the lock", hint="run `sendlock lock`")
         elif self._origins is None:
             settle(Problem("offline", ""))
-        elif location is None:
-            self._origins.download(want.url, self._allowed, settle)
         else:
-            reading = Reading(location, want.is_tree, self._allowed, guess, settle)
-            self._derive(self._origins, want, reading)
+            ask = partial(self._ask_origin, self._origins, want, guess, settle)
+            if locked and binds:
+                self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)
+            else:
+                ask()
+
+    def _take(self, want: Want, locked: Resource, content: Content) -> None:
+        self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
+
+    def _ask_origin(
+        self, origins: Origins, want: Want, guess: Callable[[], Content | None], then: Callable[[Answer], None]
+    ) -> None:
+        if location := locate(want.url):
+            self._derive(origins, want, Reading(location, want.is_tree, self._allowed, guess, then))
+        else:
+            origins.download(want.url, self._allowed, then)
 
     def _derive(self, origins: Origins, want: Want, reading: Reading) -> None:
         def answered(answer: Answer) -> None:
@@ -204,4 +176,6 @@ class Supply:
         else:
             message = f"could not check {want.url}: we are offline, and the store holds no proof of it"
             answer = Problem("unproved", message, hint="run it once without --offline, or pass --cache-from")
+        if self._origins and isinstance(answer, Problem) and answer.code in ("not-cached", "unproved"):
+            self._origins.lacking[want.url] = answer.code
         self._answers[want] = answer

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -12,17 +12,19 @@ from resolver.problems import Problem, SendlockError
 T = TypeVar("T")
 
 MAX_THREADS = 64
+MAX_TRANSFERS = 16
 
 
 class Workers:
     """The threads are daemons, so Ctrl-C never waits for a slow server."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int = MAX_THREADS) -> None:
         self.chores: deque[Callable[[], object]] = deque()
         """Work to do on the owning thread while it would otherwise only wait."""
         self._backlog: deque[Callable[[], None]] = deque()
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._running = 0
+        self._threads = threads
 
     def submit(self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
         def work() -> None:
@@ -55,9 +57,26 @@ class Workers:
             self.chores.popleft()()
 
     def _start(self) -> None:
-        while self._backlog and self._running < MAX_THREADS:
+        while self._backlog and self._running < self._threads:
             self._running += 1
             threading.Thread(target=self._backlog.popleft(), daemon=True).start()
+
+
+def in_parallel(calls: Sequence[Callable[[], T]]) -> list[T]:
+    """The results in order, from few enough threads for one server. Raises the first failure as soon as it comes."""
+    results: dict[int, T] = {}
+
+    def keep(index: int, result: T | Problem) -> None:
+        if isinstance(result, Problem):
+            raise SendlockError(result)
+        results[index] = result
+
+    workers = Workers(MAX_TRANSFERS)
+    for index, call in enumerate(calls):
+        workers.submit(call, partial(keep, index))
+    while workers.wait():
+        pass
+    return [results[index] for index in range(len(calls))]
 
 
 def _raise(fault: BaseException) -> None:

@@ -1,0 +1,88 @@
+"""`bundle`: all that the locks need, proved from its commits, and written to a file, a folder or a registry."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from resolver.bundles.packing import assemble
+from resolver.bundles.places import place_named
+from resolver.bundles.tags import tags_for
+from resolver.content import Content
+from resolver.graph.wants import Want
+from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.run import Run
+from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all
+from resolver.problems import Problem, SendlockError, distinct
+from resolver.project import PathArgument, Project, distinct_projects
+from resolver.sources.git.objects import Objects
+from resolver.sources.origins import Origins
+from resolver.sources.supply import BUNDLED
+
+
+class BundleReport(NamedTuple):
+    tag: str = ""
+    digest: str = ""
+    """Of the manifest. Both are empty if nothing is remote, in which case nothing is written."""
+    resources: int = 0
+    blobs: int = 0
+    bytes: int = 0
+    sent_blobs: int = 0
+    sent_bytes: int = 0
+    """What the destination lacked."""
+    images: tuple[str, ...] = ()
+    """The container images that the agents name. They are not in the bundle."""
+    warnings: tuple[Problem, ...] = ()
+
+
+def bundle(project: Project, destination: PathArgument, *others: Project) -> BundleReport:
+    """Write one bundle for the projects' locks to `FILE.tar`, a folder or `oci://HOST/REPOSITORY[:TAG]`.
+
+    The store and the network settings are those of the first project. Raises SendlockError, also for a stale lock.
+    """
+    projects = distinct_projects(project, *others)
+    with Origins(project) as origins:
+        place = place_named(os.fspath(destination), origins.network)
+        # The destination may lie in a project's folder, so the hold on those ends first.
+        with holding(*projects):
+            runs = [run for each in projects for run in open_runs(each, origins, BUNDLED)]
+            for run in runs:
+                run.prefetch()
+            resolve_all(runs)
+            require_current(runs)
+            contents = [each for run in runs for each in _contents(run)]
+        report = BundleReport(resources=len(dict(contents)), images=_images(runs))
+        if contents:
+            artifact = assemble(contents, _proofs(origins))
+            tag, sent = place.push(artifact, tags_for(run.pins.resources.values() for run in runs))
+            report = report._replace(
+                tag=tag,
+                digest=f"sha256:{artifact.manifest.digest}",
+                blobs=len(artifact.blobs),
+                bytes=sum(len(blob.data) for blob in artifact.blobs),
+                sent_blobs=len(sent),
+                sent_bytes=sum(len(blob.data) for blob in sent),
+            )
+    return report._replace(warnings=distinct([*(each for run in runs for each in run.problems), *origins.warnings]))
+
+
+def _contents(run: Run) -> Iterator[tuple[str, Content]]:
+    wants = [Want(*key) for key in sorted(run.pins.resources)]
+    for want, answer in zip(wants, run.supply.get(wants) if wants else (), strict=True):
+        if isinstance(answer, Problem):
+            raise SendlockError(answer)
+        yield want.url, answer
+
+
+def _proofs(origins: Origins) -> dict[str, Objects]:
+    """Only what this run used, and not all that the store happens to hold."""
+    proofs: dict[str, Objects] = {}
+    for reader in origins.readers.values():
+        if reader.snapshot.proof:
+            proofs.setdefault(reader.snapshot.commit, {}).update(reader.snapshot.proof)
+    return proofs
+
+
+def _images(runs: Sequence[Run]) -> tuple[str, ...]:
+    agents = (agent for run in runs if isinstance(run, AgentsRun) for agent in run.agents.values())
+    images = (variant.harness.values.get("image") for agent in agents for variant in agent.variants)
+    return tuple(sorted({image.value for image in images if image}))

@@ -1,0 +1,99 @@
+"""A layer: a tar archive of `blobs/SHA256` and `proofs/COMMIT`, laid out as in the store. None is ever extracted."""
+
+import io
+import tarfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+
+from lockfiles.digests import is_commit
+from resolver.content import Blob
+from resolver.problems import SendlockError, error
+from resolver.sources.git.objects import GitObject, Objects, by_id
+
+MAX_LAYER_BYTES = 64 << 20
+"""Packed or unpacked. The largest folder that can be locked fits."""
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def damaged(reason: str) -> SendlockError:
+    return error("bundle-damaged", reason, hint="write it again with `sendlock bundle`")
+
+
+def too_large(what: str, limit: int) -> SendlockError:
+    return damaged(f"{what} exceeds the limit of {limit >> 20:,} MiB")
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """In the order given, with no owner or time. Not compressed, since builds of zlib differ in their output."""
+    parts = []
+    for name, data in files.items():
+        entry = tarfile.TarInfo(name)
+        entry.size = len(data)
+        parts += [entry.tobuf(tarfile.USTAR_FORMAT), data, bytes(-len(data) % tarfile.BLOCKSIZE)]
+    return b"".join([*parts, bytes(2 * tarfile.BLOCKSIZE)])
+
+
+@contextmanager
+def reading_tar(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, ValueError, IndexError, OverflowError, MemoryError, RecursionError) as failure:
+        raise damaged(f"{what} is cut off, or is not a plain tar archive: {failure}") from None
+
+
+def entries(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """tarfile would loop on a negative size, and fill a sparse entry with any number of zeros."""
+    for entry in archive:
+        if entry.size < 0 or entry.issparse():
+            raise tarfile.ReadError(f"the entry {entry.name} has no true size")
+        yield entry
+
+
+class Layer:
+    """Raises SendlockError unless `data` is a whole layer with nothing else in it."""
+
+    def __init__(self, data: bytes) -> None:
+        if data.startswith(_ZSTD_MAGIC):
+            hint = "copy it with gzip, or with no compression"
+            raise error("bundle-damaged", "a layer is compressed with zstd, which is not supported", hint=hint)
+        data = _inflate(data) if data.startswith(_GZIP_MAGIC) else data
+        self.size = len(data)
+        self.blobs: dict[str, Blob] = {}
+        self.proofs: dict[str, bytes] = {}
+        with reading_tar("a layer"), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            for entry in entries(archive):
+                self._add(entry, data[entry.offset_data : entry.offset_data + entry.size])
+
+    def _add(self, entry: tarfile.TarInfo, data: bytes) -> None:
+        folder, _, name = entry.name.partition("/")
+        if entry.isreg() and folder == "proofs" and is_commit(name):
+            self.proofs[name] = data
+        elif not entry.isreg() or folder != "blobs" or "/" in name:
+            raise damaged(f"a layer holds {entry.name!r}, which is no blob or proof")
+        elif (blob := Blob.of(data)).digest == name:
+            self.blobs[name] = blob
+        else:
+            raise damaged(f"a layer holds other bytes under the digest {name}")
+
+    @cached_property
+    def objects(self) -> Objects:
+        """The blobs as git would name them."""
+        return by_id(GitObject(b"blob", blob.data) for blob in self.blobs.values())
+
+
+def _inflate(data: bytes) -> bytes:
+    """Tools that copy a bundle may compress its layers."""
+    inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    try:
+        data = inflater.decompress(data, MAX_LAYER_BYTES + 1)
+    except zlib.error as failure:
+        raise damaged(f"a layer cannot be decompressed: {failure}") from None
+    if len(data) > MAX_LAYER_BYTES:
+        raise too_large("a layer", MAX_LAYER_BYTES)
+    if not inflater.eof:
+        raise damaged("a layer is cut off")
+    return data

@@ -1,0 +1,178 @@
+"""The OCI image layout: a folder, or the same files in a tar archive."""
+
+import json
+import os
+import posixpath
+import tarfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from lockfiles.digests import file_digest
+from resolver.bundles.layers import MAX_LAYER_BYTES, damaged, entries, pack, reading_tar, too_large
+from resolver.bundles.manifests import (
+    MANIFEST_TYPE,
+    MAX_MANIFEST_BYTES,
+    Artifact,
+    descriptor,
+    digest_in,
+    reading_json,
+    to_json,
+)
+from resolver.content import Blob
+from resolver.files import exclusive, read_bytes, replace_all
+from resolver.problems import SendlockError, error
+
+_MARKER = "oci-layout"
+_VERSION = to_json({"imageLayoutVersion": "1.0.0"})
+_INDEX = "index.json"
+_TAG = "org.opencontainers.image.ref.name"
+
+
+def layout_at(path: str) -> "Layout":
+    return Archive(path) if path.lower().endswith(".tar") and not os.path.isdir(path) else Folder(path)
+
+
+class Layout(ABC):
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    @abstractmethod
+    def _read(self, name: str, limit: int) -> bytes:
+        """Raises OSError or SendlockError."""
+
+    @abstractmethod
+    def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
+        """Only the first tag is written: container tools want a name if the index has several entries."""
+
+    def manifests(self, tags: Sequence[str]) -> list[bytes]:
+        """Reading from disk is cheap, so with no bundle for these very locks, all the others are tried."""
+        if not os.path.exists(self.path):
+            raise error("bundle-missing", "there is no such file or folder", hint="check the path")
+        with reading_json(_INDEX):
+            listed = [each for each in self._index()["manifests"] if each["mediaType"] == MANIFEST_TYPE]
+            digests = dict.fromkeys(map(digest_in, [each for each in listed if _tag_of(each) in tags[:1]] or listed))
+        return [self._manifest(digest) for digest in digests]
+
+    def blob(self, digest: str) -> bytes:
+        return self._member(_blob_name(digest), MAX_LAYER_BYTES)
+
+    def _manifest(self, digest: str) -> bytes:
+        if file_digest(data := self._member(_blob_name(digest), MAX_MANIFEST_BYTES)) != digest:
+            raise damaged("its manifest does not have the digest that the index gives")
+        return data
+
+    def _index(self) -> Any:
+        return json.loads(self._member(_INDEX, MAX_MANIFEST_BYTES))
+
+    def _member(self, name: str, limit: int) -> bytes:
+        try:
+            return self._read(name, limit)
+        except OSError as failure:
+            raise damaged(f"cannot read its {name}: {failure.strerror}") from None
+
+    def _not_ours(self, what: str) -> SendlockError:
+        message = f"{self.path} is {what}, and not a bundle that sendlock wrote"
+        return error("bundle-destination", message, hint="choose another name, or delete it first")
+
+
+class Folder(Layout):
+    """It can hold any number of bundles, which share their layers."""
+
+    def _read(self, name: str, limit: int) -> bytes:
+        return read_bytes(os.path.join(self.path, name), limit)
+
+    def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
+        if os.path.isfile(self.path):
+            raise self._not_ours("a file")
+        with _writing_in(self.path):
+            index = self._index_with(artifact.manifest, tags[0])
+            lacking = [blob for blob in (*artifact.blobs, artifact.manifest) if not self._has(blob)]
+            # The index comes last, so a reader never learns of a blob that is not there yet.
+            files = {_MARKER: _VERSION, **{_blob_name(blob.digest): blob.data for blob in lacking}, _INDEX: index}
+            replace_all({os.path.join(self.path, name): data for name, data in files.items()})
+        return tags[0], [blob for blob in lacking if blob is not artifact.manifest]
+
+    def _index_with(self, manifest: Blob, tag: str) -> bytes:
+        # Hidden names and `blobs` are what a killed run leaves.
+        names = {name for name in os.listdir(self.path) if not name.startswith(".")}
+        if names and _MARKER not in names and not os.path.isdir(os.path.join(self.path, "blobs", "sha256")):
+            raise self._not_ours("a folder with other files")
+        if _INDEX not in names:
+            return _with_entry(manifest, tag)
+        try:
+            with reading_json(_INDEX):
+                return _with_entry(manifest, tag, self._index())
+        except SendlockError as failure:
+            hint = f"delete {os.path.join(self.path, _INDEX)}, then write each of the folder's bundles again"
+            raise SendlockError(failure.problems[0]._replace(hint=hint)) from None
+
+    def _has(self, blob: Blob) -> bool:
+        with suppress(OSError):
+            return self._read(_blob_name(blob.digest), len(blob.data)) == blob.data
+        return False
+
+
+class Archive(Layout):
+    def _read(self, name: str, limit: int) -> bytes:
+        if name not in self._entries:
+            raise damaged(f"the archive lacks {name}")
+        if (entry := self._entries[name]).size > limit:
+            raise too_large(name, limit)
+        with open(self.path, "rb") as file:
+            file.seek(entry.offset_data)
+            return file.read(entry.size)
+
+    @cached_property
+    def _entries(self) -> dict[str, tarfile.TarInfo]:
+        if not os.path.isfile(self.path):
+            raise damaged("it is not a regular file")
+        with reading_tar("the file"), tarfile.open(self.path, "r:") as archive:
+            return {posixpath.normpath(entry.name): entry for entry in entries(archive) if entry.isreg()}
+
+    def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
+        files = {_MARKER: _VERSION, _INDEX: _with_entry(artifact.manifest, tags[0])}
+        files |= {_blob_name(blob.digest): blob.data for blob in (artifact.manifest, *artifact.blobs)}
+        path = os.path.realpath(self.path)
+        with _writing_in(os.path.dirname(path)):
+            if os.path.exists(path) and not _starts_as(path, pack({_MARKER: _VERSION})[: tarfile.BLOCKSIZE]):
+                raise self._not_ours("another file")
+            replace_all({path: pack(files)})
+        return tags[0], artifact.blobs
+
+
+@contextmanager
+def _writing_in(folder: str) -> Iterator[None]:
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with exclusive(folder):
+            yield
+    except OSError as failure:
+        hint = "check the path, its permissions and the free space"
+        raise error("disk", f"cannot write in {folder}: {failure.strerror}", hint=hint) from None
+
+
+def _starts_as(path: str, header: bytes) -> bool:
+    """Also true of an empty file, as `mktemp` leaves it."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return header.startswith(file.read(len(header)))
+
+
+def _with_entry(manifest: Blob, tag: str, index: Any = None) -> bytes:
+    """The index, with all else in it kept."""
+    index = index or {"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": []}
+    listed = [each for each in index["manifests"] or () if _tag_of(each) != tag]
+    listed.append(descriptor(MANIFEST_TYPE, manifest, {_TAG: tag}))
+    return to_json({**index, "manifests": sorted(listed, key=_tag_of)})
+
+
+def _tag_of(described: Any) -> str:
+    return str(described.get("annotations", {}).get(_TAG, ""))
+
+
+def _blob_name(digest: str) -> str:
+    return f"blobs/sha256/{digest}"

@@ -1,0 +1,130 @@
+"""Pushing to and pulling from a real registry."""
+
+import socket
+import subprocess
+
+import pytest
+
+from tests.support import Reply, faults
+
+from .samples import KIT, codes, require, stored, with_agent
+
+HOST = "registry.example.com"
+
+
+@pytest.fixture
+def place(forge, registry, repository):
+    forge.route(HOST, registry.relay)
+    return f"oci://{HOST}/{repository}"
+
+
+def test_a_second_push_writes_nothing(both, forge, place):
+    first = both.run("bundle", place, "--json").json
+    forge.clear_traffic()
+    second = both.run("bundle", place, "--json").json
+    assert (first["sent_blobs"], second["sent_blobs"], second["digest"]) == (first["blobs"], 0, first["digest"])
+    assert {request.method for request in forge.requests} == {"HEAD"}
+
+
+def test_a_pull_takes_the_manifest_and_only_the_layers_that_it_needs(both, forge, place):
+    both.run("bundle", place)
+    clone = both.clone()
+    forge.clear_traffic()
+    clone.run("fetch", "--cache-from", place, "--fullsend-dir", clone.dir)
+    assert [request.path.split("/")[4] for request in forge.requests] == ["manifests", "blobs", "blobs"]
+
+
+def test_a_tag_or_digest_in_the_address(agent, kit, forge, place):
+    digest = agent.run("bundle", f"{place}:v1.0", "--json").json["digest"]
+    smaller = with_agent(agent.sibling(), kit)
+    for suffix in (":v1.0", f"@{digest}"):
+        assert codes(smaller.clone().run("fetch", "--cache-from", place + suffix, "--json")) == []
+    assert codes(agent.clone().run("fetch", "--cache-from", place, "--json")) == ["bundle-missing"]
+    forge.route(HOST, lambda request: Reply(200, b"{}"))
+    assert codes(agent.clone().run("fetch", "--cache-from", f"{place}@{digest}", "--json")) == ["bundle-damaged"]
+    agent.run("bundle", f"{place}@{digest}", expect=2)
+
+
+def test_skopeo_copies_a_bundle_to_a_registry_and_back(both, forge, registry, repository, tmp_path):
+    require("skopeo")
+    tag = both.run("bundle", tmp_path / "kit.tar", "--json").json["tag"]
+    remote = f"{registry.host}/{repository}:{tag}"
+    skopeo = ["skopeo", "--insecure-policy", "--tmpdir", tmp_path, "copy", "--src-tls-verify=0", "--dest-tls-verify=0"]
+    for source, destination in [
+        ("oci-archive:kit.tar", f"docker://{remote}"),
+        (f"docker://{remote}", "oci-archive:back.tar"),
+        (f"docker://{remote}", "oci:back:latest"),
+    ]:
+        environment = both.environ({"XDG_RUNTIME_DIR": str(tmp_path), "HTTPS_PROXY": None, "HTTP_PROXY": None})
+        subprocess.run([*skopeo, source, destination], cwd=tmp_path, env=environment, check=True)
+    forge.close()
+    for source in (f"oci://{registry.host}/{repository}", tmp_path / "back.tar", tmp_path / "back"):
+        for command in (["lock", "--check"], ["fetch"]):
+            assert codes(both.clone().run(*command, "--cache-from", source, "--json")) == []
+
+
+@pytest.mark.parametrize("kind", ["registry", "folder", "archive"])
+def test_eight_pushes_at_once(request, agent, forge, repository, tmp_path, kind):
+    place = tmp_path / ("kit.tar" if kind == "archive" else "kit")
+    if kind == "registry":
+        place = f"oci://{request.getfixturevalue('registry').host}/{repository}"
+    projects = [agent]
+    if kind != "archive":
+        moved = forge.repo("acme/kit").commit({**KIT, "agents/writer.md": "Write well.\n"})
+        projects.append(with_agent(agent.sibling(), moved, "atlas"))
+    pushers = [projects[number % len(projects)].clone(share_store=True) for number in range(8)]
+    forge.close()
+    for push in [pusher.spawn("bundle", place) for pusher in pushers]:
+        push.finish()
+    for project in projects:
+        clone = project.clone()
+        assert codes(clone.run("lock", "--check", "--cache-from", place, "--json")) == []
+        assert stored(clone) == stored(project)
+
+
+@pytest.mark.parametrize(
+    ("fault", "when", "code"),
+    [
+        (faults.status(503), HOST, "bundle-unreachable"),
+        (faults.status(404), "/blobs/", "bundle-unreachable"),
+        (faults.cut_off, "/blobs/", "bundle-unreachable"),
+        (lambda reply: Reply(200, reply.body[:-1] + b"!"), "/blobs/", "bundle-damaged"),
+        (lambda reply: Reply(200, b"<html>Sign in</html>"), HOST, "bundle-damaged"),
+        (lambda reply: Reply(delivery="endless"), "/manifests/", "bundle-unreachable"),
+        (faults.redirect("http://blobs.example.net/layer"), "/blobs/", "bundle-unreachable"),
+    ],
+)
+def test_a_failing_registry_falls_back_to_the_origin(agent, forge, place, fault, when, code):
+    agent.run("bundle", place)
+    forge.inject(fault, when=when, forever=True)
+    clone = agent.clone()
+    assert codes(clone.run("fetch", "--cache-from", place, "--json")) == [code]
+    assert stored(clone) == stored(agent)
+
+
+def test_a_registry_that_is_down(agent):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        place = f"oci://127.0.0.1:{unused.getsockname()[1]}/acme/cache"
+        assert codes(agent.clone().run("fetch", "--cache-from", place, "--json")) == ["bundle-unreachable"]
+
+
+def test_a_push_outlasts_a_lost_answer(agent, forge, place):
+    forge.inject(faults.reset, when=lambda request: request.method == "PUT")
+    agent.run("bundle", place)
+    assert codes(agent.clone().run("fetch", "--cache-from", place, "--json")) == []
+
+
+def test_a_refused_push_gives_the_registrys_reason(agent, forge, place):
+    refusal = b'{"errors":[{"code":"UNSUPPORTED","message":"read-only\\u001b[2J"}]}'
+    forge.inject(faults.status(405, body=refusal), when="/uploads/", forever=True)
+    assert "HTTP 405 when asked to take a blob: read-only\\x1b[2J" in agent.run("bundle", place, expect=1).stderr
+
+
+def test_loopback_prefers_https(agent, forge, registry, repository):
+    forge.route(forge.direct_host, registry.relay)
+    agent.run("bundle", f"oci://{forge.direct_host}/{repository}")
+    refused = agent.run(
+        "bundle", f"oci://{forge.direct_host}/{repository}", "--json", env={"SSL_CERT_FILE": None}, expect=1
+    )
+    assert codes(refused) == ["untrusted-certificate"]
