@@ -19,7 +19,7 @@ from resolver.manifest.config import Config
 from resolver.manifest.harness import Block, Layer, Overlay, Setting
 from resolver.manifest.skill import MARKERS, parse_frontmatter
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Problem, Problems, distinct
+from resolver.problems import Problem, Problems, distinct, error
 from resolver.sources.allowlist import AllowList
 from resolver.sources.urls import is_url
 
@@ -83,6 +83,9 @@ class Agent:
 
     def resolve(self) -> Steps["Agent"]:
         with self.problems:
+            if not self.target.name.isprintable():
+                message = f"the agent name {self.target.name!r} is not printable UTF-8"
+                raise error("invalid-harness", message, self.target.source.at, hint="rename it")
             self.chain = yield from load_chain(self.target.source, self.workspace, self._trail)
             inherited = {forge: self._inherited(forge) for forge in forges_of(self.layers, self.target.scope.forge)}
             yield from self._take_inherited([use for uses in inherited.values() for use in uses if not use.want.pin])
@@ -130,7 +133,7 @@ class Agent:
         for harness in harnesses:
             self.problems += rules.check_required(harness, own)
         self.problems += value_rules.check_own_values(own)
-        if has_pins:
+        if has_pins and self._config.exists:
             self.problems += rules.check_allow_lists(own.allowed, self._config.allowed, self._allowed)
 
     def identify(self, source: Setting[str]) -> Identity:

@@ -16,6 +16,7 @@ MAX_ALIASED_NODES = 100_000
 
 # An alias to a long text costs as much as one to many short ones.
 _CHARACTERS_PER_NODE = 256
+_TOO_DEEP = f"nesting exceeds the limit of {MAX_NESTING} levels"
 
 
 class Node:
@@ -90,6 +91,9 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, 
             f" ({failure.context} from line {failure.context_mark.line + first_line})" if failure.context_mark else ""
         )
         at = Position(file, mark.line + first_line if mark else 0)
+        if "nesting depth" in str(failure.problem):
+            # libyaml looks ahead, and may meet its own limit before we have seen ours.
+            raise _too_much(_TOO_DEEP, file, at.line) from None
         hint = "check the indentation and brackets, and quote any value that holds `: ` or starts with a symbol"
         raise error("invalid-yaml", f"invalid YAML: {failure.problem}{began}", at, hint=hint) from None
     except (yaml.YAMLError, UnicodeError) as failure:
@@ -122,7 +126,7 @@ def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | Non
             heights.append(0)
             count += 1
             if len(stack) > MAX_NESTING:
-                raise _too_much(f"nesting exceeds the limit of {MAX_NESTING} levels", file, opened)
+                raise _too_much(_TOO_DEEP, file, opened.line)
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             closed, began = stack.pop()
@@ -136,9 +140,9 @@ def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | Non
             alias.target, size, height = anchors[event.anchor]
             count, aliased = count + size, aliased + size
             if aliased > MAX_ALIASED_NODES:
-                raise _too_much(f"aliases expand past the limit of {MAX_ALIASED_NODES:,} values", file, node)
+                raise _too_much(f"aliases expand past the limit of {MAX_ALIASED_NODES:,} values", file, node.line)
             if len(stack) + height > MAX_NESTING:
-                raise _too_much(f"nesting exceeds the limit of {MAX_NESTING} levels", file, node)
+                raise _too_much(_TOO_DEEP, file, node.line)
         elif kind is yaml.StreamEndEvent:
             return None
         else:
@@ -146,7 +150,7 @@ def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | Non
         if node.anchor and kind is not yaml.AliasEvent:
             anchors[node.anchor] = node, size, height
         if count > MAX_NODES and not large:
-            raise _too_much(f"exceeds the limit of {MAX_NODES:,} values", file, node)
+            raise _too_much(f"exceeds the limit of {MAX_NODES:,} values", file, node.line)
         if not stack:
             return node
         stack[-1][0].children.append(node)
@@ -154,5 +158,5 @@ def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | Non
             heights[-1] = height
 
 
-def _too_much(message: str, file: str, node: Node) -> SendlockError:
-    return error("limit-exceeded", f"YAML {message}", Position(file, node.line), hint="make the file simpler")
+def _too_much(message: str, file: str, line: int) -> SendlockError:
+    return error("limit-exceeded", f"YAML {message}", Position(file, line), hint="make the file simpler")
