@@ -24,7 +24,7 @@ PLACE = f"oci://{HOST}/acme/cache"
 PROJECTS = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Watched(Command):
     """A command that fails if `objection` finds fault with the requests that it made."""
 
@@ -38,7 +38,7 @@ class Watched(Command):
 
 
 def watched(command: Command, objection: Callable[[Sequence[Request]], object]) -> Watched:
-    return Watched(command.label, command.project, command.argv, objection)
+    return Watched(command.label, command.project, command.argv, objection=objection)
 
 
 @cache
