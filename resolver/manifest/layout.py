@@ -105,12 +105,21 @@ class Layout:
 
     def comment(self, node: Node) -> tuple[int, int] | None:
         """The text after the `#` of the comment that trails the node's line."""
+        start, end = self._rest_of_line(node)
+        found = (mark for mark in _COMMENT.finditer(self.text, start, end) if not self._is_in_scalar(mark.start()))
+        return next(((mark.end(), end) for mark in found), None)
+
+    def room_for_comment(self, node: Node) -> int | None:
+        """The end of the node's line, unless a scalar runs on past it."""
+        end = self._rest_of_line(node)[1]
+        return None if self._is_in_scalar(end) else end
+
+    def _rest_of_line(self, node: Node) -> tuple[int, int]:
         start = self.body(node) if is_block_scalar(node) else node.end
-        end = self.line_end(start)
-        for found in _COMMENT.finditer(self.text, start, end):
-            if bisect_right(self._scalar_edges, found.start()) % 2 == 0:
-                return found.end(), end
-        return None
+        return start, self.line_end(start)
+
+    def _is_in_scalar(self, offset: int) -> bool:
+        return bisect_right(self._scalar_edges, offset) % 2 == 1
 
     @cached_property
     def _scalar_edges(self) -> list[int]:

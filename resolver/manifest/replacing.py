@@ -17,7 +17,7 @@ class Replacement(NamedTuple):
     old: str
     new: str
     comment: Callable[[str], str] | None = None
-    """Given what follows the `#` of the line's trailing comment, if it has one, returns what is to stand there."""
+    """Given what follows the `#` of the line's trailing comment, or "" for none, returns what is to stand there."""
 
 
 class Strings:
@@ -27,6 +27,7 @@ class Strings:
         self._layout = layout
         self._written: dict[str, list[Node]] = {}
         self._places: dict[Node, tuple[Collection, int]] = {}
+        self._noted: set[int] = set()
         for node in descend(layout.root):
             if isinstance(node, Collection):
                 self._places |= {child: (node, index) for index, child in enumerate(node.children)}
@@ -41,11 +42,20 @@ class Strings:
 
     def ways(self, written: Node, change: Replacement) -> Iterator[list[Splice]]:
         """As `splices.replace`, with the comments of both the anchor and the alias."""
-        layout, node = self._layout, target_of(written)
-        spans = filter(None, {layout.comment(node), layout.comment(written)})
-        notes = [Splice(*span, change.comment(layout.text[slice(*span)])) for span in spans] if change.comment else []
-        for way in splices.replace(layout, *self._places[node], change.new):
+        node = target_of(written)
+        notes = [note for each in (node, written) if change.comment and (note := self._note(each, change.comment))]
+        for way in splices.replace(self._layout, *self._places[node], change.new):
             yield way + [note for note in notes if all(s.end <= note.start or note.end <= s.start for s in way)]
+
+    def _note(self, node: Node, comment: Callable[[str], str]) -> Splice | None:
+        """Where strings share a line, the first that changes its comment decides."""
+        span = self._layout.comment(node)
+        end = span[1] if span else self._layout.room_for_comment(node)
+        old = self._layout.text[slice(*span)] if span else ""
+        if end is None or end in self._noted or (new := comment(old)) == old:
+            return None
+        self._noted.add(end)
+        return Splice(*span, new) if span else Splice(end, end, f"  #{new}")
 
 
 def target_of(node: Node) -> Node:

@@ -98,3 +98,17 @@ def test_replace_texts_takes_repeats_and_aliases_together():
 def test_replace_texts_refuses_two_texts_for_one_anchor():
     with pytest.raises(SendlockError, match="an alias shares this value"):
         edited("a: &p old\nb: *p\n", "replace_texts", [Replacement(1, "old", "x"), Replacement(2, "old", "y")])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("a: old\r\nb: c", "a: new  # ref: x\r\nb: c"),
+        ("- old:\n    f: g\n", "- new:  # ref: x\n    f: g\n"),
+        ("a: [old, b]\n", "a: [new, b]  # ref: x\n"),
+        ("a: >-\n  old\n", "a: >-  # ref: x\n  new\n"),
+        ("a: [old, 'two\n  lines']\n", "a: [new, 'two\n  lines']\n"),
+    ],
+)
+def test_replace_text_adds_a_comment_where_one_can_stand(before, after):
+    assert edited(before, "replace_text", 1, "old", "new", lambda text: text or " ref: x") == after

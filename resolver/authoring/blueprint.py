@@ -1,0 +1,141 @@
+"""What `agent new` is to generate: its options laid over a spec file's keys, checked, with the defaults filled in."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from resolver.authoring.entries import require_valid_name
+from resolver.authoring.roles import ROLES, require_role
+from resolver.authoring.triggers import Trigger, expand_preset
+from resolver.manifest.conditions import check_trigger
+from resolver.manifest.fields import Field
+from resolver.manifest.harness import Origin, Setting
+from resolver.manifest.value_rules import SLUG, check_form
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problem, Problems, error
+
+_DEFAULT_ROLE = "triage"
+_RUNTIMES = ("claude", "pi", "codex")
+_TEXTS = ("name", "role", "description", "on", "trigger", "model", "effort", "runtime", "slug", "image")
+_SPEC_KEYS = dict.fromkeys(_TEXTS, Field.text) | {"timeout_minutes": Field.number, "validation_loop": Field.flag}
+
+Given = dict[str, Setting[Any]]
+
+
+class Blueprint(NamedTuple):
+    name: str
+    trigger: Trigger
+    description: str
+    slug: str
+    image: str
+    role: str = _DEFAULT_ROLE
+    model: str = "opus"
+    effort: str = "high"
+    runtime: str = ""
+    timeout_minutes: int = 15
+    validation_loop: bool = False
+
+
+def read_spec(path: str) -> Given:
+    data = Workspace(os.getcwd()).read(path)
+    if data is None:
+        raise error("not-found", "there is no such spec file", Position(path), hint="give its path from here")
+    fields = Field.parse(data, path, single=True).mapping()
+    problems, given = Problems(), Given()
+    for key, field in fields.items():
+        with problems:
+            if key not in (*_SPEC_KEYS, "version"):
+                close = get_close_matches(key, _SPEC_KEYS, 1)
+                hint = f'did you mean "{close[0]}"?' if close else f"the keys are version, {', '.join(_SPEC_KEYS)}"
+                raise error("unknown-key", f'unknown key "{key}"', field.at, hint=hint)
+            if key != "version" and field and (value := _SPEC_KEYS[key](field)) != "":
+                given[key] = Setting(value, field.at, Origin(path))
+    if fields["version"].plain(typed=False) != "1":
+        problems.append(Problem("invalid-spec", "the version must be 1", fields["version"].at, 'write version: "1"'))
+    if not fields["name"].plain(typed=False):
+        problems.append(Problem("invalid-spec", "a name is required", fields["name"].at, "add name:"))
+    if {"on", "trigger"} <= given.keys():
+        problems.append(Problem("invalid-spec", "on and trigger exclude each other", given["on"].at, "keep one"))
+    problems.raise_errors()
+    return given
+
+
+def draw_up(spec: Given, options: Mapping[str, object], folder: str, problems: Problems) -> Blueprint:
+    """An option of None is not given. Warnings are added to `problems`, and errors raised."""
+    given = {
+        key: Setting(value, Position(_flag(key)), Origin("")) for key, value in options.items() if value is not None
+    }
+    overridden = {"on", "trigger"} if given.keys() & {"on", "trigger"} else set()
+    merged: Given = {key: spec[key] for key in spec.keys() - overridden} | given
+    name = merged["name"].value
+    require_valid_name(name, spec["name"].at if spec else None)
+    with problems:
+        trigger = _trigger(merged, name, problems)
+    merged.pop("trigger", None)
+    values = {key: setting.value for key, setting in merged.items() if key in Blueprint._fields and setting.value != ""}
+    for key in sorted(values):
+        with problems:
+            _check(key, merged[key])
+    problems.raise_errors()
+    defaults: dict[str, Any] = {
+        "trigger": trigger,
+        "description": f"Custom {name} agent.",
+        "slug": values.get("slug") or f"{_owner(folder, problems)}-{name}",
+        "image": ROLES[values.get("role", _DEFAULT_ROLE)].image,
+    }
+    blueprint = Blueprint(**defaults | values)
+    if blueprint.runtime == "codex" and "model" not in values:
+        message = f"codex takes only OpenAI models, and the default is {blueprint.model}"
+        hint = f"run `sendlock agent set {name} --model ID`, and give the harness a provider for OpenAI"
+        problems.append(Problem("invalid-value", message, hint=hint, severity="warning"))
+    return blueprint
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _trigger(given: Given, name: str, problems: Problems) -> Trigger:
+    written = given.get("trigger") or given.get("on")
+    if written is None:
+        return expand_preset("command", name, None)
+    if not written.value.strip():
+        hint = "an agent without a trigger is never started"
+        raise error("invalid-trigger", "a trigger is required: pass --on with a preset, or --trigger", hint=hint)
+    if "on" in given:
+        return expand_preset(written.value, name, written.at)
+    if problem := check_trigger(written.value, written.at):
+        message = f"trigger does not compile: {problem.message.removeprefix('invalid trigger: ')}"
+        problems.append(problem._replace(message=message) if problem.severity == "error" else problem)
+    return Trigger(written.value.strip(), "cause an event that the trigger matches")
+
+
+def _check(key: str, setting: Setting[Any]) -> None:
+    value, at, _ = setting
+    if key == "role":
+        require_role(value, at)
+    elif key == "runtime" and value not in _RUNTIMES:
+        raise error("invalid-value", f'invalid runtime "{value}"', at, hint=f"use one of {', '.join(_RUNTIMES)}")
+    elif key == "image" and not re.fullmatch("[!-~]+", value):
+        raise error("invalid-value", f'invalid image "{value}"', at, hint="write REGISTRY/NAME@sha256:DIGEST")
+    elif key == "description" and re.search("[\ud800-\udfff]", value):
+        raise error("invalid-value", "the description is not UTF-8", at, hint="set your terminal to UTF-8")
+    elif key in ("model", "effort", "slug", "timeout_minutes"):
+        Problems(problem._replace(severity="error") for problem in check_form(key, setting)).raise_errors()
+
+
+def _owner(folder: str, problems: Problems) -> str:
+    """The account or top-level group of the enclosing repository's `origin`."""
+    remote = ""
+    with suppress(OSError):
+        command = ("git", "-C", folder, "config", "--get", "remote.origin.url")
+        remote = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace").stdout
+    if found := re.match(rf"(?:\w+://[^/]+/|[^/:]+:/?)({SLUG})/.", remote, re.ASCII):
+        return found[1]
+    message = 'the slug starts with "fullsend", since no origin remote names an owner'
+    problems.append(Problem("no-owner", message, hint="set slug: in the harness, or pass --slug", severity="warning"))
+    return "fullsend"

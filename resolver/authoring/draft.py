@@ -1,0 +1,76 @@
+"""One command's change to a `.fullsend` directory: prepared in memory, checked, then written whole."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from resolver.authoring.config_edits import open_config
+from resolver.authoring.entries import require_config
+from resolver.files import remove
+from resolver.manifest.config import TOP_FILE, Config, load_config
+from resolver.manifest.config_rules import check_agents, check_sources
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.editing import commit_edits, is_locked
+from resolver.pipeline.request import LockReport
+from resolver.pipeline.stages import holding
+from resolver.problems import Problem, Problems
+from resolver.project import Project
+from resolver.sources.origins import Origins
+
+
+class Draft:
+    """`workspace` and `config` are as the command found them. `editor` holds the config's top layer."""
+
+    def __init__(self, project: Project, origins: Origins) -> None:
+        self.project, self.origins = project, origins
+        self.workspace = Workspace(project.require_fullsend_dir())
+        self.config = require_config(self.workspace)
+        self.editor = open_config(self.workspace)
+        self.files: dict[str, bytes] = {}
+        self.warnings = Problems()
+        self._configs = {self.editor.data: self.config}
+
+    def changes(self) -> dict[str, bytes]:
+        """By path from the directory."""
+        is_changed = self.editor.data != (self.workspace.read(TOP_FILE) or b"")
+        return self.files | ({TOP_FILE: self.editor.data} if is_changed else {})
+
+    def edits(self) -> dict[str, bytes]:
+        """By absolute path."""
+        return {self.workspace.path(name): data for name, data in self.changes().items()}
+
+    def drafted_config(self) -> Config:
+        data = self.editor.data
+        if data not in self._configs:
+            self._configs[data] = load_config(Workspace(self.workspace.folder, {TOP_FILE: data}))
+        return self._configs[data]
+
+    def check(self) -> None:
+        """Refuse to bring a mistake into the config. One that was there must not stop the command that mends it."""
+        found = _mistakes(self.drafted_config())
+        surplus = Counter(p.message for p in found) - Counter(p.message for p in _mistakes(self.config))
+        new = (problem for problem in found if problem.message in surplus)
+        # The lines are those of a file that will never be written.
+        Problems(problem._replace(severity="error", at=None) for problem in new).raise_errors()
+
+    def commit(self) -> LockReport | None:
+        """Write the change. The result is None if the directory has no lock to keep in step."""
+        self.check()
+        was_locked = is_locked(self.workspace.folder)
+        report = commit_edits(self.project, self.origins, self.edits())
+        if self.config.base and self.changes().get(TOP_FILE) == b"":
+            remove(self.workspace.path(TOP_FILE))
+        return report if was_locked else None
+
+
+@contextmanager
+def drafting(project: Project) -> Iterator[Draft]:
+    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    with holding(project), Origins(project) as origins:
+        draft = Draft(project, origins)
+        yield draft
+    draft.warnings += origins.warnings
+
+
+def _mistakes(config: Config) -> list[Problem]:
+    return [*check_agents(config), *check_sources(config)]

@@ -1,0 +1,130 @@
+"""`agent new`: generate an agent that runs, and register it."""
+
+import os
+import stat
+from typing import NamedTuple
+
+from resolver.authoring.blueprint import draw_up, read_spec
+from resolver.authoring.config_lists import AGENTS, extend
+from resolver.authoring.draft import Draft, drafting
+from resolver.authoring.entries import require_free_name
+from resolver.authoring.scaffold import GeneratedFile, scaffold
+from resolver.checks.lint import findings_of
+from resolver.files import shown
+from resolver.manifest.config import BASE_FILE, BUILT_IN_AGENTS, TOP_FILE
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.request import LockReport, Request
+from resolver.pipeline.stages import open_runs
+from resolver.problems import Position, Problem, Problems, SendlockError, error
+from resolver.project import PathArgument, Project
+from resolver.sources.supply import LOCKED
+
+
+class NewAgent(NamedTuple):
+    name: str
+    files: tuple[GeneratedFile, ...]
+    start: str
+    """What someone does to start it in CI."""
+    lock: LockReport | None
+    """None if the directory has no lock, or nothing was written."""
+    warnings: tuple[Problem, ...]
+
+
+def agent_new(
+    project: Project,
+    name: str | None = None,
+    *,
+    spec: PathArgument | None = None,
+    role: str | None = None,
+    description: str | None = None,
+    on: str | None = None,
+    trigger: str | None = None,
+    model: str | None = None,
+    effort: str | None = None,
+    runtime: str | None = None,
+    slug: str | None = None,
+    image: str | None = None,
+    timeout_minutes: int | None = None,
+    validation_loop: bool | None = None,
+    register: bool = True,
+    force: bool = False,
+    dry_run: bool = False,
+) -> NewAgent:
+    """Give a `name` or a `spec` file, whose keys the other options override. After SendlockError nothing is written."""
+    if (name is None) == (spec is None):
+        raise error("usage", "give either a name or a spec file", hint="see `sendlock agent new --help`")
+    if on is not None and trigger is not None:
+        raise error("usage", "--on and --trigger are mutually exclusive", hint="pass one of them")
+    options = {"name": name, "role": role, "description": description, "on": on, "trigger": trigger}
+    options |= {"model": model, "effort": effort, "runtime": runtime, "slug": slug, "image": image}
+    numbers = {"timeout_minutes": timeout_minutes, "validation_loop": validation_loop}
+    with drafting(project) as draft:
+        given = {} if spec is None else read_spec(os.fspath(spec))
+        blueprint = draw_up(given, {**options, **numbers}, draft.workspace.folder, draft.warnings)
+        if register:
+            _register(draft, blueprint.name, blueprint.runtime)
+        elif blueprint.runtime:
+            hint = f"once it is registered, run `sendlock agent set {blueprint.name} --runtime {blueprint.runtime}`"
+            draft.warnings.append(Problem("not-recorded", "only the config can hold a runtime", None, hint, "warning"))
+        _require_no_namesake(draft.workspace, blueprint.name)
+        files = _place(draft.workspace, scaffold(blueprint), force)
+        draft.files = {file.path: file.text.encode() for file in files if not file.is_kept}
+        _validate(draft, blueprint.name)
+        lock = None if dry_run else _write(draft)
+    return NewAgent(blueprint.name, files, blueprint.trigger.action, lock, tuple(draft.warnings))
+
+
+def _register(draft: Draft, name: str, runtime: str) -> None:
+    require_free_name(draft.config, name)
+    entry = {"name": name, "source": f"harness/{name}.yaml"}
+    extend(draft.editor, AGENTS, entry | ({"runtime": runtime} if runtime else {}))
+    if name.lower() in BUILT_IN_AGENTS:
+        message, hint = f"{name} takes the place of the built-in agent", "choose another name to have both"
+        draft.warnings.append(Problem("replaces-built-in", message, hint=hint, severity="warning"))
+
+
+def _require_no_namesake(workspace: Workspace, name: str) -> None:
+    """Names are compared without case, and `.yml` is a harness too, so the new file would hide such a one."""
+    for file in workspace.names("harness"):
+        if file != f"{name}.yaml" and file.lower() in (f"{name.lower()}.yaml", f"{name.lower()}.yml"):
+            at = Position(workspace.label(f"harness/{file}"))
+            raise error("files-exist", "this harness has the same name", at, hint="choose another, or rename the file")
+
+
+def _place(workspace: Workspace, files: list[GeneratedFile], force: bool) -> tuple[GeneratedFile, ...]:
+    """Mark the shared files that are there already, and refuse to write over or through anything else."""
+    problems = Problems()
+    folders = sorted({os.path.dirname(workspace.path(file.path)) for file in files})
+    places = {
+        **dict.fromkeys([workspace.folder, *folders], "folder"),
+        **{workspace.path(f.path): "file" for f in files},
+    }
+    for path, kind in places.items():
+        is_right = stat.S_ISDIR if kind == "folder" else stat.S_ISREG
+        if os.path.lexists(path) and not is_right(os.lstat(path).st_mode):
+            message = f"it is {'a symlink, ' * os.path.islink(path)}not a regular {kind}"
+            problems.append(Problem("unsafe-path", message, Position(shown(path)), f"replace it with a real {kind}"))
+    problems.raise_errors()
+    present = [file for file in files if os.path.exists(workspace.path(file.path))]
+    taken = [file.path for file in present if not file.is_shared]
+    if not force and taken:
+        hint = "choose another name, or pass --force to overwrite them"
+        raise SendlockError(
+            Problem("files-exist", "these files already exist:", hint=hint, details=tuple(map(workspace.label, taken)))
+        )
+    return tuple(file._replace(is_kept=file.is_shared and file in present) for file in files)
+
+
+def _validate(draft: Draft, name: str) -> None:
+    """Lint the agent with the shared files that are there, under a config of its own so that no other has a say."""
+    draft.check()
+    edits = draft.edits() | {draft.workspace.path(TOP_FILE): b"{}", draft.workspace.path(BASE_FILE): b"{}"}
+    (run,) = open_runs(draft.project, draft.origins, LOCKED, Request((name,)), edits)
+    Problems(problem for problem in findings_of(run) if problem.severity == "error").raise_errors()
+
+
+def _write(draft: Draft) -> LockReport | None:
+    lock = draft.commit()
+    for path in (draft.workspace.path(name) for name in draft.files if name.endswith(".sh")):
+        os.chmod(path, 0o755)
+    return lock
