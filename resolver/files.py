@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -41,15 +41,16 @@ def create(path: str, data: bytes, mode: int = 0o666, *, sync: bool = False) -> 
         os.close(descriptor)
 
 
-def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything below `folder` that is not itself a folder, by relative path. Links are not followed."""
-    with os.scandir(folder) as scan:
-        entries = list(scan)
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            yield from walk(entry.path, f"{prefix}{entry.name}/")
-        else:
-            yield prefix + entry.name, entry
+    pending = [(folder, "")]
+    while pending:
+        path, prefix = pending.pop()
+        for entry in list(os.scandir(path)):
+            if entry.is_dir(follow_symlinks=False):
+                pending.append((entry.path, f"{prefix}{entry.name}/"))
+            else:
+                yield prefix + entry.name, entry
 
 
 def remove(path: str) -> None:
@@ -74,34 +75,52 @@ def draft_of(path: str) -> str:
 
 
 def replace_all(files: Mapping[str, bytes | None], *, sync: bool = True) -> None:
-    """Write files, or delete those given None. None is touched until all are ready. Hold `exclusive` meanwhile."""
-    drafts = {path: draft_of(path) for path, data in files.items() if data is not None}
+    """Write files, or delete those given None: all of them or none. Hold `exclusive` meanwhile."""
     try:
-        for path, draft in drafts.items():
-            remove(draft)
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            create(draft, files[path] or b"", sync=sync)
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+        for path, data in files.items():
+            if data is not None:
+                _prepare(path, data, sync)
+        # The last to be replaced never has to be put back.
+        earlier = {path: read_bytes(path) for path in list(files)[:-1] if os.path.isfile(path)}
         try:
-            _put_in_place(files, drafts)
+            _put_in_place(files, earlier)
         except KeyboardInterrupt:
             # Some may be in place already, and the files belong together.
-            _put_in_place(files, drafts)
+            _put_in_place(files, earlier)
             raise
     except BaseException:
-        for draft in drafts.values():
+        for path in files:
             with suppress(OSError):
-                os.unlink(draft)
+                os.unlink(draft_of(path))
         raise
 
 
-def _put_in_place(paths: Iterable[str], drafts: Mapping[str, str]) -> None:
-    for path in paths:
-        if path not in drafts:
-            remove(path)
-        elif os.path.lexists(drafts[path]):
-            os.replace(drafts[path], path)
+def _prepare(path: str, data: bytes, sync: bool) -> None:
+    """The draft has the file's mode from the start, so private text is never open to others."""
+    draft = draft_of(path)
+    remove(draft)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.isfile(path):
+        mode = stat.S_IMODE(os.stat(path).st_mode)
+        create(draft, data, mode, sync=sync)
+        os.chmod(draft, mode)
+    else:
+        create(draft, data, sync=sync)
+
+
+def _put_in_place(files: Mapping[str, bytes | None], earlier: Mapping[str, bytes]) -> None:
+    """A rename can fail too: on a file that is mounted into a container, or that is open on Windows."""
+    for done, (path, data) in enumerate(files.items()):
+        try:
+            if data is None:
+                remove(path)
+            elif os.path.lexists(draft_of(path)):
+                os.replace(draft_of(path), path)
+        except OSError as failure:
+            for replaced in list(files)[:done]:
+                with suppress(OSError):
+                    replace_all({replaced: earlier.get(replaced)})
+            raise OSError(failure.errno, failure.strerror, path) from None
 
 
 @contextmanager

@@ -18,7 +18,10 @@ def check_cache(run: AgentsRun) -> Iterator[Problem]:
         locked = {(digest, use.want.is_tree): use.want.url for use, digest in uses}
     else:
         pins = run.pins.resources
-        uses = [(use, pins[use.want[:2]].sha256) for use in run.inherited_uses() if use.want[:2] in pins]
+        # An agent whose base is damaged leads nowhere, but its entry in `lock.yaml` still names its files.
+        listed = run.stored_uses({name for name, agent in run.agents.items() if not agent.variants})
+        known = [*run.inherited_uses(), *(use for use, _ in listed)]
+        uses = [(use, pins[use.want[:2]].sha256) for use in known if use.want[:2] in pins]
         locked = {(r.sha256, r.is_tree): r.url for section in run.before.sections for r in section.resources}
     for (digest, is_tree), url in locked.items():
         if not run.cache.is_intact(digest, is_tree):

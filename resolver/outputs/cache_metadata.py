@@ -9,7 +9,7 @@ from lockfiles.digests import is_digest
 
 FILE_NAME = "metadata.json"
 
-_TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 
 def render(digest: str, listing: Mapping[str, str]) -> bytes:
@@ -28,10 +28,10 @@ def describes(metadata: bytes, digest: str, listing: Mapping[str, str]) -> bool:
     """Whether this is our metadata for the entry, or fullsend's."""
     if metadata == render(digest, listing):
         return True
-    fields = _parse(metadata)
+    fields = parse_object(metadata)
     return (
         fields.get("sha256") == digest
-        and re.fullmatch(_TIMESTAMP, str(fields.get("fetch_time"))) is not None
+        and re.fullmatch(TIMESTAMP, str(fields.get("fetch_time"))) is not None
         and fields.get("type") == ("directory" if listing else None)
         and listing_in(metadata) == listing
     )
@@ -40,15 +40,16 @@ def describes(metadata: bytes, digest: str, listing: Mapping[str, str]) -> bool:
 def listing_in(metadata: bytes) -> dict[str, str]:
     """The listing that the file claims. Empty if any of it is malformed."""
     try:
-        listing = {row["path"].encode().decode(): row["sha256"] for row in _parse(metadata)["files"]}
+        listing = {row["path"].encode().decode(): row["sha256"] for row in parse_object(metadata)["files"]}
     except (LookupError, TypeError, AttributeError, UnicodeError):
         return {}
     return listing if all(map(is_digest, listing.values())) else {}
 
 
-def _parse(metadata: bytes) -> dict[str, Any]:
+def parse_object(data: bytes) -> dict[str, Any]:
+    """Empty unless fullsend could read it, which it cannot after a byte-order mark."""
     try:
-        fields = json.loads(metadata)
+        fields = json.loads(data.decode())
     except (ValueError, RecursionError):
         return {}
     return fields if isinstance(fields, dict) else {}

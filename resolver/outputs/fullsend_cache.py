@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_digest, tree_digest
 from resolver.content import Blob, Content, check_paths
-from resolver.files import create, draft_of, read_bytes, remove, replace_all
+from resolver.files import create, draft_of, read_bytes, remove, replace_all, shown
 from resolver.graph.wants import Use
 from resolver.outputs import cache_metadata
 from resolver.outputs.drift import IRREGULAR, Drift, read_folder
-from resolver.problems import SendlockError
+from resolver.problems import Position, SendlockError, error
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _METADATA = cache_metadata.FILE_NAME
@@ -88,13 +88,17 @@ class FullsendCache:
         names = os.listdir(self._entries_folder) if self._exists else []
         return [self._folder_of(name) for name in names if is_digest(name) and name not in kept]
 
+    def paths(self) -> list[str]:
+        """All that `fill` may have written, less the notes to git."""
+        return [*self.folders_except(()), self._index_path] if self._exists else []
+
     def url_index(self) -> dict[str, str]:
         """As for fullsend, a malformed index is an empty one."""
         try:
-            index = json.loads(read_bytes(self._index_path))
-        except (OSError, ValueError, RecursionError):
+            index = cache_metadata.parse_object(read_bytes(self._index_path))
+        except OSError:
             return {}
-        return index if isinstance(index, dict) and all(isinstance(value, str) for value in index.values()) else {}
+        return index if all(isinstance(value, str) for value in index.values()) else {}
 
     def fill(self, contents: Iterable[Content], keys: Mapping[str, str]) -> int:
         """Write the entries that are missing or damaged, and return their number. Other entries and keys stay."""
@@ -112,10 +116,13 @@ class FullsendCache:
     def keep_keys(self, digests: set[str]) -> None:
         """Drop the index's keys for all other entries."""
         index = self.url_index()
-        if not digests.issuperset(index.values()):
+        if self._exists and not digests.issuperset(index.values()):
             self._write_index({key: digest for key, digest in index.items() if digest in digests})
 
     def _create_folders(self) -> None:
+        if os.path.islink(self.folder) and (not os.path.isdir(self.folder) or os.listdir(self.folder)):
+            message = "it is a link, and leads to neither a cache nor an empty folder"
+            raise error("unsafe-path", message, Position(shown(self.folder)), hint="delete the link")
         if not os.path.lexists(self.folder):
             # The folder appears with its .gitignore or not at all, since a missing one is taken for a choice.
             draft = draft_of(self.folder)

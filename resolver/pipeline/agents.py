@@ -1,10 +1,11 @@
 """The run of a `.fullsend` directory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 
 from lockfiles import fullsend, native
-from lockfiles.model import Lock, Resource, Scope, Section
+from lockfiles.model import Lock, Resource, Scope
+from resolver.content import Content
 from resolver.graph.agent import Agent, Target
 from resolver.graph.replay import use_of, why_left_out
 from resolver.graph.wants import Use
@@ -13,12 +14,13 @@ from resolver.manifest.config_rules import source_problem
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.fullsend_cache import FullsendCache, index_keys
 from resolver.pipeline import rendering
-from resolver.pipeline.memos import Memos
+from resolver.pipeline.memos import Memos, why_unusable
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stored import FullsendLock, read_lock_sides
 from resolver.pipeline.targets import Roster
-from resolver.problems import Problem
+from resolver.problems import Position, Problem, error
+from resolver.project import SKILLS_MANIFEST
 from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
 from resolver.sources.supply import FROZEN, LOCKED, Pins, Supply, Trust, ref_of
@@ -27,6 +29,10 @@ from resolver.sources.urls import locate
 
 class AgentsRun(Run):
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
+        if workspace.read(SKILLS_MANIFEST) is not None:
+            message = f"it would share one {native.FILE_NAME} with the agents in this folder"
+            at = Position(workspace.label(SKILLS_MANIFEST))
+            raise error("two-manifests", message, at, hint="move it to another folder")
         super().__init__(workspace, origins, trust, request)
         self.config = load_config(workspace)
         self.roster = Roster.of(workspace, self.config)
@@ -42,9 +48,11 @@ class AgentsRun(Run):
         self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
         self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
         """Whether fullsend's lock is the only one."""
+        self._adopted: list[tuple[Use, str]] = []
         if self.is_first_lock and trust == FROZEN:
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
-            adopted = {use.want[:2]: Resource(use.want.url, use.kind, digest) for use, digest in self.stored_uses()}
+            self._adopted = self.stored_uses()
+            adopted = {use.want[:2]: Resource(use.want.url, use.kind, digest) for use, digest in self._adopted}
             self.pins, trust = Pins(adopted, {}), LOCKED
         self.supply = Supply(origins, self.pins, trust, self.allowed, self.cache.content)
 
@@ -52,11 +60,12 @@ class AgentsRun(Run):
     def stored(self) -> FullsendLock:
         return FullsendLock(self.workspace, merge=self.request.merge)
 
-    def stored_uses(self) -> list[tuple[Use, str]]:
-        """What `lock.yaml` lists, with each digest."""
+    def stored_uses(self, names: Container[str] | None = None) -> list[tuple[Use, str]]:
+        """What `lock.yaml` lists for these agents, or all, with each digest."""
         return [
             (use_of(dependency, self.stored.at(name)), dependency.sha256)
             for name in self.stored.pieces
+            if names is None or name in names
             for dependency in self.stored.entry(name).dependencies
         ]
 
@@ -67,7 +76,8 @@ class AgentsRun(Run):
         self.problems += self.roster.notes(self.config, self.request.names)
         targets = [self._target(name, self.request) for name in self.roster.select(self.request.names)]
         self._resolve(self._outdated(targets) if self.request.incremental else targets)
-        # A ref has one commit in a project, so when it moves, the other agents on it move too.
+        # A ref has one commit in a project, so when it moves, the other agents on it move too. Their other refs stay.
+        self.supply.commits = {**self.pins.commits, **self.supply.commits}
         while moved := [name for name in self.roster.sources if name not in self.redone and self._has_moved(name)]:
             self.redone |= dict.fromkeys(moved, "a branch or tag that it uses has moved")
             self._resolve([self._target(name, Request()) for name in moved])
@@ -114,32 +124,22 @@ class AgentsRun(Run):
         for target in targets:
             section = self._sections.get(target.name)
             reason = self._memos.why_redo(target, section, self.stored.pieces.get(target.name))
-            if reason := reason or (section and self._why_unusable(section)):
+            if reason := reason or (section and why_unusable(section, self.pins, self.cache)):
                 self.redone[target.name] = reason
             else:
                 self.problems += self._memos.warnings(target.name)
         return [target for target in targets if target.name in self.redone]
 
-    def _why_unusable(self, section: Section) -> str | None:
-        for resource in section.resources:
-            if (resource.url, resource.is_tree) not in self.pins.resources:
-                return f"the lock contradicts itself on {resource.url}"
-            if not self.cache.is_intact(resource.sha256, resource.is_tree):
-                return f"{resource.url} is missing from the cache, or damaged"
-        return None
-
     @cached_property
     def _memos(self) -> Memos:
         assert self.origins
-        return Memos(self.origins.store.index, self.workspace, self._shared_inputs())
-
-    def _shared_inputs(self) -> dict[str, object]:
-        allowed = self.config.exists, [entry.value for entry in self.config.allowed]
-        return {"the allow-list": allowed, "url-index.json": self.cache.url_index()}
+        allow_list = self.config.exists, [entry.value for entry in self.config.allowed]
+        return Memos(self.origins.store.index, self.workspace, allow_list, self.cache.url_index())
 
     def url_keys(self) -> dict[str, str]:
         """What `url-index.json` must hold. Where a URL is both a file and a folder's marker, the file wins."""
-        files = {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
+        files = {use.url: digest for use, digest in self._adopted if not use.want.is_tree}
+        files |= {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
         return {
             key: files.get(key) or agent.contents[use.want.url].digest
             for use, agent in self.inherited_uses().items()
@@ -151,9 +151,11 @@ class AgentsRun(Run):
         return {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
 
     def fill(self) -> int:
-        return self.cache.fill(
-            (content for agent in self.agents.values() for content in agent.contents.values()), self.url_keys()
-        )
+        contents = [content for agent in self.agents.values() for content in agent.contents.values()]
+        # fullsend's lock may list a script on its own where we take its folder.
+        if listed := [use.want for use, _ in self._adopted if self.allowed.allows(use.want.url)]:
+            contents += (answer for answer in self.supply.get(listed) if isinstance(answer, Content))
+        return self.cache.fill(contents, self.url_keys())
 
     @cached_property
     def _pieces(self) -> dict[str, str]:
@@ -180,16 +182,13 @@ class AgentsRun(Run):
     def check_rendered(self) -> Iterator[Problem]:
         for name, agent in self.agents.items():
             yield from rendering.check_entry(agent, self._pieces.get(name), self.stored)
-        for name in self.stored.pieces:
-            if name not in self.agents and not self._carries_over(name):
-                yield Problem(
-                    "stale-lock", f"there is no agent {name} any more", self.stored.at(name), "run `sendlock lock`"
-                )
+        gone = (name for name in self.stored.pieces if name not in self.agents and not self._carries_over(name))
+        yield from (rendering.no_agent(name, self.stored) for name in gone)
 
     def remember(self) -> None:
-        if not self.after.sections:
+        if not (self.after.sections and self.agents):
             return
         sections = {section.name: section for section in self.after.sections}
         for name, agent in self.agents.items():
             self._memos.record(agent, sections.get(name), self._pieces.get(name))
-        self._memos.save(self._shared_inputs(), self.roster.sources)
+        self._memos.save(self.cache.url_index(), self.roster.sources)

@@ -1,14 +1,15 @@
 """`lock` and `lock --check`. Importing this is cheap: the pipeline loads only if the stamp does not hold."""
 
+import os
 from collections.abc import Sequence
 
+from lockfiles.model import FORGES, MAX_DEPTH
 from resolver.pipeline.request import LockReport, Request
 from resolver.problems import error
 from resolver.project import Project
-from resolver.store.stamp import Stamp
+from resolver.store.stamp import CACHE_ENTRIES, Stamp
 
-FORGE_CHOICES = ("github", "gitlab", "jira", "all")
-MAX_DEPTH = 200
+FORGE_CHOICES = (*FORGES, "all")
 
 
 def lock(
@@ -37,18 +38,26 @@ def lock(
         raise error("usage", "--check takes no --update or --merge, and --merge takes no name", hint="drop one of them")
     named = (names,) if isinstance(names, str) else tuple(names)
     request = Request(named, forge, max_depth, max_resources, merge, incremental=not (update or check or merge))
-    stamp = (
-        Stamp(project.cache_dir, project.fullsend_dir, tuple(request))
-        if project.fullsend_dir and request.incremental
-        else None
-    )
+    stamps = _stamps(project, request)
     report = LockReport(0, 0)
-    if stamp and not (named and project.skills_dir) and (stamped := stamp.load()):
-        report = LockReport(stamped.sections, stamped.resources, warnings=tuple(stamped.problems))
-        project, stamp = project._replace(fullsend_dir=None), None
-        if not project.skills_dir:
-            return report
+    for folder, stamp in stamps.items():
+        if stamped := stamp.load():
+            report = report.plus(LockReport(stamped.sections, stamped.resources, warnings=tuple(stamped.problems)))
+            is_agents = folder == project.fullsend_dir
+            project = project._replace(fullsend_dir=None) if is_agents else project._replace(skills_dir=None)
+            if not (project.fullsend_dir or project.skills_dir):
+                return report
 
     from resolver.pipeline import locking
 
-    return report.plus(locking.check(project, request) if check else locking.relock(project, request, update, stamp))
+    return report.plus(locking.check(project, request) if check else locking.relock(project, request, update, stamps))
+
+
+def _stamps(project: Project, request: Request) -> dict[str, Stamp]:
+    """By folder. Names are shared out between two manifests only once both are read, so then there is none."""
+    folders = project.folders()
+    if not request.incremental or (request.names and len(folders) > 1):
+        return {}
+    blobs = os.path.join(project.cache_dir, "blobs")
+    caches = {f: os.path.join(f, CACHE_ENTRIES) if f == project.fullsend_dir else blobs for f in folders}
+    return {folder: Stamp(project.cache_dir, folder, cache, tuple(request)) for folder, cache in caches.items()}

@@ -1,53 +1,78 @@
 """`lock`, `lock --check` and `fetch`, as permissions on the one pipeline."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
+from typing import TYPE_CHECKING, cast
 
 from lockfiles import fullsend, native
+from resolver.checks.refs import check_refs
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
-from resolver.pipeline.stored import MAX_LOCK_BYTES
-from resolver.problems import Problem, Problems, SendlockError
-from resolver.project import Project
+from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock_sides
+from resolver.problems import Problem, Problems, SendlockError, distinct
+from resolver.project import Project, distinct_projects
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED, PROVED, UPDATED, Trust
+from resolver.sources.supply import FROZEN, LOCKED, PROVED, UPDATED, Pins
 from resolver.store.stamp import URL_INDEX, Stamp, Stamped
 
+if TYPE_CHECKING:
+    from resolver.pipeline.skills import SkillsRun
 
-def relock(project: Project, request: Request, update: bool, stamp: Stamp | None) -> LockReport:
-    with holding(project), Origins(project) as origins:
-        runs = open_runs(project, origins, _trust(project, request, update), request)
-        resolve_all(runs)
-        report = write(runs)
+
+def relock(project: Project, request: Request, update: bool, stamps: Mapping[str, Stamp]) -> LockReport:
+    with holding(project):
+        with Origins(project) as origins:
+            if request.merge:
+                runs = _resolve_merge(project, origins, request)
+            else:
+                runs = open_runs(project, origins, UPDATED if update and not project.offline else LOCKED, request)
+                resolve_all(runs)
+            report = write(runs)
+        # Only now does the store hold all that was fetched.
         for run in runs:
-            if stamp and isinstance(run, AgentsRun):
+            if stamp := stamps.get(run.workspace.folder):
                 with suppress(SendlockError):
                     _leave_stamp(stamp, run)
     return report._replace(warnings=report.warnings + tuple(origins.warnings))
 
 
-def _trust(project: Project, request: Request, update: bool) -> Trust:
-    if update and not project.offline:
-        return UPDATED
-    # Git merges by lines, so it can pair one side's URL with the other's digest.
-    return PROVED if request.merge else LOCKED
+def _resolve_merge(project: Project, origins: Origins, request: Request) -> list[Run]:
+    """A ref that the sides disagree on goes to its tip or, if the manifests' pins forbid that, to one side's commit."""
+    failures = []
+    for side in (None, 0, -1):
+        # Git merges by lines, so it can pair one side's URL with the other's digest: none is trusted.
+        runs = open_runs(project, origins, PROVED, request)
+        if side is not None:
+            for run in runs:
+                run.supply.commits |= Pins.of(read_lock_sides(run.workspace, merge=True)[side].sections).commits
+        try:
+            resolve_all(runs)
+        except SendlockError as failure:
+            failures.append(failure)
+            if not any(problem.code in ("integrity", "unproved") for problem in failure.problems):
+                break
+        else:
+            return runs
+    raise failures[0]
 
 
-def _leave_stamp(stamp: Stamp, run: AgentsRun) -> None:
+def _leave_stamp(stamp: Stamp, run: Run) -> None:
     written = Workspace(run.workspace.folder)
-    for name in (native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX):
+    if isinstance(run, AgentsRun):
+        outputs = [native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX]
+        names = set(run.roster.select(run.request.names))
+        digests = {r.sha256 for section in run.after.sections if section.name in names for r in section.resources}
+    else:
+        outputs = [native.FILE_NAME]
+        digests = {blob.digest for content in cast("SkillsRun", run).contents.values() for blob in content.blobs()}
+    for name in outputs:
         written.read(name, MAX_LOCK_BYTES)
-    names = run.roster.select(run.request.names)
-    digests = {r.sha256 for section in run.after.sections if section.name in names for r in section.resources}
-    report = run.report()
-    stamp.save(
-        run.workspace.reads | written.reads, digests, Stamped(report.sections, report.resources, report.warnings)
-    )
+    stamped = Stamped(len(run.after.sections), len(run.after.resources()), distinct(run.problems))
+    stamp.save(run.workspace.reads | written.reads, digests, stamped)
 
 
 def check(project: Project, request: Request) -> LockReport:
@@ -59,6 +84,7 @@ def check(project: Project, request: Request) -> LockReport:
         problems = Problems()
         for run in runs:
             run.problems += [*run.staleness(), *run.check_rendered()]
+            run.problems += check_refs(run, origins, offline=project.offline)
             problems += run.problems
         problems.raise_errors()
     return reduce(LockReport.plus, (run.report() for run in runs), LockReport(0, 0, warnings=tuple(origins.warnings)))
@@ -69,7 +95,7 @@ def fetch(project: Project, *others: Project) -> LockReport:
 
     The store and the network settings are those of the first. Raises SendlockError, also for a stale lock.
     """
-    projects = list({tuple(map(os.path.realpath, each.folders())): each for each in (project, *others)}.values())
+    projects = distinct_projects(project, *others)
     with holding(*projects), Origins(project) as origins:
         runs = [run for each in projects for run in open_runs(each, origins, FROZEN)]
         for run in runs:
@@ -80,6 +106,9 @@ def fetch(project: Project, *others: Project) -> LockReport:
             run.problems += _check_before_use(run)
         Problems(problem for run in runs for problem in run.problems).raise_errors()
         cached = sum(run.fill() for run in runs)
+    # A `sendlock.yaml` has no other cache, so for it nothing was achieved.
+    if origins.store.failure and any(each.skills_dir for each in projects):
+        raise SendlockError(origins.store.failure._replace(severity="error"))
     report = LockReport(0, 0, cached=cached, warnings=tuple(origins.warnings))
     return reduce(LockReport.plus, (run.report()._replace(changes=(), redone={}) for run in runs), report)
 

@@ -12,22 +12,27 @@ from lockfiles.model import Section
 from resolver import __version__
 from resolver.graph.agent import Agent, Target
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Problem, SendlockError
+from resolver.outputs.fullsend_cache import FullsendCache
+from resolver.problems import Problem
+from resolver.sources.supply import Pins
+from resolver.store.stamp import UNUSABLE_RECORD
 
 if TYPE_CHECKING:
     from resolver.store.index import Index
 
 
 class Memos:
-    """`shared` holds, by name, the values that every agent depends on. A change to one drops all memos."""
+    """Every agent depends on `allow_list`, and on the `url_index` losing no key. Either drops all memos."""
 
-    def __init__(self, index: "Index", workspace: Workspace, shared: Mapping[str, object]) -> None:
+    def __init__(self, index: "Index", workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
         self._index = index
         self._workspace = workspace
         self._key = f"agents {(__version__, workspace.folder, workspace.label(''))!a}"
+        self._shared = _fingerprints({"the allow-list": allow_list})
         row = index.get(self._key)
-        agents = row["agents"] if isinstance(row.get("agents"), dict) else {}
-        self._shared_change = _first_change(row, _fingerprints(shared)) if agents else None
+        agents, keys = _table(row, "agents"), _table(row, "keys")
+        lost_key = "url-index.json" if _first_change(url_index, keys) is not None else None
+        self._shared_change = (_first_change(row, self._shared) or lost_key) if agents else None
         self._agents: dict[str, Any] = {} if self._shared_change else agents
 
     def why_redo(self, target: Target, section: Section | None, piece: str | None) -> str | None:
@@ -38,7 +43,7 @@ class Memos:
             memo = self._agents[target.name]
             self.warnings(target.name)  # Raises if they are malformed.
             change = _first_change(memo, _facts(target, section, piece)) or self._workspace.changed(memo["reads"])
-        except (TypeError, LookupError, ValueError, AttributeError, ArithmeticError, OSError, SendlockError):
+        except UNUSABLE_RECORD:
             return "there is no usable record of an earlier run"
         return None if change is None else f"{change} changed"
 
@@ -49,9 +54,23 @@ class Memos:
         facts = _facts(agent.target, section, piece)
         self._agents[agent.target.name] = {**facts, "reads": agent.workspace.reads, "warnings": agent.problems}
 
-    def save(self, shared: Mapping[str, object], names: Container[str]) -> None:
+    def save(self, url_index: Mapping[str, str], names: Container[str]) -> None:
         agents = {name: memo for name, memo in self._agents.items() if name in names}
-        self._index.set(self._key, {**_fingerprints(shared), "agents": agents})
+        self._index.set(self._key, {**self._shared, "keys": url_index, "agents": agents})
+
+
+def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | None:
+    """What no memo can vouch for."""
+    for resource in section.resources:
+        if (resource.url, resource.is_tree) not in pins.resources:
+            return f"the lock contradicts itself on {resource.url}"
+        if not cache.is_intact(resource.sha256, resource.is_tree):
+            return f"{resource.url} is missing from the cache, or damaged"
+    return None
+
+
+def _table(row: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return table if isinstance(table := row.get(name), dict) else {}
 
 
 def _facts(target: Target, section: Section | None, piece: str | None) -> dict[str, str]:

@@ -57,6 +57,10 @@ def no_entry(name: str, stored: FullsendLock) -> Problem:
     return Problem("lock-yaml-incomplete", f"lock.yaml has no entry for agent {name}", stored.at(name), _RELOCK)
 
 
+def no_agent(name: str, stored: FullsendLock) -> Problem:
+    return Problem("stale-lock", f"there is no agent {name} any more", stored.at(name), _RELOCK)
+
+
 def _check_harness(agent: Agent, recorded: str, at: Position) -> Iterator[Problem]:
     own, with_lf, with_crlf = _own_digests(agent)
     name = agent.target.name

@@ -1,5 +1,7 @@
 """The two locks as they stand on disk. An unreadable one is an error, never an empty one."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,9 +11,14 @@ from lockfiles.errors import ConflictedLock, NewerLock, UnreadableLock
 from lockfiles.model import Lock
 from resolver.manifest.fields import Field
 from resolver.manifest.workspace import Workspace
+from resolver.outputs.cache_metadata import TIMESTAMP
+from resolver.pipeline.salvage import salvage
 from resolver.problems import Position, SendlockError, error
+from resolver.project import Project
 
 MAX_LOCK_BYTES = 256 << 20
+
+_TIMESTAMP_LINE = rf"\n(?:generated_at| {{8}}resolved_at| {{14}}fetched_at): {TIMESTAMP}(?=\n)"
 
 
 @contextmanager
@@ -21,7 +28,7 @@ def reading(file: str) -> Iterator[None]:
     try:
         yield
     except ConflictedLock as conflict:
-        hint = "run `sendlock lock --merge`, which keeps every pin that the two sides do not disagree on"
+        hint = f"run `{_merge_command(file)}`, which keeps every pin that the two sides do not disagree on"
         raise error(
             "merge-conflict", f"cannot read the lock: {conflict}", Position(file, conflict.line), hint=hint
         ) from None
@@ -29,6 +36,15 @@ def reading(file: str) -> Iterator[None]:
         raise error("newer-lock", f"cannot read the lock: {newer}", Position(file), hint="upgrade sendlock") from None
     except (UnreadableLock, UnicodeError) as failure:
         raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=restore) from None
+
+
+def _merge_command(file: str) -> str:
+    import shlex
+
+    folder, nearest = os.path.dirname(file) or ".", Project.find()
+    if os.path.abspath(folder) in (nearest.fullsend_dir, nearest.skills_dir):
+        return "sendlock lock --merge"
+    return f"sendlock lock --merge --fullsend-dir {shlex.quote(folder)}"
 
 
 def _text(workspace: Workspace, name: str) -> str | None:
@@ -50,7 +66,7 @@ def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
         except ConflictedLock:
             if not merge or text is None:
                 raise
-            return [native.loads(side) for side in sides(text)]
+            return [salvage(side) for side in sides(text)]
 
 
 class FullsendLock:
@@ -69,7 +85,11 @@ class FullsendLock:
                 if not merge:
                     raise
                 self.is_conflicted, text = True, None
-            pieces = {} if text is None else fullsend.split(text)
+            # Less its timestamps, what fullsend writes has our layout, and so needs no parsing either.
+            if text and "\ngenerated_at: " in text[:200]:
+                pieces = fullsend.split(re.sub(_TIMESTAMP_LINE, "", text))
+            else:
+                pieces = {} if text is None else fullsend.split(text)
             if pieces is None:
                 self._entries = self._parse(text or "")
                 pieces = {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
@@ -86,6 +106,6 @@ class FullsendLock:
 
     def _parse(self, text: str) -> dict[str, fullsend.Entry]:
         try:
-            return fullsend.entries(Field.parse(text.encode(), self.file).plain(typed=False))
+            return fullsend.entries(Field.parse(text.encode(), self.file, large=True).plain(typed=False))
         except SendlockError as failure:
             raise UnreadableLock(failure.problems[0].message) from None

@@ -1,6 +1,7 @@
 """Measuring, pruning and emptying the store and `.fullsend-cache/`."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,10 +14,11 @@ from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding
 from resolver.pipeline.stored import read_lock
+from resolver.problems import error
 from resolver.project import Project
 from resolver.sources.supply import FROZEN
 from resolver.store.layout import files_of
-from resolver.store.stamp import CACHE_DIR, URL_INDEX
+from resolver.store.stamp import CACHE_DIR
 
 
 class Usage(NamedTuple):
@@ -44,6 +46,8 @@ def cache_info(project: Project) -> CacheReport:
 
 def cache_prune(project: Project, *, max_age_days: float | None = None, max_bytes: int | None = None) -> CacheReport:
     """Drop the store's least recently used files, and the project's entries that no lock names."""
+    if min(max_age_days or 0, max_bytes or 0) < 0:
+        raise error("usage", "an age or a size cannot be negative", hint="pass 0 to drop everything")
     unreferenced = _prune_project(project, project.fullsend_dir) if project.fullsend_dir else Usage()
     oldest_kept = 0 if max_age_days is None else time.time() - max_age_days * 86400
     doomed, total = set(), 0
@@ -63,7 +67,7 @@ def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport
     if project_cache:
         folder = project.require_fullsend_dir()
         with holding(project):
-            cleaned = _delete([*FullsendCache(folder).folders_except(()), os.path.join(folder, URL_INDEX)])
+            cleaned = _delete(FullsendCache(folder).paths())
     return CacheReport(_delete(files_of(project.cache_dir)), cleaned)
 
 
@@ -83,7 +87,7 @@ def _prune_project(project: Project, fullsend_dir: str) -> Usage:
     with holding(project):
         run = _open(fullsend_dir)
         kept = {resource.sha256 for section in run.before.sections for resource in section.resources}
-        kept.update(digest for _, digest in run.stored_uses())
+        kept.update(re.findall("[0-9a-f]{64}", "".join(run.stored.pieces.values())))
         if run.is_first_lock:
             # fullsend's lock misses some files, which only the index then names.
             kept.update(run.cache.url_index().values())

@@ -2,8 +2,9 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import diskcache
@@ -11,8 +12,10 @@ import diskcache
 from resolver.files import remove
 from resolver.store.layout import files_of
 
-# Losing the index costs nothing, so it never waits for the disk.
-_SETTINGS = {**diskcache.DEFAULT_SETTINGS, "sqlite_synchronous": 0}
+BUSY_SECONDS = 2.0
+
+# Losing the index costs nothing, so it never waits for the disk. A mapped file that shrinks would kill the process.
+_SETTINGS = {**diskcache.DEFAULT_SETTINGS, "sqlite_synchronous": 0, "sqlite_mmap_size": 0}
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
@@ -34,6 +37,13 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 class _Database(diskcache.Cache):  # type: ignore[misc]
     """diskcache turns each row of its settings table into an attribute or a PRAGMA. Only our own are applied."""
 
+    def __init__(self, folder: str) -> None:
+        try:
+            super().__init__(folder, timeout=BUSY_SECONDS, disk=_TextOnly, **_SETTINGS)
+        except BaseException:
+            self.close()
+            raise
+
     def reset(self, key: str, value: Any = diskcache.ENOVAL, update: bool = True) -> Any:
         if key in _SETTINGS:
             return super().reset(key, _SETTINGS[key], update)
@@ -46,6 +56,8 @@ class Index:
     def __init__(self, store_folder: str) -> None:
         self._store_folder = store_folder
         self._cache: Any = None
+        # diskcache expands variables in its path, and would then write outside the store.
+        self._attempts_left = 2 if os.path.expandvars(store_folder) == store_folder else 0
 
     def open(self) -> None:
         self._attempt(lambda: None)
@@ -63,23 +75,40 @@ class Index:
             self._cache = None
 
     def _attempt(self, action: Callable[[], Any]) -> Any:
-        try:
-            if self._cache is None:
-                self._cache = self._connect()
-            return action()
-        except (diskcache.Timeout, OSError):
-            return None
-        except Exception:  # A forged database can make diskcache raise anything.
-            self.close()
-            with suppress(OSError):
-                for path in files_of(self._store_folder, "index"):
-                    remove(path)
-            return None
+        """A damaged index is replaced, once. One that cannot be had is left alone for the rest of the run."""
+        while self._attempts_left:
+            try:
+                if self._cache is None:
+                    self._cache = self._connect()
+                return action()
+            except Exception as failure:  # A forged database can make diskcache raise anything.
+                self.close()
+                self._attempts_left = 0 if _is_out_of_reach(failure) else self._attempts_left - 1
+                if self._attempts_left:
+                    with suppress(OSError):
+                        for path in files_of(self._store_folder, "index"):
+                            remove(path)
+        return None
 
     def _connect(self) -> _Database:
-        os.makedirs(self._store_folder, 0o700, exist_ok=True)
         folder = os.path.join(self._store_folder, "index")
+        os.makedirs(self._store_folder, 0o700, exist_ok=True)
+        os.makedirs(folder, exist_ok=True)
         # SQLite would follow a link, and write to whichever database it leads to.
         for path in filter(os.path.islink, files_of(self._store_folder, "index")):
             remove(path)
-        return _Database(folder, timeout=5, disk=_TextOnly, **_SETTINGS)
+        _probe(os.path.join(folder, diskcache.core.DBNAME))
+        return _Database(folder)
+
+
+def _probe(path: str) -> None:
+    """Opening, diskcache ignores its timeout and spins for a minute on each statement. It also runs any schema."""
+    with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        if database.execute("SELECT 1 FROM sqlite_master WHERE sql LIKE '%select%'").fetchall():
+            raise sqlite3.DatabaseError("a view or trigger holds a query, which might never end")
+
+
+def _is_out_of_reach(failure: Exception) -> bool:
+    is_busy = getattr(failure, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+    return is_busy or isinstance(failure, diskcache.Timeout | OSError)

@@ -5,11 +5,12 @@ A stamp can only say that there is nothing to do. No byte of it ever reaches a l
 
 import json
 import os
+import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from lockfiles.digests import file_digest
+from lockfiles.digests import file_digest, is_digest
 from resolver import __version__
 from resolver.files import create, read_bytes, remove, walk
 from resolver.manifest.workspace import Workspace
@@ -18,6 +19,18 @@ from resolver.problems import Problem, SendlockError
 CACHE_DIR = ".fullsend-cache"
 CACHE_ENTRIES = f"{CACHE_DIR}/resources/sha256"
 URL_INDEX = f"{CACHE_DIR}/url-index.json"
+
+UNUSABLE_RECORD = (
+    OSError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    SendlockError,
+)
+"""What following a damaged or forged stamp or memo can raise."""
 
 
 class Stamped(NamedTuple):
@@ -29,10 +42,14 @@ class Stamped(NamedTuple):
 
 
 class Stamp:
-    def __init__(self, store_folder: str, fullsend_dir: str, request: object) -> None:
-        self._workspace = Workspace(fullsend_dir)
-        self._path = os.path.join(store_folder, "stamps", file_digest(os.fsencode(fullsend_dir)))
-        self._key = ascii((__version__, request, self._workspace.label(""), os.environ.get("GITHUB_SERVER_URL")))
+    """For the manifest in `folder`, whose locked bytes lie under their digests in `cache`."""
+
+    def __init__(self, store_folder: str, folder: str, cache: str, request: object) -> None:
+        self._workspace = Workspace(folder)
+        self._cache = cache
+        self._path = os.path.join(store_folder, "stamps", file_digest(os.fsencode(folder)))
+        surroundings = self._workspace.label(""), os.path.realpath(cache), os.environ.get("GITHUB_SERVER_URL")
+        self._key = ascii((__version__, request, surroundings))
 
     def load(self) -> Stamped | None:
         """The earlier result, if all that it read and wrote is as it was."""
@@ -41,7 +58,7 @@ class Stamp:
             if key != self._key or self._workspace.changed(reads) or signature != self._signature(digests):
                 return None
             return Stamped(int(sections), int(resources), [Problem.from_row(row) for row in problems])
-        except (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError, SendlockError):
+        except UNUSABLE_RECORD:
             return None
 
     def save(self, reads: dict[str, str], digests: Iterable[str], result: Stamped) -> None:
@@ -55,10 +72,11 @@ class Stamp:
 
     def _signature(self, digests: Iterable[str]) -> str:
         """Sizes and times of the cached files. A program cannot set a change time back."""
-        entries = self._workspace.path(CACHE_ENTRIES)
         rows = []
-        for digest in digests:
-            for name, entry in walk(f"{entries}/{digest}"):
-                status = entry.stat(follow_symlinks=False)
-                rows.append(f"{digest}/{name} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+        for digest in filter(is_digest, digests):
+            path = f"{self._cache}/{digest}"
+            found = [("", os.lstat(path))]
+            if stat.S_ISDIR(found[0][1].st_mode):
+                found = [(name, entry.stat(follow_symlinks=False)) for name, entry in walk(path)]
+            rows += [f"{digest}/{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in found]
         return file_digest(os.fsencode("\n".join(sorted(rows))))

@@ -1,0 +1,49 @@
+"""Whether each locked commit belongs to the branch or tag that its URLs name.
+
+A commit proves its content but not its place, so an edited lock could put any commit, even a fork's, under `v1`.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lockfiles import native
+from lockfiles.digests import is_commit
+from resolver.pipeline.run import Run
+from resolver.problems import Position, Problem
+from resolver.sources.git.lineage import Lineage
+from resolver.sources.origins import Origins
+from resolver.sources.urls import locate
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+
+
+def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem]:
+    """Only the origin can say. `run` has been resolved without errors."""
+    names = {name.lower() for name in run.request.names}
+    sections = [section for section in run.after.sections if not names or section.name.lower() in names]
+    pins = sorted({(r.url, r.commit) for section in sections for r in section.resources if r.commit})
+    located = ((place, commit) for url, commit in pins if (place := locate(url)) and not is_commit(place.ref))
+    places = {(place.repository, place.ref, commit): place for place, commit in located}
+    at = Position(run.workspace.label(native.FILE_NAME))
+    if offline and places:
+        message = "offline, it could not be checked that the locked commits belong to these branches and tags"
+        details = tuple(f"{ref} of {repository}" for repository, ref, _ in places)
+        yield Problem("unproved", message, at, "run it without --offline", "note", details=details)
+        return
+    questions = [(place, partial(_belongs, commit, ref)) for (_, ref, commit), place in places.items()]
+    for (repository, ref, commit), answer in zip(places, origins.ask_all(questions, run.allowed), strict=True):
+        if isinstance(answer, Problem):
+            yield answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
+        elif not answer:
+            message = f"the locked commit {commit} is not in the history of {ref} in {repository}"
+            hint = f"find out who changed the lock, or rewrote {ref}; `sendlock lock --update` takes the origin's word"
+            yield Problem("lock-mismatch", message, at, hint)
+
+
+def _belongs(commit: str, ref: str, remote: "Remote") -> bool:
+    if remote.refs().find(ref) is None and len(ref) >= 7 and commit.startswith(ref.lower()):
+        return True
+    tip = remote.resolve(ref)
+    return Lineage(remote, commit, [tip]).descends(tip, commit)
