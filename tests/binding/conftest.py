@@ -1,0 +1,15 @@
+import pytest
+
+from .world import World
+
+
+@pytest.fixture
+def world(forge):
+    return World(forge)
+
+
+@pytest.fixture
+def locked(world, project):
+    world.fill(project).run("lock")
+    world.forge.clear_traffic()
+    return project
