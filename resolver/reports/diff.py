@@ -14,7 +14,7 @@ from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs
 from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock
-from resolver.problems import Problem, Problems, distinct
+from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, ResourceChange, changed_files
@@ -38,7 +38,7 @@ def diff(project: Project, revision: str = "HEAD") -> Diff:
     if not all(map(_is_unchanged, pasts)):
         with holding(project), Origins(project) as origins:
             for now, past in zip(open_runs(project, origins, FROZEN), pasts, strict=True):
-                sides = _Sides(type(now)(past, origins, FROZEN, Request()), now, problems)
+                sides = _Sides(_as_it_was(now, past), now, problems)
                 changes = compare(sides.then.before, now.before)
                 entries += changes
                 resources += sides.with_files(_by_resource(changes))
@@ -54,6 +54,15 @@ def _is_unchanged(past: Past) -> bool:
         return False
     read_lock(now)  # An unreadable lock is an error even if it was committed so.
     return True
+
+
+def _as_it_was(now: Run, past: Past) -> Run:
+    """The old manifest only gives an allow-list. If it was broken, or is a link, today's stands in for it."""
+    try:
+        return type(now)(past, now.origins, FROZEN, Request())
+    except SendlockError:
+        old_lock = {native.FILE_NAME: native.dumps(read_lock(past)).encode()}
+        return type(now)(Workspace(past.folder, old_lock), now.origins, FROZEN, Request())
 
 
 def _by_resource(changes: Iterable[Change]) -> list[ResourceChange]:

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.reports.history import changed_files, commit_all
-from tests.support import Executable, allow_list, config, harness, skill
+from tests.support import Executable, Symlink, allow_list, config, harness, skill
+from tests.support.checkout import git
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +27,7 @@ def test_a_moved_pin_shows_files_content_and_scripts(project, kit):
         f"--- {was}/agents/base.md\n+++ {now}/agents/base.md\n@@ -1,2 +1,2 @@\n Read it.\n-Judge it.\n+Fix it.\n\n"
         f"--- {was}/scripts/post.sh\n+++ {now}/scripts/post.sh\n@@ -1 +1 @@\n-echo after\n+echo done\n"
         "\\ No newline at end of file\n\n"
-        f"2 entries and 2 files changed since HEAD ({head[:7]}), including 1 script for the host.\n"
+        f"2 entries and 2 resources changed since HEAD ({head[:7]}), including 1 script for the host.\n"
     )
     assert "@@" not in project.run("diff", "--stat", "--exit-code", expect=1).stdout
 
@@ -166,3 +167,32 @@ def test_a_narrowed_agent_says_so(project, kit):
     project.run("lock", "triage", "--forge", "github")
 
     assert "  updated agent triage: forge all -> github\n" in project.run("diff").stdout
+
+
+@pytest.mark.parametrize("old_config", ["agents: [", Symlink("real.yaml")])
+def test_an_old_config_that_cannot_be_read_is_no_obstacle(project, kit, old_config):
+    project.write({"real.yaml": project.read("config.yaml"), "config.yaml": None})
+    project.write({"config.yaml": old_config})
+    commit_all(project)
+    kit.pin(kit.base.repo.commit({"agents/base.md": "New.\n"}))
+
+    assert list(changed_files(project)) == ["agents/base.md"]
+
+
+def test_a_replaced_host_file_is_an_override(project, kit):
+    text = kit.base.files["harness/base.yaml"].decode() + "host_files: [{src: env/a.env, dest: /tmp/a.env}]\n"
+    own = [{"src": "ours.env", "dest": "/tmp/a.env"}]
+    kit.pin(kit.base.repo.commit({"harness/base.yaml": text, "env/a.env": "A=1\n"}), host_files=own)
+    commit_all(project)
+    kit.pin(kit.base.repo.commit({"env/a.env": "A=2\n"}), host_files=own)
+
+    assert [own["by"] for own in changed_files(project)["env/a.env"]["overridden"]] == ["ours.env"]
+
+
+def test_a_plain_download_whose_old_bytes_are_gone_is_only_a_warning(forge, project, kit):
+    for text in ("Old.\n", "New.\n"):
+        git(project, "commit", "--all", "--allow-empty", "--message=Move")
+        kit.pin(kit.base, agent=forge.file("https://github.com/acme/prompt.md", text))
+
+    assert changed_files(project)["acme/prompt.md"]["hunks"][1:] == ["-Old.", "+New."]
+    assert [problem["code"] for problem in project.clone().run("diff", "--json").json["problems"]] == ["not-compared"]

@@ -40,8 +40,8 @@ def headline(diff: Diff, style: Style) -> str:
     since += "" if diff.commit.startswith(diff.revision) else f" ({diff.commit[:SHORT_ID]})"
     if not diff.entries:
         return f"The lock has not changed {since}."
-    files = {name: file for name, _, file in _files(diff)}
-    text = f"{count(len(diff.entries), 'entry')} and {count(len(files), 'file')} changed {since}"
+    resources = sum(change.action != "moved" for change in diff.resources)
+    text = f"{count(len(diff.entries), 'entry')} and {count(resources, 'resource')} changed {since}"
     text += f", including {count(on_host, 'script')} for the host" if (on_host := len(_scripts(diff, "host"))) else ""
     if unknown := sum(change.files is None for change in diff.resources):
         text += f"; {count(unknown, 'resource')} could not be compared"
