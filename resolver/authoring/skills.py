@@ -1,0 +1,74 @@
+"""`skills add` and `skills remove`: edit the manifest, lock and install, together or not at all."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from resolver.authoring.skills_edits import Edit, SkillSetEditor
+from resolver.installing.installation import Options
+from resolver.installing.places import Scope, label_of, user_folder
+from resolver.outputs.install import InstallReport, checked_targets, holding_scope, install_manifest
+from resolver.outputs.reading import checkout_of
+from resolver.problems import error
+from resolver.project import SKILLS_MANIFEST, Project
+
+
+class SkillsReport(NamedTuple):
+    manifest: str
+    edits: tuple[Edit, ...]
+    install: InstallReport
+
+
+def skills_add(
+    project: Project,
+    sources: Sequence[str],
+    *,
+    targets: Sequence[str] = (),
+    subagent: bool = False,
+    user: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+) -> SkillsReport:
+    """List these sources in the manifest, which is created if need be. A local path starts at the working directory.
+
+    A source that is listed already gets its new version, and a local skill replaces the entry of the same name.
+    A Markdown file is a subagent, as is every source with `subagent`. `targets` are added to the manifest's.
+    Raises SendlockError.
+    """
+    names = checked_targets(targets)
+
+    def change(editor: SkillSetEditor) -> list[Edit]:
+        editor.add_targets(names)
+        return [editor.add(source, subagent=subagent) for source in _several(sources)]
+
+    folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
+    if not dry_run:
+        os.makedirs(folder, exist_ok=True)
+    return _edit(project, Scope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
+
+
+def skills_remove(
+    project: Project, names: Sequence[str], *, user: bool = False, force: bool = False, dry_run: bool = False
+) -> SkillsReport:
+    """Drop these entries, given by name or by source, with all that only they needed. Raises SendlockError."""
+    folder = project.skills_dir or (user_folder() if user else "")
+    if not folder or not os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)):
+        hint = "add a skill first" if user else "for your own skills, pass --user"
+        raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
+    scope, options = Scope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
+    return _edit(project, scope, options, lambda editor: [editor.remove(name) for name in _several(names)])
+
+
+def _several(texts: Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(dict.fromkeys(texts))
+
+
+def _edit(
+    project: Project, scope: Scope, options: Options, change: Callable[[SkillSetEditor], list[Edit]]
+) -> SkillsReport:
+    path = os.path.join(scope.base, SKILLS_MANIFEST)
+    with holding_scope(project, scope):
+        editor = SkillSetEditor(scope.base, absolute_paths=not project.skills_dir and scope.user)
+        edits = change(editor)
+        report = install_manifest(project, scope, options, {path: editor.data} if editor.has_changed else {})
+    return SkillsReport(label_of(path), tuple(edits), report)

@@ -1,0 +1,150 @@
+"""Changes to `sendlock.yaml`."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from resolver.installing.targets import DEFAULT_TARGETS
+from resolver.manifest.editor import Editor
+from resolver.manifest.fields import Field
+from resolver.manifest.nodes import Collection
+from resolver.manifest.skill import MARKERS, is_valid_identity, parse_frontmatter
+from resolver.manifest.skill_sources import Item, is_local, parse_source
+from resolver.manifest.skillset import Entry, SkillSet, load_skillset
+from resolver.manifest.workspace import Workspace
+from resolver.pipeline.patterns import local_members
+from resolver.pipeline.stored import read_lock
+from resolver.problems import Position, SendlockError, error
+from resolver.project import SKILLS_MANIFEST
+
+
+class Edit(NamedTuple):
+    action: Literal["added", "replaced", "removed", "kept"]
+    source: str
+    replaces: str = ""
+
+
+class SkillSetEditor:
+    def __init__(self, folder: str, *, absolute_paths: bool) -> None:
+        self._workspace = Workspace(folder)
+        self._absolute_paths = absolute_paths
+        self._original = self._workspace.read(SKILLS_MANIFEST)
+        self._editor = Editor(self._original or b"", self._workspace.label(SKILLS_MANIFEST))
+        self._lock = read_lock(self._workspace)
+
+    @property
+    def data(self) -> bytes:
+        return self._editor.data
+
+    @property
+    def has_changed(self) -> bool:
+        return self.data != self._original
+
+    def add_targets(self, names: Sequence[str]) -> None:
+        """A manifest that has relied on the default targets keeps them."""
+        manifest = self._manifest()
+        listed = [target.value for target in manifest.targets]
+        if names and not listed:
+            self._editor.set(["targets"], list(dict.fromkeys([*(DEFAULT_TARGETS if manifest.entries else ()), *names])))
+        for name in dict.fromkeys(names) if listed else ():
+            if name not in listed:
+                self._editor.append(["targets"], name)
+
+    def add(self, given: str, *, subagent: bool) -> Edit:
+        written = self._spelling(given)
+        item = parse_source(written, None).item
+        if subagent or (item.path.endswith(".md") and not os.path.isdir(self._workspace.path(item.path))):
+            item = parse_source(written, None, is_skill=False).item
+        if not item.repository:
+            written = str(item) if not os.path.isabs(item.path) else item.path
+            self._require(item, given)
+        entries = [entry for entry in self._manifest().entries if entry.source.item.is_skill == item.is_skill]
+        earlier = next((entry for entry in entries if entry.source.item == item), None)
+        if not earlier and not item.repository and not item.is_pattern:
+            (name,) = self._local_names(item)
+            earlier = next((e for e in entries if not e.source.item.is_pattern and name in self._names(e)), None)
+        if not earlier:
+            self._editor.append([_key(item)], written)
+            return Edit("added", written)
+        if earlier.written == written:
+            return Edit("kept", written)
+        self._editor.replace_text(earlier.at.line, earlier.written, written)
+        return Edit("replaced", written, earlier.written)
+
+    def remove(self, given: str) -> Edit:
+        entries = self._manifest().entries
+        found = [entry for entry in entries if entry.written == given]
+        named = [entry for entry in entries if given.lower() in self._names(entry)]
+        found = found or [entry for entry in named if not entry.source.item.is_pattern]
+        found = found or [entry for entry in entries if self._is_source_of(given, entry)]
+        if len(found) != 1:
+            raise self._not_one(given, found, named)
+        key = _key(found[0].source.item)
+        listed = self._editor.root.mapping()[key]
+        assert isinstance(listed.node, Collection)
+        # The editor counts null items too.
+        indexes = [index for index, node in enumerate(listed.node.children) if Field(node, listed.at, [])]
+        siblings = [entry for entry in entries if _key(entry.source.item) == key]
+        self._editor.remove([key, indexes[siblings.index(found[0])]])
+        return Edit("removed", found[0].written)
+
+    def _not_one(self, given: str, found: Sequence[Entry], named: Sequence[Entry]) -> SendlockError:
+        if found:
+            hint = f"name its source: {' or '.join(entry.written for entry in found)}"
+            return error("ambiguous-name", f'"{given}" fits {len(found)} entries', found[0].at, hint=hint)
+        if named:
+            hint = f"run `sendlock skills remove '{named[0].written}'`, and add the others one by one"
+            return error("unknown-skill", f'"{given}" is one of {named[0].written}', named[0].at, hint=hint)
+        from difflib import get_close_matches
+
+        close = get_close_matches(given, [name for entry in self._manifest().entries for name in self._names(entry)], 1)
+        hint = f'did you mean "{close[0]}"?' if close else f"if it is a dependency, `sendlock why {given}` says whose"
+        return error(
+            "unknown-skill", f'no skill or subagent "{given}" is listed', Position(self._editor.file), hint=hint
+        )
+
+    def _manifest(self) -> SkillSet:
+        return load_skillset(Workspace(self._workspace.folder, {SKILLS_MANIFEST: self.data}))
+
+    def _spelling(self, given: str) -> str:
+        """A path as the manifest needs it. A bare `a/b` is a path only where that is a skill or a file on disk."""
+        path = os.path.expanduser(given)
+        is_on_disk = os.path.isfile(path) or any(os.path.isfile(os.path.join(path, marker)) for marker in MARKERS)
+        if not is_local(path) and not is_on_disk:
+            return given
+        path = os.path.abspath(path)
+        if not self._absolute_paths:
+            with suppress(ValueError):  # They are on different drives.
+                path = os.path.join(".", os.path.relpath(path, self._workspace.folder))
+        return path.replace(os.sep, "/")
+
+    def _require(self, item: Item, given: str) -> None:
+        if not item.is_pattern and not os.path.exists(self._workspace.path(item.path)):
+            raise error("not-found", f"{given} does not exist", hint="name a skill's folder or SKILL.md, or a subagent")
+
+    def _is_source_of(self, given: str, entry: Entry) -> bool:
+        with suppress(SendlockError):
+            item = entry.source.item
+            return parse_source(self._spelling(given), None, is_skill=item.is_skill).item == item
+        return False
+
+    def _names(self, entry: Entry) -> list[str]:
+        """In lower case. An entry that is not locked yet goes by its folder."""
+        item = entry.source.item
+        if not item.repository:
+            return self._local_names(item)
+        return [s.name.lower() for s in self._lock.sections if s.source == entry.written] or [item.folder_name.lower()]
+
+    def _local_names(self, item: Item) -> list[str]:
+        names = []
+        for path in local_members(item, self._workspace) if item.is_pattern else [item.path]:
+            files = [posixpath.join(path, marker) for marker in MARKERS] if item.is_skill else [path]
+            declared = parse_frontmatter(next(filter(None, map(self._workspace.read, files)), b""), path).name
+            names.append((declared if is_valid_identity(declared) else item._replace(path=path).folder_name).lower())
+        return names
+
+
+def _key(item: Item) -> str:
+    return "skills" if item.is_skill else "subagents"

@@ -1,0 +1,103 @@
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import resolver
+from resolver.cli.commands.install import add_targets, add_writing_options, show_install, targets_in
+from resolver.cli.console import Console
+from resolver.cli.options import project_of
+from resolver.installing.places import label_of
+from resolver.installing.targets import TARGETS
+from resolver.project import Project
+
+if TYPE_CHECKING:
+    from resolver.reports.skills import Listed
+
+_SUMMARY_WIDTH = 80
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    add = actions.add_parser("add", help="list a skill or subagent in sendlock.yaml, lock it and install it")
+    add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO/PATH[@VERSION], a URL or a local path")
+    add.add_argument("--subagent", action="store_true", help="the sources are subagents; needed only for FOLDER/*")
+    add_targets(add, f"add to the manifest's targets; repeatable. One of {', '.join(TARGETS)}", nargs=1)
+    remove = actions.add_parser("remove", help="drop it from sendlock.yaml, the lock and the tools' folders")
+    remove.add_argument("names", nargs="+", metavar="NAME", help="a name, or a source")
+    for writer in (add, remove):
+        add_writing_options(writer)
+
+    listing = actions.add_parser("list", help="show what a tool will load, and what is shadowed")
+    show = actions.add_parser("show", help="print a skill")
+    show.add_argument("name", metavar="NAME")
+    search = actions.add_parser("search", help="find installed skills by name, description and text")
+    search.add_argument("words", nargs="+", metavar="WORD")
+    catalog = actions.add_parser("catalog", help="print names and descriptions for a system prompt")
+    catalog.add_argument("--xml", action="store_true", help="as <available_skills>, with each file's location")
+    for reader in (listing, show, search, catalog):
+        reader.add_argument("-t", "--target", metavar="T", help=f"default: any tool. One of {', '.join(TARGETS)}")
+        reader.add_argument("--built-in", metavar="DIR", help="the folder of the skills that ship with the tool")
+
+
+def run(args: Namespace, console: Console) -> int:
+    actions = {"add": _edit, "remove": _edit, "list": _list, "show": _show, "search": _search, "catalog": _catalog}
+    actions[args.action](project_of(args, console), args, console)
+    return 0
+
+
+def _edit(project: Project, args: Namespace, console: Console) -> None:
+    options = {"user": args.user, "force": args.force, "dry_run": args.dry_run}
+    if args.action == "add":
+        report = resolver.skills_add(project, args.sources, targets=targets_in(args), subagent=args.subagent, **options)
+    else:
+        report = resolver.skills_remove(project, args.names, **options)
+    for action, source, replaces in report.edits:
+        console.say(f"{action:<10}{report.manifest}: " + (f"{replaces} with {source}" if replaces else source))
+    console.data({"manifest": report.manifest, "edits": [edit._asdict() for edit in report.edits]})
+    show_install(report.install, console, args.dry_run)
+
+
+def _list(project: Project, args: Namespace, console: Console) -> None:
+    found = resolver.skills_list(project, args.target, built_in=args.built_in)
+    console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in ("skill", "subagent")})
+    # That one skill lies in the folders of several tools is no news.
+    shown = [one for one in found if console.verbose or not one.reason.startswith("a copy of")]
+    console.show(*_table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
+    if not found:
+        console.say("No skills are installed.")
+
+
+def _remark(listed: "Listed") -> str:
+    remarks = ["subagent"] if listed.kind == "subagent" else []
+    if listed.status != "loaded":
+        remarks.append(f"{listed.status}{' ' if listed.reason.startswith('by ') else ': '}{listed.reason}")
+    return ", ".join(remarks)
+
+
+def _show(project: Project, args: Namespace, console: Console) -> None:
+    skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
+    console.data({**skill._asdict(), "files": files, "text": text})
+    facts = {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill), "files": ", ".join(files)}
+    console.say(*_table([row for row in facts.items() if row[1]]), "")
+    console.show(*text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
+
+
+def _search(project: Project, args: Namespace, console: Console) -> None:
+    from textwrap import shorten
+
+    found = resolver.skills_search(project, args.words, args.target, built_in=args.built_in)
+    console.data({"skills": [one._asdict() for one in found]})
+    console.show(*_table([(one.name, shorten(one.description, _SUMMARY_WIDTH, placeholder=" ...")) for one in found]))
+    if not found:
+        console.say("No installed skill has all of these words.")
+
+
+def _catalog(project: Project, args: Namespace, console: Console) -> None:
+    catalog = resolver.skills_catalog(project, args.target, built_in=args.built_in, xml=args.xml)
+    console.data({"catalog": catalog})
+    console.show(*catalog.splitlines())
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

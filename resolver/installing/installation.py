@@ -1,0 +1,59 @@
+"""From packages to plans for every folder, checked as a whole before anything is written."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from resolver.installing.advice import advise
+from resolver.installing.choosing import choose
+from resolver.installing.guards import check_exclusive, check_places, check_strict
+from resolver.installing.packages import Package
+from resolver.installing.places import Scope
+from resolver.installing.plan import Permission, Plan
+from resolver.installing.receipts import receipt_in
+from resolver.installing.units import units_for
+from resolver.problems import Problem, Problems
+
+
+class Options(NamedTuple):
+    targets: Sequence[str] = ()
+    frozen: bool = False
+    dry_run: bool = False
+    force: bool = False
+    exclusive: bool = False
+    strict: bool = False
+    remove: bool = False
+
+
+class Installation(NamedTuple):
+    plans: list[Plan]
+    warnings: tuple[Problem, ...]
+
+
+def plan_installation(
+    packages: Sequence[Package], scope: Scope, usual: Sequence[str], options: Options, inputs: Sequence[str] = ()
+) -> Installation:
+    """`usual` are the manifest's targets, and `inputs` more paths to protect. Raises SendlockError."""
+    wanted, extra, abandoned = choose(scope, usual, options.targets or (usual if options.exclusive else ()))
+    # A folder for subagents is of no concern while there are none.
+    places = [
+        place
+        for place in (*wanted, *abandoned)
+        if place.form == "skill"
+        or not all(package.is_skill for package in packages)
+        or receipt_in(place.real, scope.owner).rows
+    ]
+    problems = Problems(check_places(places, scope, packages))
+    problems += check_exclusive(wanted, packages) if options.exclusive else ()
+    problems += check_strict(packages) if options.strict else ()
+    problems.raise_errors()
+
+    layout = {place: units_for(packages, place.form) for place in places if place in wanted}
+    protected = {*inputs, *(path for package in packages for path in package.inputs)}
+    plans = [Plan(place, scope, Permission(options.force, options.exclusive), protected) for place in places]
+    for plan in plans:
+        plan.make(layout.get(plan.place, ()), is_extra=plan.place in extra)
+        problems += plan.problems
+    problems.raise_errors()
+    leaving = {plan.place.real: {os.path.basename(step.path) for step in plan.steps} for plan in plans}
+    return Installation(plans, (*problems, *advise(packages, layout, scope, leaving)))

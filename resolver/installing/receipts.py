@@ -1,0 +1,94 @@
+"""What one manifest wrote into one folder.
+
+The receipt lies in that folder, so it is committed or ignored along with what it describes. Each line is
+`PATH<tab>KIND<tab>VALUE`, and any other line is passed over: after a merge conflict both sides count as ours.
+A receipt may come from anyone who can commit, so it can only vouch for a file; it never says what is right.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from lockfiles.digests import file_digest
+from resolver.files import read_bytes
+
+PREFIX = ".sendlock-"
+ABSENT = "-"
+
+_HEADING = "# Written by `sendlock install`. Commit or ignore this file together with the files that it lists.\n"
+_ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
+_UNIT = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
+
+Kind = Literal["owner", "extra", "source", "file", "upstream", "original"]
+"""
+owner     the manifest, as a path from the folder
+extra     the folder is there by `--target`, and not by the manifest
+source    where a skill or subagent came from
+file      a file that we wrote, with its digest
+upstream  the digest that an overridden file has in the locked skill, or ABSENT
+original  the locked text of a subagent that was converted, as a JSON string
+"""
+
+
+class Row(NamedTuple):
+    path: str
+    kind: Kind
+    value: str
+
+
+class Receipt:
+    """A unit is an entry at the top of the folder: a skill's folder, or a subagent's file."""
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self.rows = frozenset(rows)
+        self.owner = next((row.value for row in self.rows if row.kind == "owner"), "")
+        self.is_extra = any(row.kind == "extra" for row in self.rows)
+        self.units: dict[str, list[Row]] = {}
+        for row in sorted(self.rows):
+            self.units.setdefault(row.path.partition("/")[0], []).append(row)
+        self.units = {name: rows for name, rows in self.units.items() if re.fullmatch(_UNIT, name)}
+
+    @classmethod
+    def read(cls, path: str) -> "Receipt":
+        """One that is missing or unreadable vouches for nothing."""
+        try:
+            text = read_bytes(path, 64 << 20).decode("utf-8-sig", "replace")
+        except OSError:
+            return cls()
+        return cls(Row(*match) for match in re.findall(_ROW, text))
+
+    def of(self, unit: str, kind: Kind) -> list[tuple[str, str]]:
+        return [(row.path, row.value) for row in self.units.get(unit, ()) if row.kind == kind]
+
+    def originals(self, unit: str) -> Iterator[bytes]:
+        for _, text in self.of(unit, "original"):
+            with suppress(ValueError):
+                yield from [json.loads(text).encode(errors="surrogateescape")] if text.startswith('"') else []
+
+    def dump(self) -> bytes:
+        lines = ("\t".join(row) + "\n" for row in sorted(self.rows))
+        return "".join([_HEADING, *lines]).encode(errors="replace")
+
+
+def owner_from(folder: str, owner: str) -> str:
+    """A relative path, which is the same in every clone."""
+    with suppress(ValueError):  # They are on different drives.
+        owner = os.path.relpath(owner, folder)
+    return re.sub(r"[\t\r\n]", "?", owner.replace(os.sep, "/"))
+
+
+def name_for(folder: str, owner: str) -> str:
+    return PREFIX + file_digest(os.fsencode(owner_from(folder, owner)))[:12]
+
+
+def receipt_in(folder: str, owner: str) -> Receipt:
+    return Receipt.read(os.path.join(folder, name_for(folder, owner)))
+
+
+def receipts_in(folder: str) -> dict[str, Receipt]:
+    """Those of all owners, by file name."""
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return {name: Receipt.read(os.path.join(folder, name)) for name in names if name.startswith(PREFIX)}

@@ -1,0 +1,155 @@
+"""The one table of what is known about each agent tool. Tools change often, so no other module names a folder.
+
+A relative folder lies in the project. `~` and `{name}` start one of the user's: see `HOMES`.
+"""
+
+from typing import Literal, NamedTuple
+
+from resolver.problems import Position, Problem
+
+Form = Literal["skill", "claude", "opencode", "vibe-profile", "vibe-prompt"]
+"""What a folder holds: skills, or subagents as one tool spells them."""
+Demand = Literal["yaml", "name", "description", "short-description"]
+
+HOMES = {
+    "claude": ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    "codex": ("CODEX_HOME", "~/.codex"),
+    "config": ("XDG_CONFIG_HOME", "~/.config"),
+    "copilot": ("COPILOT_HOME", "~/.copilot"),
+    "gemini": ("GEMINI_CLI_HOME", "~"),
+    "opencode": ("OPENCODE_CONFIG_DIR", ""),
+    "vibe": ("VIBE_HOME", "~/.vibe"),
+}
+"""The variable that moves each folder, and where the folder is without it."""
+
+
+class Shelf(NamedTuple):
+    """Where `install` writes."""
+
+    form: Form
+    project: str
+    user: str
+
+
+class Target(NamedTuple):
+    title: str
+    shelves: tuple[Shelf, ...]
+    """The first is for skills."""
+    skills: tuple[str, ...]
+    """Where the tool looks, in order of precedence."""
+    subagents: tuple[str, ...] = ()
+    subagent_ending: str = ".md"
+    twins: Literal["first", "any", "all"] = "first"
+    """Which it loads of several skills with one name."""
+    demands: tuple[Demand, ...] = ()
+    """It rejects a skill that fails one of these."""
+    reserved: tuple[str, ...] = ()
+    searches_upward: bool = False
+    finds_nested: bool = False
+    finds_hidden: bool = False
+    goes_by_folder: bool = False
+    dropped_by: tuple[str, tuple[str, ...]] = ("", ())
+    """A variable that, when set, stops it from reading some of `skills`."""
+    extra_paths_in: tuple[str, ...] = ()
+    """TOML files whose `skill_paths` come before `skills`. The first that has the key counts."""
+
+
+SHARED = Shelf("skill", ".agents/skills", "~/.agents/skills")
+DEFAULT_TARGETS = ("agents", "claude")
+
+_BORROWED_BY_OPENCODE = (".claude/skills", ".agents/skills", "~/.claude/skills", "~/.agents/skills")
+_READ_BY_CURSOR = (".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills")
+
+TARGETS = {
+    "agents": Target("the shared folder", (SHARED,), (SHARED.project, SHARED.user)),
+    "claude": Target(
+        "Claude Code",
+        (Shelf("skill", ".claude/skills", "{claude}/skills"), Shelf("claude", ".claude/agents", "{claude}/agents")),
+        skills=("{claude}/skills", ".claude/skills"),
+        subagents=(".claude/agents", "{claude}/agents"),
+        searches_upward=True,
+        finds_hidden=True,
+    ),
+    "opencode": Target(
+        "opencode",
+        (
+            Shelf("skill", ".opencode/skills", "{config}/opencode/skills"),
+            Shelf("opencode", ".opencode/agents", "{config}/opencode/agents"),
+        ),
+        skills=(".opencode/skills", "{config}/opencode/skills", "{opencode}/skills", *_BORROWED_BY_OPENCODE),
+        subagents=("{opencode}/agents", ".opencode/agents", "{config}/opencode/agents"),
+        twins="any",
+        searches_upward=True,
+        finds_nested=True,
+        finds_hidden=True,
+        dropped_by=("OPENCODE_DISABLE_EXTERNAL_SKILLS", _BORROWED_BY_OPENCODE),
+    ),
+    "vibe": Target(
+        "Vibe",
+        (
+            Shelf("skill", ".vibe/skills", "{vibe}/skills"),
+            Shelf("vibe-profile", ".vibe/agents", "{vibe}/agents"),
+            Shelf("vibe-prompt", ".vibe/prompts", "{vibe}/prompts"),
+        ),
+        skills=(".vibe/skills", ".agents/skills", "{vibe}/skills", "~/.agents/skills"),
+        subagents=(".vibe/agents", "{vibe}/agents"),
+        subagent_ending=".toml",
+        demands=("yaml", "name", "description", "short-description"),
+        reserved=("vibe", "skill-creator"),
+        finds_hidden=True,
+        extra_paths_in=(".vibe/config.toml", "{vibe}/config.toml"),
+    ),
+    "fuseraft": Target(
+        "fuseraft",
+        (Shelf("skill", ".fuseraft/skills", "~/.fuseraft/skills"),),
+        skills=(".fuseraft/skills", ".agents/skills", "~/.fuseraft/skills", "~/.agents/skills"),
+        goes_by_folder=True,
+    ),
+    "codex": Target(
+        "Codex",
+        (SHARED,),
+        skills=(".agents/skills", ".codex/skills", "~/.agents/skills", "{codex}/skills"),
+        twins="all",
+        searches_upward=True,
+        finds_nested=True,
+    ),
+    "gemini": Target(
+        "Gemini CLI",
+        (Shelf("skill", ".gemini/skills", "{gemini}/.gemini/skills"),),
+        skills=(".agents/skills", ".gemini/skills", "{gemini}/.agents/skills", "{gemini}/.gemini/skills"),
+    ),
+    "copilot": Target(
+        "Copilot CLI",
+        (Shelf("skill", ".github/skills", "{copilot}/skills"),),
+        skills=(".github/skills", ".agents/skills", ".claude/skills", "{copilot}/skills", "~/.agents/skills"),
+        demands=("yaml", "short-description"),
+        dropped_by=("COPILOT_HOME", ("~/.agents/skills",)),
+    ),
+    "cursor": Target(
+        "Cursor",
+        (Shelf("skill", ".cursor/skills", "~/.cursor/skills"),),
+        skills=(*_READ_BY_CURSOR, *(f"~/{folder}" for folder in _READ_BY_CURSOR)),
+        twins="any",
+    ),
+}
+
+
+def is_users(folder: str) -> bool:
+    return folder.startswith(("~", "{"))
+
+
+def any_tool() -> Target:
+    """A reader of every tool's folders, the project's first."""
+    skills = sorted({folder: None for target in TARGETS.values() for folder in target.skills}, key=is_users)
+    return Target("any tool", (), tuple(skills), searches_upward=True)
+
+
+def unknown_target(name: str, at: Position | None = None) -> Problem | None:
+    """With no position the name came from the command line."""
+    if name in TARGETS:
+        return None
+    from difflib import get_close_matches
+
+    close = get_close_matches(name.lower(), TARGETS, 1)
+    hint = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(TARGETS)}"
+    return Problem("unknown-target" if at else "usage", f'unknown target "{name}"', at, hint)

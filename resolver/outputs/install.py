@@ -1,0 +1,167 @@
+"""`install`: the locked skills and subagents, where agent tools read them."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lockfiles.digests import file_digest
+from resolver.installing.choosing import targets_of
+from resolver.installing.installation import Installation, Options, plan_installation
+from resolver.installing.packages import Package, packages_of
+from resolver.installing.places import Scope, user_folder
+from resolver.installing.plan import Step
+from resolver.installing.salvage import salvage
+from resolver.installing.targets import unknown_target
+from resolver.installing.writing import carrying_out
+from resolver.manifest.skillset import SkillSet, load_skillset
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.reading import checkout_of
+from resolver.outputs.staging import agent_skills
+from resolver.pipeline.request import LockReport, Request
+from resolver.pipeline.skills import SkillsRun
+from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
+from resolver.problems import Problem, Problems, distinct, error
+from resolver.project import SKILLS_MANIFEST, Project
+from resolver.sources.origins import Origins
+from resolver.sources.supply import FROZEN, LOCKED
+
+
+class InstallReport(NamedTuple):
+    skills: tuple[str, ...]
+    subagents: tuple[str, ...]
+    steps: tuple[Step, ...]
+    """One for each skill or subagent in each folder."""
+    lock: LockReport
+    warnings: tuple[Problem, ...]
+
+
+def install(
+    project: Project,
+    targets: Sequence[str] = (),
+    *,
+    user: bool = False,
+    frozen: bool = False,
+    dry_run: bool = False,
+    force: bool = False,
+    exclusive: bool = False,
+    strict: bool = False,
+    remove: bool = False,
+    agent: str | None = None,
+    forge: str | None = None,
+) -> InstallReport:
+    """Lock `sendlock.yaml` if need be, and bring the tools' folders in step with it.
+
+    `frozen` fails rather than change the lock. `force` replaces and deletes files that are not ours, within the
+    folders of our skills. `exclusive` takes over each target's whole folder of user skills. `strict` admits only a
+    little plain text. `remove` takes out what was installed. With `agent`, the skills are those of a fullsend agent on
+    the platform `forge`. Raises SendlockError, and then has changed nothing.
+    """
+    options = Options(checked_targets(targets), frozen, dry_run, force, exclusive, strict, remove)
+    if exclusive and (remove or not user):
+        raise error("usage", "--exclusive needs --user, and takes no --remove", hint="see `sendlock install --help`")
+    if agent is not None:
+        return _install_agent(project, agent, forge, user, options)
+    if forge:
+        raise error("usage", "--forge needs --agent", hint="name the agent, or drop --forge")
+    folder = project.skills_dir or (user_folder() if user else "")
+    if not project.skills_dir and not (user and (exclusive or os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)))):
+        hint = f"start one with `sendlock skills add{' --user' if user else ''} SOURCE`, or pass --agent NAME"
+        raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
+    scope = Scope.of_manifest(folder, user=user)
+    with holding_scope(project, scope):
+        return install_manifest(project, scope, options)
+
+
+def checked_targets(targets: Sequence[str]) -> tuple[str, ...]:
+    names = (targets,) if isinstance(targets, str) else tuple(targets)
+    Problems(filter(None, map(unknown_target, names))).raise_errors()
+    return names
+
+
+@contextmanager
+def holding_scope(project: Project, scope: Scope) -> Iterator[None]:
+    """All projects share the user's folders, so those are held through the home folder."""
+    folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
+    folders += [project.require_fullsend_dir()] if scope.agent else []
+    with holding(*(project._replace(fullsend_dir=None, skills_dir=path) for path in filter(os.path.isdir, folders))):
+        yield
+
+
+def install_manifest(
+    project: Project, scope: Scope, options: Options, edits: Mapping[str, bytes] = {}
+) -> InstallReport:
+    """Call it inside `holding_scope`. `edits`, the lock and the installed files are written together or not at all."""
+    if options.remove:
+        workspace = Workspace(scope.base)
+        manifest = load_skillset(workspace)
+        local = [
+            os.path.realpath(workspace.path(e.source.item.path)) for e in manifest.entries if not e.source.location
+        ]
+        return _finish([], plan_installation([], scope, _usual(manifest, options), options, local), options)
+    project = project._replace(fullsend_dir=None, skills_dir=scope.base)
+    with Origins(project) as origins:
+        (run,) = open_runs(project, origins, FROZEN if options.frozen else LOCKED, edits=edits)
+        assert isinstance(run, SkillsRun)
+        usual = _usual(run.manifest, options)
+        run.local_wins = options.exclusive
+        salvage(run.pins.resources.values(), origins.store, scope)
+        if options.frozen:
+            run.prefetch()
+        resolve_all([run])
+        if options.frozen:
+            require_current([run])
+        packages = packages_of(run)
+        report = _finish(packages, plan_installation(packages, scope, usual, options), options, run, edits)
+    return report._replace(warnings=distinct([*run.problems, *origins.warnings, *report.warnings]))
+
+
+def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
+    """Nothing in the fullsend directory is written."""
+    from resolver.pipeline.agents import AgentsRun
+
+    folder = project.require_fullsend_dir()
+    base = project.skills_dir or checkout_of(folder)
+    scope = Scope(base, os.path.join(os.path.realpath(folder), name.lower()), user, name)
+    packages = []
+    with holding_scope(project, scope), Origins(project) as origins:
+        usual = _usual(load_skillset(Workspace(base)), options)
+        if not options.remove:
+            run = AgentsRun(Workspace(folder), origins, FROZEN if options.frozen else LOCKED, Request((name,)))
+            resolve_all([run])
+            if options.frozen:
+                require_current([run])
+            for skill in agent_skills(run, name, forge):
+                digests = {path: file_digest(file.data) for path, file in skill.files.items()}
+                origin = "" if "://" in skill.source else os.path.realpath(skill.source)
+                package = Package(skill.name, True, f"agent {name.lower()}", skill.at, skill.files, digests)
+                packages.append(
+                    package._replace(origin=origin, inputs=(origin,) if origin else (), warnings=skill.warnings)
+                )
+        return _finish(packages, plan_installation(packages, scope, usual, options), options)
+
+
+def _usual(manifest: SkillSet, options: Options) -> Sequence[str]:
+    if options.exclusive and not options.targets and not manifest.targets:
+        raise error("usage", "--exclusive does not guess whose skills to replace", hint="name the tool with --target")
+    return targets_of(manifest)
+
+
+def _finish(
+    packages: Sequence[Package],
+    installation: Installation,
+    options: Options,
+    run: SkillsRun | None = None,
+    edits: Mapping[str, bytes] = {},
+) -> InstallReport:
+    locked = run.report() if run else LockReport(0, 0)
+    if not options.dry_run:
+        with carrying_out(installation.plans):
+            locked = write([run], edits) if run and not options.frozen else locked
+    return InstallReport(
+        tuple(sorted(package.name for package in packages if package.is_skill)),
+        tuple(sorted(package.name for package in packages if not package.is_skill)),
+        tuple(step for plan in installation.plans for step in plan.steps),
+        locked._replace(warnings=()),
+        installation.warnings,
+    )

@@ -1,0 +1,150 @@
+"""The skills that a tool will really load, whoever put them there. None of this uses the network."""
+
+import os
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Literal, NamedTuple
+
+from resolver.content import MAX_FILE_BYTES
+from resolver.files import read_bytes, walk
+from resolver.installing.discovery import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
+from resolver.installing.places import is_within
+from resolver.installing.receipts import receipts_in
+from resolver.installing.targets import TARGETS, any_tool, unknown_target
+from resolver.outputs.reading import checkout_of
+from resolver.problems import SendlockError, error
+from resolver.project import PathArgument, Project
+
+
+class Listed(NamedTuple):
+    name: str
+    kind: Literal["skill", "subagent"]
+    description: str
+    path: str
+    """Absolute: a skill's folder, or a subagent's file."""
+    scope: Level
+    status: Status
+    reason: str
+    """Why it is not simply loaded."""
+    source: str
+    """Where sendlock got it. Empty if sendlock did not install it."""
+
+
+class Shown(NamedTuple):
+    skill: Listed
+    text: str
+    """The whole SKILL.md."""
+    files: tuple[str, ...]
+
+
+def skills_list(project: Project, target: str | None = None, *, built_in: PathArgument | None = None) -> list[Listed]:
+    """All that `target` finds, by name and then by precedence. With no target, the skills in any tool's folders.
+
+    `built_in` is the folder of the skills that ship with the tool, which comes last. Raises SendlockError.
+    """
+    return [listed for listed, _ in _look(project, target, built_in)]
+
+
+def skills_show(
+    project: Project, name: str, target: str | None = None, *, built_in: PathArgument | None = None
+) -> Shown:
+    """The skill of that name that the tool loads. Raises SendlockError."""
+    skills = [listed for listed in skills_list(project, target, built_in=built_in) if listed.kind == "skill"]
+    found = sorted((s for s in skills if s.name.lower() == name.lower()), key=lambda s: (not _loads(s), s.name != name))
+    if not found:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, [skill.name for skill in skills], 1)
+        hint = f'did you mean "{close[0]}"?' if close else "`sendlock skills list` shows those that are"
+        raise error("unknown-skill", f'no skill "{name}" is installed', hint=hint)
+    text = read_bytes(os.path.join(found[0].path, MARKER), MAX_FILE_BYTES).decode("utf-8-sig", "replace")
+    return Shown(found[0], text, tuple(sorted(path for path, _ in walk(found[0].path))))
+
+
+def skills_search(
+    project: Project, words: Sequence[str], target: str | None = None, *, built_in: PathArgument | None = None
+) -> list[Listed]:
+    """The loaded skills that have every word, best first: a name counts most, then a description, then the body.
+
+    A word matches the start of a word, in any case.
+    """
+    terms = (words if isinstance(words, str) else " ".join(words)).casefold().split()
+    patterns = [re.compile(rf"(?<![a-z0-9]){re.escape(term)}") for term in terms]
+    ranked = []
+    for listed, sighting in _loaded(project, target, built_in):
+        body = sighting.frontmatter.body.decode(errors="replace")
+        parts = {9: listed.name.casefold(), 3: listed.description.casefold(), 1: body.casefold()}
+        scores = [sum(weight for weight, text in parts.items() if pattern.search(text)) for pattern in patterns]
+        if all(scores):
+            ranked.append((-sum(scores), listed))
+    return [listed for _, listed in sorted(ranked)]
+
+
+def skills_catalog(
+    project: Project, target: str | None = None, *, built_in: PathArgument | None = None, xml: bool = False
+) -> str:
+    """The name and description of each loaded skill, for a system prompt. No description can pose as another entry."""
+    skills = [listed for listed, _ in _loaded(project, target, built_in)]
+    if not xml:
+        return "".join(f"- {one_line(f'{skill.name}: {skill.description}')}\n" for skill in skills)
+    lines = []
+    for skill in skills:
+        fields = {"name": skill.name, "description": skill.description, "location": os.path.join(skill.path, MARKER)}
+        tags = (f"    <{tag}>{escape(one_line(text), quote=False)}</{tag}>" for tag, text in fields.items())
+        lines += ["  <skill>", *tags, "  </skill>"]
+    return "\n".join(["<available_skills>", *lines, "</available_skills>", ""])
+
+
+def one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def _loads(listed: Listed) -> bool:
+    return listed.status in ("loaded", "contested")
+
+
+def _loaded(project: Project, target: str | None, built_in: PathArgument | None) -> list[tuple[Listed, Sighting]]:
+    """One for each name."""
+    first: dict[str, tuple[Listed, Sighting]] = {}
+    for listed, sighting in _look(project, target, built_in):
+        if listed.kind == "skill" and _loads(listed):
+            first.setdefault(listed.name, (listed, sighting))
+    return list(first.values())
+
+
+def _look(project: Project, name: str | None, built_in: PathArgument | None) -> list[tuple[Listed, Sighting]]:
+    if problem := name is not None and unknown_target(name):
+        raise SendlockError(problem)
+    if built_in is not None and not os.path.isdir(built_in):
+        raise error("not-found", f"{os.fspath(built_in)} is not a folder", hint="correct --built-in")
+    target, folders = TARGETS[name] if name else any_tool(), _folders(project)
+    skill_roots = roots_of(target, folders, built_in=os.fspath(built_in or ""))
+    subagent_roots = roots_of(target, folders, subagents=True)
+    skills = settle([one for root in skill_roots for one in skills_in(root, target)], target.twins)
+    subagents = settle([one for root in subagent_roots for one in subagents_in(root, target)], "first")
+    sources = {
+        os.path.join(root.path, unit): source
+        for root in (*skill_roots, *subagent_roots)
+        for receipt in receipts_in(root.path).values()
+        for unit in receipt.units
+        for _, source in receipt.of(unit, "source")
+    }
+
+    def rows(kind: Literal["skill", "subagent"], sightings: list[Sighting]) -> list[tuple[Listed, Sighting]]:
+        return [
+            (Listed(s.name, kind, s.frontmatter.description, s.path, s.root.level, *s[-2:], sources.get(s.path, "")), s)
+            for s in sorted(sightings, key=lambda sighting: sighting.name)
+        ]
+
+    return rows("skill", skills) + rows("subagent", subagents)
+
+
+def _folders(project: Project) -> list[str]:
+    """From where a tool would start, up to the root of the checkout."""
+    here = os.getcwd()
+    base = project.skills_dir or checkout_of(project.fullsend_dir or here)
+    folders, top = [here if is_within(here, base) else base], checkout_of(base)
+    while folders[-1] != top and os.path.dirname(folders[-1]) != folders[-1]:
+        folders.append(os.path.dirname(folders[-1]))
+    return folders
