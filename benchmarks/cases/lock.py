@@ -1,4 +1,4 @@
-"""`lock`, from nothing and again."""
+"""`lock`, from nothing and again, and `lock --check`."""
 
 from tests.support import Project
 
@@ -6,7 +6,7 @@ from ..bench import Bench
 from ..case import case
 from ..command import Command
 from ..workloads import SHAPES, fleet, fleet10, stock
-from ..yardsticks import fullsend_cold_lock, python_startup, shallow_git_fetch
+from ..yardsticks import fullsend_cold_lock, fullsend_offline_update, python_startup, shallow_git_fetch
 
 
 def edit_one_harness(bench: Bench, project: Project) -> Project:
@@ -39,3 +39,15 @@ def nothing_changed(bench: Bench) -> Command:
 @case("one harness edited", stock, fleet, versus=[fullsend_one_harness_edited, python_startup])
 def one_harness_edited(bench: Bench) -> Command:
     return bench.lock(edit_one_harness(bench, bench.locked()))
+
+
+@case("lock --check, empty store", fleet, fleet10, versus=[shallow_git_fetch])
+@case("lock --check, empty store", stock, versus=[fullsend_cold_lock, shallow_git_fetch])
+def check_from_the_origins(bench: Bench) -> Command:
+    return bench.lock(bench.clone(bench.locked()), "--check")
+
+
+@case("lock --check, warm store", fleet10, versus=[python_startup])
+@case("lock --check, warm store", stock, fleet, versus=[fullsend_offline_update, python_startup])
+def check_from_the_store(bench: Bench) -> Command:
+    return bench.lock(bench.locked(), "--check")
