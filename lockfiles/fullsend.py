@@ -92,7 +92,7 @@ def split(text: str) -> dict[str, str] | None:
         return {}
     if not text.startswith(f"{_HEADER}\n    ") or not text.endswith("\n"):
         return None
-    pieces = [f"    {piece}\n" for piece in re.split(r"\n    (?! )", text[len(_HEADER) : -1])[1:]]
+    pieces = [f"    {piece}\n" for piece in re.split(r"\n    (?! )", text[len(_HEADER) + len("\n    ") : -1])]
     names = [re.match(r'    (?:([\w.-]+)|"([\w.-]+)"):\n', piece) for piece in pieces]
     by_name = {name[1] or name[2]: piece for name, piece in zip(names, pieces, strict=True) if name}
     return by_name if len(by_name) == len(pieces) and not re.search(r"\n(?!    )", text[len(_HEADER) : -1]) else None

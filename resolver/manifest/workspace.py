@@ -85,7 +85,9 @@ class Workspace:
             kind, _, name = question.partition(" ")
             if question not in self.reads:
                 if kind == "file":
-                    self.read(name, limit=1 << 30)
+                    # What is too large for a manifest is not kept, or a later `read` would let it pass.
+                    if len(self.read(name, limit=1 << 30) or b"") > MAX_MANIFEST_BYTES:
+                        del self._files[name]
                 else:
                     (self.names if kind == "folder" else self.real)(name)
             if self.reads.get(question) != fingerprint:

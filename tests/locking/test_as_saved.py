@@ -1,6 +1,7 @@
 """A file as people and editors save it gives the same result as a clean one."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -21,6 +22,7 @@ ANY_TEXT = {
 ANY_YAML = {
     **ANY_TEXT,
     "document marks": lambda text: f"%YAML 1.2\n---\n{text}...\n",
+    "wider indents": lambda text: re.sub(r"(?m)^ ", "     ", text),
     "reindented": lambda text: yaml.safe_dump(yaml.safe_load(text), indent=4),
     "json with tabs": lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
 }
@@ -51,6 +53,13 @@ def test_locks(locked, name, ways):
         locked.write({name: resave(clean)})
         assert locked.run("lock", "--check", "--offline").stderr == "", how
         assert locked.run("lock", "--offline", "--json").json["changes"] == [], how
+
+
+def test_a_reindented_lock_yaml_loses_no_entry(locked):
+    add_agent(locked, "b", base="a.yaml")
+    locked.write({"lock.yaml": ANY_YAML["wider indents"](locked.read("lock.yaml"))})
+    locked.run("lock", "b")
+    assert labels(locked, "a") == labels(locked, "b")
 
 
 def test_skill_frontmatter(forge, project):

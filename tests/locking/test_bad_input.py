@@ -160,6 +160,13 @@ def test_a_rule_that_does_not_affect_fetching_only_warns(project):
     ]
 
 
+def test_a_locked_harness_that_grows_past_the_limit_is_refused(forge, project):
+    add_agent(project, policy=forge.repo("acme/kit").commit({"p": "p"}).pin("p"))
+    project.run("lock")
+    project.write({"harness/a.yaml": project.read("harness/a.yaml") + "#" * (4 << 20)})
+    assert "the limit of 4 MiB" in error_of(project)["message"]
+
+
 def test_a_folder_in_place_of_a_harness_is_named(project):
     project.write({"harness/a.yaml/file": ""})
     assert place(error_of(project)) == ("unreadable-file", FILE, 0, "")
