@@ -42,7 +42,7 @@ def remote_members(
         unknown[pattern] = place = pattern.location
         if commit := place.ref if is_commit(place.ref) else supply.commits.get(ref_of(place)):
             with suppress(Incomplete):
-                found[pattern] = _members(pattern.item, origins.reader(place, commit).snapshot)
+                found[pattern] = origins.inspect(place, commit, partial(_members, pattern.item))
                 del unknown[pattern]
     questions = [(place, partial(_trees, supply.commits.get(ref_of(place), place.ref))) for place in unknown.values()]
     for (pattern, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
