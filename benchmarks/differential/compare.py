@@ -9,11 +9,13 @@ from typing import NamedTuple
 import yaml
 
 from lockfiles import native
+from lockfiles.model import Resource
 from tests.support import Project
 
 from .projects import FORGES
 
 UNEXPLAINED = "UNEXPLAINED"
+_POLICY_IS_REPLACED = "a policy in a base's forge block is not fetched, as the child's now replaces it"
 
 
 class Dependency(NamedTuple):
@@ -31,34 +33,48 @@ def compare(project: Project, fullsend: Path) -> Iterator[str]:
 
     theirs = project.clone()
     ours, refusal = project.run("lock", "--json", expect=None).json, refusal_of_peer(theirs)
-    if not ours["ok"]:
-        error = ours["problems"][-1]
-        yield "both refuse" if refusal else f"{UNEXPLAINED}: only sendlock refuses: {error}"
-    elif re.search(r"reading (provider|profile).*no such file", refusal) and "source: https" in project.read(
-        "config.yaml"
-    ):
-        yield "only fullsend refuses, as it looks on disk for the provider or profile of an agent registered by URL"
-    elif refusal:
-        yield f"{UNEXPLAINED}: only fullsend refuses: {refusal}"
+    if refusal:
+        yield _why_only_fullsend_refuses(refusal, project) if ours["ok"] else "both refuse"
+    elif not ours["ok"]:
+        if any(refusal_of_peer(theirs, "--update", "--forge", forge) for forge in FORGES):
+            yield "only sendlock refuses, for a mistake that fullsend finds once it is told the forge"
+        else:
+            yield _why_only_sendlock_refuses(ours["problems"][-1])
     else:
         yield "both lock"
         yield from _compare_locks(project, theirs)
-        failures = (refusal_of_peer(project, "--update", "--offline", "--forge", forge) for forge in FORGES)
-        yield from (f"{UNEXPLAINED}: our cache does not serve: {failure}" for failure in failures if failure)
+        for failure in filter(None, (refusal_of_peer(project, "--update", "--offline", "--forge", f) for f in FORGES)):
+            agent = re.search(r"(\w+): resolving remote resources: resolving policy", failure)
+            is_known = agent and _inherits_forge(project, agent[1])
+            yield _POLICY_IS_REPLACED if is_known else f"{UNEXPLAINED}: our cache does not serve: {failure}"
+
+
+def _why_only_fullsend_refuses(refusal: str, project: Project) -> str:
+    if re.search(r"reading (provider|profile).*no such file", refusal) and "source: https" in project.read(
+        "config.yaml"
+    ):
+        return "only fullsend refuses, as it looks on disk for the provider or profile of an agent registered by URL"
+    return f"{UNEXPLAINED}: only fullsend refuses: {refusal}"
+
+
+def _why_only_sendlock_refuses(error: dict) -> str:
+    if error["field"].startswith("agents[") or "".join(error["chain"][1:2]).startswith("https://"):
+        return "only sendlock refuses, for a mistake in an agent registered by URL, which fullsend passes over"
+    return f"{UNEXPLAINED}: only sendlock refuses: {error}"
 
 
 def _compare_locks(project: Project, theirs: Project) -> Iterator[str]:
     ours = _entries(project)
     for name, expected in _entries(theirs).items():
-        [section] = [
-            section for section in native.loads(project.read("sendlock.lock")).sections if section.name == name
-        ]
-        if lost := {item.sha256 for item in expected} - {resource.sha256 for resource in section.resources}:
-            yield f"{UNEXPLAINED}: sendlock.lock lacks {[item for item in expected if item.sha256 in lost]}"
-        elif name not in ours:
+        digests = {resource.sha256 for resource in _resources(project, name)}
+        inherits_forge = _inherits_forge(project, name)
+        for item in (item for item in expected if item.sha256 not in digests):
+            is_known = inherits_forge and item.field == "policy"
+            yield _POLICY_IS_REPLACED if is_known else f"{UNEXPLAINED}: sendlock.lock lacks {item}"
+        if name in ours:
+            yield from _explain([item for item in expected if item.sha256 in digests], ours[name], inherits_forge)
+        else:
             yield "an agent is left out of lock.yaml, as its variants load different things"
-        elif ours[name] != expected:
-            yield from _explain(expected, ours[name], _inherits_forge(project, name))
 
 
 def _explain(theirs: list[Dependency], ours: list[Dependency], inherits_forge: bool) -> Iterator[str]:
@@ -82,10 +98,14 @@ def _explain(theirs: list[Dependency], ours: list[Dependency], inherits_forge: b
 
 def _inherits_forge(project: Project, name: str) -> bool:
     """Whether a base of the agent, local or remote, has a `forge:` block."""
-    lock = native.loads(project.read("sendlock.lock"))
-    digests = (r.sha256 for s in lock.sections if s.name == name for r in s.resources if r.kind == "harness")
+    digests = (resource.sha256 for resource in _resources(project, name) if resource.kind == "harness")
     bases = [project.dir / ".fullsend-cache/resources/sha256" / digest / "content" for digest in digests]
     return any("forge" in yaml.safe_load(path.read_bytes()) for path in [*bases, *project.dir.glob(f"bases/{name}.*")])
+
+
+def _resources(project: Project, name: str) -> list[Resource]:
+    sections = native.loads(project.read("sendlock.lock")).sections
+    return [resource for section in sections if section.name == name for resource in section.resources]
 
 
 def _entries(project: Project) -> dict[str, list[Dependency]]:
