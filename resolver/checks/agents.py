@@ -20,6 +20,7 @@ from resolver.outputs.named import named_in
 from resolver.outputs.personas import find_personas
 from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of, stage_skills
 from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.running import runnable
 from resolver.problems import Position, Problem, Problems
 
 
@@ -34,7 +35,7 @@ class AgentsLinter:
     def check(self) -> Iterator[Problem]:
         yield from _check_config(self._run.config, self._run.workspace.label(TOP_FILE))
         yield from self._repository.check()
-        for agent in self._run.agents.values():
+        for agent in runnable(self._run).values():
             for layer in agent.layers:
                 yield from self._once(layer.origin, partial(check_layer, layer))
             for use in agent.uses():
@@ -60,7 +61,7 @@ class AgentsLinter:
         for problem, on in found.items():
             if len(on) < len(platforms) and problem.at and problem.at.file in own_files:
                 problem = problem._replace(details=(*problem.details, f"only on {' and '.join(on)}"))
-                if has_sound and own_platforms(agent).isdisjoint(on):
+                if has_sound and on.keys().isdisjoint(own_platforms(agent)):
                     problem = problem._replace(severity="warning")
             yield problem
 

@@ -10,7 +10,7 @@ from resolver.manifest.config import BUILT_IN_AGENTS
 from resolver.manifest.harness import Layer
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
-from resolver.pipeline.running import agents_run
+from resolver.pipeline.running import agents_run, runnable
 from resolver.problems import Problem, distinct
 from resolver.project import Project
 from resolver.sources.supply import LOCKED
@@ -58,7 +58,7 @@ def classify(project: Project, names: Sequence[str] = (), *, require_default: bo
     shared = tuple(repository_changes(run.workspace))
     asked = {name.lower() for name in names} or run.roster.built_in
     built_in = [name for name in run.roster.built_in if name in asked and not run.roster.find(name)]
-    resolved = [name for name, agent in run.agents.items() if not agent.problems.failed]
+    resolved = [name for name, agent in runnable(run).items() if not agent.problems.failed]
     agents = tuple(_classify(run, name, shared) for name in sorted(built_in + resolved))
     problems = [problem for problem in run.problems if problem.severity == "error"]
     if require_default:

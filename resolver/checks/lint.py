@@ -9,7 +9,7 @@ from resolver.manifest.value_rules import INVALID_VALUE
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
-from resolver.pipeline.running import checked_forge, configured_forge
+from resolver.pipeline.running import checked_forge, configured_forge, runnable
 from resolver.pipeline.stages import holding, open_runs
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project
@@ -46,7 +46,7 @@ def lint(
     referrers = {url.rstrip("/"): at for run in runs for url, at in reversed(_references(run))}
     entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
-    agents = sum(len(run.agents) for run in runs if isinstance(run, AgentsRun))
+    agents = sum(len(runnable(run)) for run in runs if isinstance(run, AgentsRun))
     skills = sum(len(getattr(run, "skills", ())) for run in runs)
     return LintReport(tuple(findings), agents, skills, strict, entry_points)
 

@@ -65,6 +65,7 @@ def repository_changes(workspace: Workspace) -> Iterator[Modification]:
     root = checkout_of(workspace.folder)
     for home, name, reason in (
         (root, "AGENTS.md", "adds project instructions"),
+        (workspace.folder, "AGENTS.md", "adds project instructions"),
         (root, ".agents/skills", "adds repository skills"),
         (workspace.folder, "customized/skills", "overrides built-in skills"),
     ):

@@ -13,7 +13,6 @@ from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem, SendlockError
 
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills")
-_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 
 
 class Repository:
@@ -24,11 +23,12 @@ class Repository:
         at = Position("")
         self._instructions: list[File] = []
         self._skills: dict[str, list[tuple[File, dict[str, File]]]] = {}
-        paths = [*_INSTRUCTIONS, *(f"{home}/{name}" for home in _SKILL_FOLDERS for name in workspace.names(home))]
+        instructions = ["AGENTS.md", "CLAUDE.md", os.path.relpath(os.path.join(folder, "AGENTS.md"), workspace.folder)]
+        paths = [*instructions, *(f"{home}/{name}" for home in _SKILL_FOLDERS for name in workspace.names(home))]
         # One of the two folders, or of the two files, is usually a link to the other.
         for path in {os.path.realpath(workspace.path(path)): path for path in reversed(paths)}.values():
             with suppress(SendlockError):
-                if path in _INSTRUCTIONS:
+                if path in instructions:
                     self._instructions.append(read_file(workspace, path, at))
                 elif marker := marker_of(files := read_folder(workspace, path, at, "repository skill")):
                     name = frontmatter_in(marker).identity(path.rpartition("/")[2])

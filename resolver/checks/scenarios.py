@@ -1,32 +1,33 @@
 """The compositions of an agent that `lint` looks at. Overlays that exclude each other are never put together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.compose import compose
 from resolver.manifest.conditions import overlay_matcher
 from resolver.manifest.config import Config
-from resolver.manifest.harness import FORGES, Overlay, SkillEntry
+from resolver.manifest.harness import FORGES, Layer, Overlay, SkillEntry
 from resolver.pipeline.running import platforms_in, platforms_named
 from resolver.problems import Position, SendlockError
 
 
 def platforms_of(agent: Agent) -> list[str]:
-    """Each that the agent names and, if a condition rules one out, another."""
-    if agent.target.scope.forge != "all":
-        return [agent.target.scope.forge]
-    named = platforms_named(agent)
-    if not agent.layers[0].forge and any("!" in each.when.value and platforms_in(each) for each in _overlays(agent)):
-        named += [name for name in FORGES if name not in named][:1]
-    return named or [""]
+    locked = agent.target.scope.forge
+    return (_spoken_of(agent.layers) or [""]) if locked == "all" else [locked]
 
 
-def own_platforms(agent: Agent) -> set[str]:
+def own_platforms(agent: Agent) -> list[str]:
     """Those that the user's own files speak of, and so are known to be in use."""
-    local = [layer for layer in agent.layers if not layer.origin.root]
-    named = {name for layer in local for name in layer.forge}
-    return named.union(*(platforms_in(overlay) for layer in local for overlay in layer.overlays))
+    return _spoken_of([layer for layer in agent.layers if not layer.origin.root])
+
+
+def _spoken_of(layers: Sequence[Layer]) -> list[str]:
+    """Each that the layers name and, if a condition rules one out, another."""
+    named = platforms_named(layers)
+    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not layers[0].forge:
+        named += [name for name in FORGES if name not in named][:1]
+    return named
 
 
 def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overlay]]:
@@ -34,7 +35,7 @@ def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overl
     matches = overlay_matcher(forge, {}, config)
     certain: list[Overlay] = []
     possible: dict[str, list[Overlay]] = {}
-    for overlay in _overlays(agent):
+    for overlay in _overlays(agent.layers):
         try:
             if matches(overlay):
                 certain.append(overlay)
@@ -67,5 +68,5 @@ def refused_by(agent: Agent) -> set[Position | None]:
     return {problem.at for problem in agent.problems if problem.severity == "error"}
 
 
-def _overlays(agent: Agent) -> list[Overlay]:
-    return [overlay for layer in agent.layers for overlay in layer.overlays]
+def _overlays(layers: Sequence[Layer]) -> list[Overlay]:
+    return [overlay for layer in layers for overlay in layer.overlays]

@@ -32,6 +32,7 @@ def check_condition(when: Setting[str]) -> Problem | None:
 
 def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:
     """Tells whether an overlay applies, and raises SendlockError if its condition cannot be compiled."""
+    event = _as_decoded(event)
 
     def matches(overlay: Overlay) -> bool:
         problem = check_condition(overlay.when)
@@ -47,6 +48,17 @@ def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Cal
             return False  # As with a missing key, a failed evaluation is no match.
 
     return matches
+
+
+def _as_decoded(value: Any) -> Any:
+    """As Go decodes JSON: every number is a float, and no string holds half a surrogate pair."""
+    if isinstance(value, Mapping):
+        return {_as_decoded(key): _as_decoded(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_decoded, value))
+    if isinstance(value, str):
+        return re.sub("[\ud800-\udfff]", "\ufffd", value)
+    return float(str(value)) if type(value) is int else value
 
 
 def _check(expression: str, at: Position, what: str, variables: tuple[str, ...]) -> Problem | None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from resolver.manifest import spelling
 from resolver.manifest.document import document_of, mapped
-from resolver.manifest.harness import Setting
+from resolver.manifest.harness import Block, Setting
+from resolver.manifest.rules import is_provider_file
 from resolver.outputs.named import Named, named_in, read_named
 from resolver.outputs.personas import find_personas
 from resolver.outputs.reading import File, checked, fetched_folder, read_file, read_folder
@@ -30,7 +31,7 @@ class Assembly:
         """The local files and folders that were read, with links resolved."""
         self._agent, variant, _ = running
         self._owners: dict[str, str | None] = dict.fromkeys((HARNESS, PERSONAS, SKILLS, RECORD))
-        self._paths: dict[Position, str] = {}
+        self._paths: dict[tuple[str, Position], str] = {}
 
         self.skills = stage_skills(self._agent, variant, self.problems)
         for skill in self.skills:
@@ -38,6 +39,8 @@ class Assembly:
             self.problems += skill.warnings
             if not is_url(skill.source):
                 self.sources.add(os.path.realpath(skill.source))
+        with self.problems:
+            self._add_definitions(variant.harness)
         # The user's own files come first, so that they keep their paths, and with them their way to one another.
         for named in sorted(named_in(variant.harness), key=lambda named: named.url is not None):
             with self.problems:
@@ -53,8 +56,16 @@ class Assembly:
         self.files |= {HARNESS: File(text.encode()), PERSONAS: File(self.personas.as_json())}
         self.files = checked(self.files, self._agent.target.source.at)
 
+    def _add_definitions(self, harness: Block) -> None:
+        """A provider's bare name is looked up in these two folders."""
+        if bare := next((each for each in harness.providers if not is_provider_file(each.value)), None):
+            for folder in ("providers", "profiles"):
+                if os.path.isdir(path := self._agent.workspace.path(folder)):
+                    self.sources.add(os.path.realpath(path))
+                    self._add_folder(self._claim(folder, ""), read_folder(self._agent.workspace, folder, bare.at))
+
     def _value_of(self, setting: Setting[Any]) -> Any:
-        return self._paths.get(setting.at, setting.value) if isinstance(setting.value, str) else setting.value
+        return self._paths.get(setting[:2], setting.value) if isinstance(setting.value, str) else setting.value
 
     def _add(self, named: Named) -> None:
         owner, path = self._home(named)
@@ -65,7 +76,7 @@ class Assembly:
         content = read_named(self._agent, named)
         if content is None:
             return
-        place = self._paths[named.setting.at] = self._claim(path, owner)
+        place = self._paths[named.setting[:2]] = self._claim(path, owner)
         if not owner:
             self.sources.add(os.path.realpath(self._agent.workspace.path(path)))
         if not isinstance(content, File):
@@ -74,7 +85,9 @@ class Assembly:
         if named.role in ("script", "server"):
             self._add_folder(posixpath.dirname(place), self._neighbours(named, path))
         # fullsend makes an inherited script executable, whatever its mode upstream.
-        self.files[place] = content._replace(executable=True) if owner and named.role == "script" else content
+        if owner and named.role == "script":
+            self.files[place] = content._replace(executable=True)
+        self.files.setdefault(place, content)
 
     def _home(self, named: Named) -> tuple[str, str]:
         """Whose file it is, which is empty for the user's, and its path there."""

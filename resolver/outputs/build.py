@@ -15,6 +15,8 @@ from resolver.problems import Position, Problem, distinct, error
 from resolver.project import PathArgument, Project
 from resolver.sources.supply import FROZEN
 
+_KEPT_APART = (".fullsend-cache", "skills")
+
 
 class Build(NamedTuple):
     agent: str
@@ -42,7 +44,7 @@ def build(
         chosen = running(run, name, forge, event)
         assembly = Assembly(chosen)
     folder = os.path.abspath(out)
-    _require_apart(folder, [*assembly.sources, project.cache_dir, run.workspace.path(".fullsend-cache")])
+    _require_apart(folder, [*assembly.sources, project.cache_dir, *map(run.workspace.path, _KEPT_APART)])
     record = record_of(assembly.files)
     write_build(folder, assembly.files, record)
     return Build(
@@ -62,5 +64,5 @@ def _require_apart(folder: str, sources: Iterable[str]) -> None:
     for source in sorted(sources):
         real = os.path.join(os.path.realpath(source), "")
         if out.startswith(real) or (real.startswith(out) and os.path.exists(real)):
-            message = f"the folder overlaps {shown(source)}, which the build reads from"
+            message = f"the folder overlaps {shown(source)}, which builds are made from"
             raise error("not-a-build", message, Position(shown(folder)), hint="pass another --out")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from lockfiles.digests import file_digest
-from resolver.files import create, exclusive, read_bytes, remove, shown
+from resolver.files import create, exclusive, remove, shown
 from resolver.outputs.assembly import RECORD
 from resolver.outputs.drift import Drift, read_folder
 from resolver.outputs.reading import LITTER, File
@@ -46,12 +46,13 @@ def _require_ours(folder: str) -> None:
     names, at = set(os.listdir(folder)) - {_DRAFT}, Position(shown(folder))
     if not names:
         return
-    if RECORD not in names or ".git" in names:
+    held = read_folder(folder) if RECORD in names else {}
+    if RECORD not in held:
         raise error("not-a-build", "the folder is neither empty nor an earlier build", at, hint="pass another --out")
-    record = read_bytes(os.path.join(folder, RECORD)).decode(errors="replace")
+    record = held[RECORD].data.decode(errors="replace")
     written = {path: digest for digest, path in re.findall(r"(?m)^([0-9a-f]{64}) \d+ (.+)$", record)}
     leftovers = {_DRAFT, RECORD, *LITTER} - {".git"}
-    found = {path: blob.digest for path, blob in read_folder(folder).items() if leftovers.isdisjoint(path.split("/"))}
+    found = {path: blob.digest for path, blob in held.items() if leftovers.isdisjoint(path.split("/"))}
     if lines := Drift.between(written, found)._replace(missing=()).lines(at.file):
         more = (f"and {len(lines) - _SHOWN} more",) if len(lines) > _SHOWN else ()
         hint = "move them away, delete the folder, or pass another --out"

@@ -1,6 +1,6 @@
 """One agent as it will run: on one platform, under the overlays that match, with the config's settings on top."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from resolver.graph.direct import direct_uses
 from resolver.graph.variants import forges_of
 from resolver.manifest.conditions import overlay_matcher
 from resolver.manifest.config import Config
-from resolver.manifest.harness import FORGES, Block, Overlay
+from resolver.manifest.harness import FORGES, Block, Layer, Overlay
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding, open_runs
@@ -30,7 +30,7 @@ class Running(NamedTuple):
     """What was merged into the variant's harness, weakest first."""
 
     def notes(self) -> Iterator[Problem]:
-        if not self.variant.forge and (named := platforms_named(self.agent)):
+        if not self.variant.forge and (named := platforms_named(self.agent.layers)):
             message = f"no platform was chosen, so what the agent sets for {' and '.join(named)} is left out"
             yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
 
@@ -44,6 +44,20 @@ def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[Age
         assert isinstance(run, AgentsRun)
         yield run
     run.problems += origins.warnings
+
+
+def runnable(run: AgentsRun) -> dict[str, Agent]:
+    """The resolved agents. Unless named, those are left out that are disabled, or are unregistered and only a base."""
+    if run.request.names:
+        return run.agents
+    bases = {layer.origin for agent in run.agents.values() for layer in agent.layers[1:]}
+    registered = {name for name, entry in run.config.current().items() if entry.source}
+    return {
+        name: agent
+        for name, agent in run.agents.items()
+        if name.lower() not in run.roster.disabled
+        and (name.lower() in registered or bases.isdisjoint(layer.origin for layer in agent.layers[:1]))
+    }
 
 
 def running(run: AgentsRun, name: str, forge: str | None = None, event: Mapping[str, Any] | None = None) -> Running:
@@ -80,12 +94,12 @@ def settings_of(config: Config, name: str) -> Block:
     return Block({key: entry.fields[key] for key in _HARNESS_SETTINGS if entry and key in entry.fields}, {})
 
 
-def platforms_named(agent: Agent) -> list[str]:
+def platforms_named(layers: Sequence[Layer]) -> list[str]:
     """Those that have a `forge:` block or that a condition mentions. The agent's own blocks rule out all others."""
-    if own := agent.layers[0].forge:
-        return sorted(own)
-    named = {name for layer in agent.layers for name in layer.forge}
-    return sorted(named.union(*(platforms_in(overlay) for layer in agent.layers for overlay in layer.overlays)))
+    if layers and layers[0].forge:
+        return sorted(layers[0].forge)
+    named = {name for layer in layers for name in layer.forge}
+    return sorted(named.union(*(platforms_in(overlay) for layer in layers for overlay in layer.overlays)))
 
 
 def platforms_in(overlay: Overlay) -> list[str]:
