@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from resolver.bundles.packing import assemble
-from resolver.bundles.places import place_named
+from resolver.bundles.places import parse_address, place_at
 from resolver.bundles.tags import tags_for
 from resolver.content import Content
 from resolver.graph.wants import Want
@@ -39,9 +39,9 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
 
     The store and the network settings are those of the first project. Raises SendlockError, also for a stale lock.
     """
+    address = parse_address(os.fspath(destination))
     projects = distinct_projects(project, *others)
     with Origins(project) as origins:
-        place = place_named(os.fspath(destination), origins.network)
         # The destination may lie in a project's folder, so the hold on those ends first.
         with holding(*projects):
             runs = [run for each in projects for run in open_runs(each, origins, BUNDLED)]
@@ -53,7 +53,8 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
         report = BundleReport(resources=len(dict(contents)), images=_images(runs))
         if contents:
             artifact = assemble(contents, _proofs(origins))
-            tag, sent = place.push(artifact, tags_for(run.pins.resources.values() for run in runs))
+            tags = tags_for(run.pins.resources.values() for run in runs)
+            tag, sent = place_at(address, origins.network).push(artifact, tags)
             report = report._replace(
                 tag=tag,
                 digest=f"sha256:{artifact.manifest.digest}",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from resolver.bundles.references import Reference, parse_reference
 from resolver.problems import error
 
 if TYPE_CHECKING:
@@ -24,17 +25,22 @@ class Place(Protocol):
         """Returns the tag to pull by, and the blobs that the place lacked."""
 
 
-def place_named(name: str, network: "Network") -> Place:
-    """Raises SendlockError for a name that can be no place. Nothing is opened yet."""
+def parse_address(name: str) -> Reference | str:
+    """A repository in a registry, or a path. Raises SendlockError for a name that is neither."""
     if name.startswith("oci://"):
-        from resolver.bundles.references import parse_reference
-        from resolver.bundles.registry import Registry
-
-        return Registry(parse_reference(name), network)
+        return parse_reference(name)
     if not name or "://" in name or name.startswith(("oci:", "oci-archive:")) or name.endswith((".tar.gz", ".tgz")):
         # What precedes an `@` in a URL may be a password.
         message = f'"{name.rpartition("@")[2]}" is not a place for a bundle'
         raise error("usage", message, hint="write FILE.tar, a folder, or oci://HOST/REPOSITORY[:TAG]")
+    return name
+
+
+def place_at(address: Reference | str, network: "Network") -> Place:
+    if isinstance(address, Reference):
+        from resolver.bundles.registry import Registry
+
+        return Registry(address, network)
     from resolver.bundles.layouts import layout_at
 
-    return layout_at(name)
+    return layout_at(address)

@@ -1,12 +1,12 @@
 """One `--cache-from` source, of which only the layers that are needed are pulled."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from lockfiles.digests import file_digest
 from resolver.bundles.layers import Layer, damaged, too_large
 from resolver.bundles.manifests import MAX_BUNDLE_BYTES, Listed, claim, layers_of
-from resolver.bundles.places import place_named
+from resolver.bundles.places import Place, parse_address, place_at
 from resolver.content import Blob
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.sources.git.objects import Objects, load_proof
@@ -32,13 +32,18 @@ class Source:
     def __init__(self, name: str, network: Network, pulled: Pulled, warnings: Problems) -> None:
         self.has_failed = False
         self._name = name
-        self._place = place_named(name, network)
+        self._address = parse_address(name)
+        self._network = network
         self._pulled = pulled
         self._warnings = warnings
         self._claims: dict[str, list[Listed]] | None = None
         self._layers: dict[str, Layer | None] = {}
         self._room = MAX_BUNDLE_BYTES
         self._is_abandoned = False
+
+    @cached_property
+    def _place(self) -> Place:
+        return place_at(self._address, self._network)
 
     def open(self, tags: Sequence[str]) -> None:
         if self._claims is not None:
@@ -81,7 +86,8 @@ class Source:
 
     def _pull(self, layers: Iterable[Listed]) -> None:
         new = {listed.digest: listed for listed in layers if listed.digest not in self._layers}
-        workers = Workers(MAX_TRANSFERS)
+        # A second layer takes one round trip on the connection that is open, and three on a new one.
+        workers = Workers(MAX_TRANSFERS if len(new) > 2 else 1)
         for digest, listed in new.items():
             self._layers[digest] = None
             workers.submit(partial(self._read, listed), partial(self._arrived, digest))

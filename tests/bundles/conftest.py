@@ -2,10 +2,17 @@ import itertools
 
 import pytest
 
+from resolver.sources import http
+
 from .registry import Hosted, running_registry
 from .samples import publish, require, with_agent, with_both
 
 _numbers = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(http, "BACKOFF_SECONDS", (0.01,) * len(http.BACKOFF_SECONDS))
 
 
 @pytest.fixture(scope="session")

@@ -15,10 +15,12 @@ LARGE = random.Random(1).randbytes(300_000)
 KIT = {
     ".gitattributes": "*.bat eol=crlf\n",
     "agents/writer.md": "Write.\n",
+    "policies/base.yaml": "version: 1\n",
     "scripts/pre.sh": Executable("true\n"),
     "harness/writer.yaml": harness(
         agent="agents/writer.md",
         role="triage",
+        policy="policies/base.yaml",
         pre_script="scripts/pre.sh",
         skills=["skills/style"],
         allowed_remote_resources=None,

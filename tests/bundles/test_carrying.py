@@ -28,7 +28,8 @@ def test_a_fresh_clone_needs_no_origin(both, forge, place):
     expected = {command: both.clone(share_store=True) for command in commands}
     forge.close()
     for command, clone in clones.items():
-        assert codes(clone.run(*command, "--cache-from", place, "--json")) == []
+        # Only an origin can say that a commit belongs to a branch or tag.
+        assert set(codes(clone.run(*command, "--cache-from", place, "--json"))) <= {"unproved"}
         expected[command].run(*command, "--offline")
         assert clone.snapshot() == expected[command].snapshot()
     clones["fetch",].run("verify")
@@ -151,8 +152,8 @@ def test_offline_lists_all_that_is_missing(agent, registry, tmp_path):
     urls = [line.split('"')[1] for line in agent.read("sendlock.lock").splitlines() if line.startswith("url = ")]
     sources = ("--cache-from", tmp_path / "gone.tar", "--cache-from", f"oci://{registry.host}/acme/cache")
     errors = agent.clone().run("fetch", "--offline", *sources, expect=1).stderr
-    assert len(urls) == 5
-    assert [errors.count(f"{url} ") + errors.count(f"{url}\n") >= 1 for url in urls] == [True] * 5
+    assert len(urls) == 6
+    assert [errors.count(f"{url} ") + errors.count(f"{url}\n") for url in urls] == [1] * 6
     assert "gone.tar: there is no such file or folder" in errors
     assert "acme/cache: the network is needed" in errors
 
@@ -204,7 +205,7 @@ def test_the_api(project, kit):
     clone = project.clone()
     with clone.activated():
         fetched = resolver.fetch(resolver.Project.find(offline=True, cache_from=clone.root / "kit.tar"))
-    assert report.resources == fetched.resources == 7
+    assert report.resources == fetched.resources == 8
 
 
 def test_no_source_loads_no_bundle_code(agent, tmp_path):
@@ -214,6 +215,7 @@ def test_no_source_loads_no_bundle_code(agent, tmp_path):
     loaded = agent.clone().spawn("fetch", "--cache-from", tmp_path / "kit.tar", env=imports).finish().stderr
     assert "resolver.bundles" in loaded
     assert "httpx" not in loaded
+    assert "httpx" not in agent.spawn("fetch", "--cache-from", "oci://example.com/a", env=imports).finish().stderr
 
 
 @settings(max_examples=8)

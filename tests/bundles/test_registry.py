@@ -45,9 +45,9 @@ def test_a_tag_or_digest_in_the_address(agent, kit, forge, place):
     agent.run("bundle", f"{place}@{digest}", expect=2)
 
 
-def test_skopeo_copies_a_bundle_to_a_registry_and_back(both, forge, registry, repository, tmp_path):
+def test_skopeo_copies_a_bundle_to_a_registry_and_back(agent, forge, registry, repository, tmp_path):
     require("skopeo")
-    tag = both.run("bundle", tmp_path / "kit.tar", "--json").json["tag"]
+    tag = agent.run("bundle", tmp_path / "kit.tar", "--json").json["tag"]
     remote = f"{registry.host}/{repository}:{tag}"
     skopeo = ["skopeo", "--insecure-policy", "--tmpdir", tmp_path, "copy", "--src-tls-verify=0", "--dest-tls-verify=0"]
     for source, destination in [
@@ -55,12 +55,12 @@ def test_skopeo_copies_a_bundle_to_a_registry_and_back(both, forge, registry, re
         (f"docker://{remote}", "oci-archive:back.tar"),
         (f"docker://{remote}", "oci:back:latest"),
     ]:
-        environment = both.environ({"XDG_RUNTIME_DIR": str(tmp_path), "HTTPS_PROXY": None, "HTTP_PROXY": None})
+        environment = agent.environ({"XDG_RUNTIME_DIR": str(tmp_path), "HTTPS_PROXY": None, "HTTP_PROXY": None})
         subprocess.run([*skopeo, source, destination], cwd=tmp_path, env=environment, check=True)
     forge.close()
     for source in (f"oci://{registry.host}/{repository}", tmp_path / "back.tar", tmp_path / "back"):
         for command in (["lock", "--check"], ["fetch"]):
-            assert codes(both.clone().run(*command, "--cache-from", source, "--json")) == []
+            assert codes(agent.clone().run(*command, "--cache-from", source, "--json")) == []
 
 
 @pytest.mark.parametrize("kind", ["registry", "folder", "archive"])

@@ -1,0 +1,102 @@
+name: sendlock
+description: Check the lock, fill the cache from it, and verify every byte.
+branding:
+  icon: lock
+  color: blue
+
+inputs:
+  working-directory:
+    description: Where to look for .fullsend and sendlock.yaml, there or above.
+    default: .
+  fullsend-dir:
+    description: One .fullsend directory, to take alone.
+    default: ""
+  cache-from:
+    description: Bundles to try before the origins, one on each line.
+    default: ""
+  cache:
+    description: Whether to keep the store in the Actions cache.
+    default: "true"
+  token:
+    description: A token that can read the locked repositories on this GitHub server.
+    default: ${{ github.token }}
+
+outputs:
+  cache-key:
+    description: What `sendlock cache key` prints.
+    value: ${{ steps.key.outputs.key }}
+  cache-hit:
+    description: Whether the Actions cache had that key.
+    value: ${{ steps.restore.outputs.cache-hit == 'true' }}
+
+# Inputs reach the shell only through variables, so none is ever read as code.
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    - id: install
+      name: Install sendlock
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        home="$RUNNER_TEMP/sendlock"
+        # -I keeps a module in the checkout from standing in for Python's own.
+        "$PYTHON" -I -m venv "$home/venv"
+        scripts="$home/venv/bin"
+        [[ -d $scripts ]] || scripts="$home/venv/Scripts"
+        "$scripts/python" -I -m pip install --quiet --disable-pip-version-check "${GITHUB_ACTION_PATH}[cel]"
+        # Only the command goes on the PATH, so later steps keep their own Python.
+        mkdir -p "$home/bin"
+        cp "$scripts"/sendlock* "$home/bin"
+        echo "$home/bin" >>"$GITHUB_PATH"
+
+    - id: key
+      name: Find the cache key
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FULLSEND_DIR: ${{ inputs.fullsend-dir }}
+      run: |
+        key=$(sendlock cache key ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"})
+        echo "key=$key" >>"$GITHUB_OUTPUT"
+        echo "SENDLOCK_CACHE_DIR=${SENDLOCK_CACHE_DIR:-$RUNNER_TEMP/sendlock/store}" >>"$GITHUB_ENV"
+
+    # Blobs and proofs are hashed whenever they are used. The index and the stamps stay behind.
+    - id: restore
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.key.outputs.key }}
+        path: |
+          ${{ env.SENDLOCK_CACHE_DIR }}/blobs
+          ${{ env.SENDLOCK_CACHE_DIR }}/proofs
+
+    - id: check
+      name: Check, fetch and verify
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FULLSEND_DIR: ${{ inputs.fullsend-dir }}
+        CACHE_FROM: ${{ inputs.cache-from }}
+        GH_TOKEN: ${{ inputs.token }}
+      run: |
+        export SENDLOCK_CACHE_FROM="${CACHE_FROM:-${SENDLOCK_CACHE_FROM:-}}"
+        sendlock lock --check ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
+        sendlock fetch ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
+        sendlock verify ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
+
+    # Saved now and not when the job ends, so nothing that an agent does later can reach the cache.
+    - id: save
+      if: inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        key: ${{ steps.key.outputs.key }}
+        path: |
+          ${{ env.SENDLOCK_CACHE_DIR }}/blobs
+          ${{ env.SENDLOCK_CACHE_DIR }}/proofs
