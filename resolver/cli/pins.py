@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from resolver.pipeline.request import LockReport
 
 _MOST_USERS_SHOWN = 3
-_MOST_FILES_SHOWN = 10
+_MOST_FILES_SHOWN = 30
 _WORDS: "dict[Status, str]" = {
     "current": "up to date",
     "outdated": "outdated",
     "held": "held back",
     "diverged": "diverged",
+    "broken": "gone upstream",
     "unversioned": "without versions",
     "unchecked": "not checked",
 }
@@ -39,7 +40,15 @@ def table(pins: Sequence["PinStatus"]) -> list[str]:
     for pin in pins:
         latest = (str(pin.target) or "-") + (f" (newest: {pin.newest})" if pin.newest else "")
         content = _content(pin) if pin.status == "outdated" else _WORDS[pin.status]
-        rows.append((f"{pin.repository} {pin.path}", str(pin.current) or "-", latest, content, _users(pin)))
+        rows.append(
+            (
+                f"{pin.repository} {pin.path}",
+                str(pin.current) or "-",
+                latest,
+                content,
+                _some(pin.used_by, _MOST_USERS_SHOWN),
+            )
+        )
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
@@ -99,24 +108,25 @@ def _finish(report: "UpdateReport", console: Console) -> None:
 
 
 def _show_moves(pins: Iterable["PinStatus"], console: Console) -> None:
+    """Pins that go the same way often share files, which are listed once."""
+    ways: dict[str, list[PinStatus]] = {}
     for pin in pins:
-        way = f"{str(pin.current) or '-'} -> {str(pin.target) or '-'}"
-        console.say(f"{pin.repository} {pin.path}: {way}, {_content(pin)} ({_users(pin)})")
-        changes = pin.changes or ()
-        shown = changes if console.verbose else changes[:_MOST_FILES_SHOWN]
-        console.say(*(f"  {change.action:<9}{change.path}" for change in shown))
-        if len(shown) < len(changes):
-            console.say(f"  and {len(changes) - len(shown)} more; -v lists them")
+        ways.setdefault(f"{pin.repository}: {str(pin.current) or 'new'} -> {str(pin.target) or 'gone'}", []).append(pin)
+    for way, group in ways.items():
+        users = sorted({name for pin in group for name in pin.used_by})
+        console.say(f"{way}, for {_some(users, _MOST_USERS_SHOWN, console.verbose)}")
+        lines = [f"{'unknown':<9}{pin.path}" for pin in group if pin.changes is None]
+        changes = sorted({change for pin in group for change in pin.changes or ()})
+        lines += [f"{change.action:<9}{change.path}" for change in changes]
+        if len(lines) > _MOST_FILES_SHOWN and not console.verbose:
+            lines[_MOST_FILES_SHOWN:] = [f"and {len(lines) - _MOST_FILES_SHOWN:,} more"]
+        console.say(*(f"  {line}" for line in lines or ["no file in use differs"]))
 
 
 def _content(pin: "PinStatus") -> str:
     if pin.changes is None:
         return "may differ"
     return f"{count(len(pin.changes), 'file')} changed" if pin.changes else "same content"
-
-
-def _users(pin: "PinStatus") -> str:
-    return _some(pin.used_by, _MOST_USERS_SHOWN)
 
 
 def _some(names: Sequence[str], most: int, show_all: bool = False) -> str:

@@ -1,7 +1,7 @@
 """Where a pin goes next: to a newer release, along its branch, or to the ref that the user names."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
@@ -50,6 +50,11 @@ def is_release(tag: str) -> bool:
     return version is not None and version.is_release
 
 
+@lru_cache(maxsize=256)
+def newest_tag(tags: tuple[str, ...], *, releases_only: bool) -> str:
+    return next(iter(newest_first(tags, releases_only=releases_only)), "")
+
+
 def short_name(ref: str) -> str:
     return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
 
@@ -57,7 +62,7 @@ def short_name(ref: str) -> str:
 def revision_of(ref: str, commit: str, refs: "Refs") -> Revision:
     """`commit` under the name `ref`, or where that is an id under the name of its release."""
     if refs.find(ref) is None:
-        return Revision(commit, next(iter(newest_first(tags_at(commit, refs))), ""))
+        return Revision(commit, newest_tag(tags_at(commit, refs), releases_only=True))
     is_tag = short_name(ref) in refs.tags and not ref.startswith("refs/heads/")
     return Revision(commit, refs.default_branch if ref == "HEAD" else short_name(ref), not is_tag)
 
@@ -76,10 +81,10 @@ def tags_at(commit: str, refs: "Refs") -> tuple[str, ...]:
 
 def left_behind(course: Course, repository: str, at: Position, name: str) -> Problem:
     message = f"{course.target} of {repository} does not descend from {course.current.commit[:12]}, so the pin stays"
+    if course.target.name == course.current.name and not course.target.is_branch:
+        message = f"the tag {course.target} of {repository} has been moved to another commit, so the pin stays"
     ref = course.target.name or course.target.commit
-    hint = (
-        f"it may be on a fork or an unmerged branch; `sendlock update {name} --repo {repository} --to {ref}` moves it"
-    )
+    hint = f"to move it all the same, run `sendlock update {name} --repo {repository} --to {ref}`"
     return Problem("diverged", message, at, hint, "warning")
 
 

@@ -65,8 +65,8 @@ class Inventory:
         """A ref means something in one repository only. For a named agent, that is the one with its harness."""
         known = _repositories(self._all())
         if len(known) > 1 and self.names:
-            homes = [site for site in self._all() if site.kind == "harness" or site in self.entries]
-            known = _repositories(homes) or known
+            homes = [site for site in self._all() if site.kind == "harness"]
+            known = _repositories(homes + self.entries) or known
         if len(known) > 1:
             message = f"--to needs one repository, but these pins are on {', '.join(known)}"
             raise error("usage", message, hint=f"choose one, as in --repo {known[0]}")

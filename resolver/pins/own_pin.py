@@ -46,7 +46,9 @@ def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None
         site.at, site.used_by, *site.place, "current" if text == site.written else "outdated", current, target
     )
     pin = pin._replace(changes=differences(old[0] if old else None, new))
-    return pin, Rewrite(site, text, target, current.commit, old_tags)
+    # The URL is about to lose the name of its branch.
+    ref = current.name if current.is_branch and not site.ref and current.name == target.name else None
+    return pin, Rewrite(site, text, target, current.commit, old_tags, ref)
 
 
 def _own_pin(agents: Agents, name: str) -> Site:

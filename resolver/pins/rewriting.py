@@ -47,23 +47,26 @@ def rewritten(workspace: Workspace, rewrites: Iterable[Rewrite]) -> dict[str, by
 
 def _apply(editor: Editor, rewrites: list[Rewrite], names: tuple[str, ...]) -> None:
     """The base config is not ours to edit, so an agent that it registers gets an entry in the top one."""
-    if in_place := [rewrite for rewrite in rewrites if rewrite.site.files == names]:
-        editor.replace_texts(map(_replacement, _once_each(editor, in_place)))
+    in_place = [rewrite for rewrite in rewrites if rewrite.site.files == names]
+    replacements = [_replacement(rewrite) for rewrite in in_place]
+    replacements += [Replacement(site.ref_line, site.ref, ref) for site, *_, ref in in_place if ref and site.ref_line]
+    if replacements:
+        editor.replace_texts(_once_each(editor, replacements))
     for site, text, *_, ref in rewrites:
-        if site.is_registration and (site.files != names or ref is not None):
+        if site.is_registration and (site.files != names or (ref and not site.ref_line)):
             register(editor, site.used_by[0], text, ref=ref)
 
 
-def _once_each(editor: Editor, rewrites: list[Rewrite]) -> Iterator[Rewrite]:
-    """An alias of a list or a mapping gives two fields one written URL."""
+def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Replacement]:
+    """An alias of a list or a mapping gives two fields one written value."""
     targets = ((node.line, target_of(node)) for node in descend(editor.root.node))
     written = Counter((line, node.text) for line, node in targets if isinstance(node, Scalar))
     taken: Counter[tuple[int, str]] = Counter()
-    for rewrite in rewrites:
-        key = rewrite.site.at.line, rewrite.site.written
+    for replacement in replacements:
+        key = replacement.line, replacement.old
         taken[key] += 1
         if taken[key] <= max(written[key], 1):
-            yield rewrite
+            yield replacement
 
 
 def _replacement(rewrite: Rewrite) -> Replacement:

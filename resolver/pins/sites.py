@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind, Lock
 from resolver.graph.direct import references
-from resolver.manifest.config import Config, Registration
+from resolver.manifest.config import TOP_FILE, Config, Registration
 from resolver.manifest.fields import Field
 from resolver.manifest.harness import Layer, Origin, Setting, parse_layer, read_skill_entry
 from resolver.manifest.skill_sources import parse_source
@@ -33,6 +33,8 @@ class Site(NamedTuple):
     """The branch or tag that it is recorded to follow."""
     is_registration: bool = False
     """Whether it is an agent's `source` in the config."""
+    ref_line: int = 0
+    """Where a registration's `ref` stands in the top config, if it does."""
 
     @property
     def is_tree(self) -> bool:
@@ -57,7 +59,11 @@ def registration_site(entry: Registration) -> Site | None:
     if not entry.source or "://" not in entry.source.value:
         return None
     written, at, origin = entry.source
-    return Site(written, "harness", at, (origin.name,), (entry.name,), _locate(written), entry.get("ref"), True)
+    ref = entry.fields.get("ref")
+    ref_line = ref.at.line if ref and ref.origin.name == TOP_FILE else 0
+    return Site(
+        written, "harness", at, (origin.name,), (entry.name,), _locate(written), entry.get("ref"), True, ref_line
+    )
 
 
 def harness_sites(

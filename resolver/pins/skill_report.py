@@ -7,7 +7,7 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.skillset import Entry
 from resolver.pins.contents import Used, differences, read_used
-from resolver.pins.following import is_release, revision_of, short_name
+from resolver.pins.following import newest_tag, revision_of, short_name
 from resolver.pins.locating import unlocked_supply
 from resolver.pins.sites import Site
 from resolver.pins.status import PinStatus, Revision, Status
@@ -70,7 +70,7 @@ class SkillReport:
         """For what `entries` need, and for whatever else moves with them."""
         old, new = _by_identity(self._before), _by_identity(after)
         asked = {address_of(r).identity for site in entries for r, _ in located(self.sections(site))}
-        moved = [key for key in old | new if _version(old.get(key)) != _version(new.get(key))]
+        moved = {key for key in old | new if _version(old.get(key)) != _version(new.get(key))}
         used = self._read(end for key in moved for end in (old.get(key), new.get(key)) if end)
         for key in sorted({*asked, *moved}):
             was, now = old.get(key), new.get(key)
@@ -103,8 +103,8 @@ class SkillReport:
         name = self._revision(held).name
         if not held or not parse_version(name) or held.place.repository not in self.refs:
             return ""
-        tags = [tag for tag in self.refs[held.place.repository].tags if is_release(tag)]
-        newest = newest_first([*tags, name], releases_only=False)[0]
+        release = newest_tag(tuple(self.refs[held.place.repository].tags), releases_only=True)
+        newest = newest_first([release, name], releases_only=False)[0]
         return "" if parse_version(newest) == parse_version(name) else newest
 
     def _read(self, ends: Iterable[_Held]) -> dict[Resource, Used | Problem]:

@@ -1,21 +1,19 @@
 """What is newer for a `sendlock.yaml`. An exact version moves by an edit; the solver moves all the others."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import methodcaller
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
-from resolver.manifest.skill_sources import split_version
 from resolver.manifest.skillset import load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import read_used
-from resolver.pins.following import Course, Standing, chart, is_release, left_behind, short_name
+from resolver.pins.following import Course, Standing, chart, is_release, left_behind, newest_tag, short_name
 from resolver.pins.locating import unlocked_supply
 from resolver.pins.rewriting import Rewrite, rewritten
 from resolver.pins.sites import Site
+from resolver.pins.skill_entries import is_exact, with_version
 from resolver.pins.skill_report import SkillReport, located
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pins.survey import Survey, survey
@@ -27,7 +25,7 @@ from resolver.project import Project
 from resolver.sources.origins import Origins
 from resolver.sources.supply import LOCKED, UPDATED, Trust
 from resolver.sources.urls import split_pin
-from resolver.versions.semver import looks_like_range, newest_first, parse_version
+from resolver.versions.semver import looks_like_range, parse_version
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Refs
@@ -70,9 +68,9 @@ class SkillsPlan:
         self.problems += found.problems
 
     def _baseline(self, entries: Sequence[Site]) -> Lock:
-        """The lock, or where an entry is not in it yet, the one that `lock` would write."""
+        """The lock, or if an entry is not in it, the one that `lock` would write. A local one may need others."""
         locked = {section.source for section in self._lock.sections}
-        is_stale = any(site.location and site.written not in locked for site in entries)
+        is_stale = any(site.written not in locked for site in entries)
         return run.after if is_stale and (run := self._resolve(LOCKED)) else self._lock
 
     def _resolve(self, trust: Trust, names: tuple[str, ...] = ()) -> Run | None:
@@ -120,12 +118,12 @@ class SkillsPlan:
     def _edit_versions(self, entries: list[Site], report: SkillReport, found: Survey, to: str | None) -> list[Site]:
         """Add a rewrite for each entry whose own text must change, and return those that may still move."""
         if to and looks_like_range(to):
-            found.rewrites.extend(Rewrite(s, _with_version(s, to), Revision()) for s in entries if s.location)
+            found.rewrites.extend(Rewrite(s, with_version(s, to), Revision()) for s in entries if s.location)
             return entries
         standings = {
             site: Standing(place.repository, place.ref or "HEAD", root.commit)
             for site in entries
-            if (place := site.location) and (to or _is_exact(site)) and (root := report.root(site))
+            if (place := site.location) and (to or is_exact(site)) and (root := report.root(site))
         }
         places = {standing: site.location for site, standing in standings.items() if site.location}
         courses = chart(self._origins, self._allowed, places, to)
@@ -153,7 +151,7 @@ class SkillsPlan:
                 version = to if target.name == short_name(to) or to == "HEAD" else target.commit
             else:
                 version = target.commit if is_commit(written) else written if target.is_branch else target.name
-            text = _with_version(site, version) + self._new_pin(site, target.commit)
+            text = with_version(site, version) + self._new_pin(site, target.commit)
             yield Rewrite(site, text, target, course.current.commit, course.old_tags)
 
     def _new_pin(self, site: Site, commit: str) -> str:
@@ -166,32 +164,13 @@ class SkillsPlan:
         return f"#sha256={used.digest}"
 
 
-def _is_exact(site: Site) -> bool:
-    ref = site.location.ref if site.location else ""
-    return (
-        is_commit(ref) or is_release(short_name(ref)) or bool(split_pin(site.written)[1] and not looks_like_range(ref))
-    )
-
-
-def _with_version(site: Site, version: str) -> str:
-    """The entry at another version, which goes where the old one stood. Any `#sha256=` is dropped."""
-    assert site.location
-    text, old = split_version(site.written.partition("#")[0] if "://" in site.written else split_pin(site.written)[0])
-    if not old and site.location.ref and not looks_like_range(version):
-        in_path = rf"(?i)^(.*?/{re.escape(site.location.project)}/(?:.*?/)??){re.escape(site.location.ref)}(?=/|$)"
-        text, count = re.subn(in_path, lambda found: found[1] + quote(version, safe="@+"), text, count=1)
-        if count:
-            return text
-    return f"{text}@{version}" if old or version != "HEAD" or site.location.ref else text
-
-
 def _has_news(section: Section, refs: Mapping[str, "Refs"]) -> bool:
     """Whether the solver could choose otherwise than it did."""
     return any(_could_move(resource, place.ref, refs[place.repository]) for resource, place in located([section]))
 
 
 def _could_move(resource: Resource, ref: str, refs: "Refs") -> bool:
-    if parse_version(ref) and newest_first(refs.tags, releases_only=False)[:1] != [ref]:
+    if parse_version(ref) and newest_tag(tuple(refs.tags), releases_only=False) != ref:
         return True
     return not resource.commit.startswith(ref) and refs.find(ref) != resource.commit
 

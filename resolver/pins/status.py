@@ -6,8 +6,9 @@ from resolver.pipeline.request import LockReport
 from resolver.problems import Position, Problem
 from resolver.reports.addresses import SHORT_ID
 
-Status = Literal["current", "outdated", "held", "diverged", "unversioned", "unchecked"]
-"""`held` is as new as its range allows. `diverged` has a target that does not descend from it."""
+Status = Literal["current", "outdated", "held", "diverged", "broken", "unversioned", "unchecked"]
+"""`held` is as new as its range allows. `diverged` has a target that does not descend from it, and
+`broken` one that lacks a file in use."""
 
 
 class Revision(NamedTuple):

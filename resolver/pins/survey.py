@@ -100,9 +100,12 @@ def compare(
 def _judge(
     site: Site, course: Course, pin: PinStatus, ends: Sequence[Used | Problem], found: Survey, records: bool
 ) -> PinStatus:
-    if not ends or isinstance(new := ends[1], Problem):
-        found.problems.extend(could_not_check(pin.path, end, site.at) for end in ends[1:] if isinstance(end, Problem))
+    if not ends:
         return pin._replace(status="unchecked", changes=None)
+    if isinstance(new := ends[1], Problem):
+        is_gone = new.code == "not-found" and course.status == "outdated"
+        found.problems.append(_gone(pin, new) if is_gone else could_not_check(pin.path, new, site.at))
+        return pin._replace(status="broken" if is_gone else "unchecked", changes=None)
     url, digest = split_pin(site.written)
     if course.status != "outdated" and new.digest == digest:
         return pin
@@ -117,11 +120,17 @@ def _judge(
     return pin._replace(status="outdated", current=current, changes=differences(old, new))
 
 
+def _gone(pin: PinStatus, absence: Problem) -> Problem:
+    message = f"{pin.repository} {pin.path} cannot move to {pin.target}"
+    hint = "point the URL at the new path and run `sendlock pin`, or name the agents that are to move without it"
+    return Problem(absence.code, message, pin.at, hint, details=(absence.message,))
+
+
 def _rewrite(site: Site, course: Course, digest: str, records: bool) -> Rewrite:
     """A URL that names a release goes on naming one. Any other gets the commit, since a branch would move again."""
     target = course.target
     written = short_name(site.location.ref) if site.location else ""
-    by_name = is_release(written) and is_release(target.name) and not target.is_branch
+    by_name = is_release(written) and is_release(target.name) and not target.is_branch and target.name != written
     text = f"{url_at(site, target.name if by_name else target.commit)}#sha256={digest}"
     names_ref = bool(course.current.name) and written in (course.current.name, "HEAD")
     ref = None

@@ -60,6 +60,13 @@ def test_target_is_the_recorded_branch_else_the_default(project, kit):
     assert codes(project.run("agent", "update", "fix", "--json", expect=1)) == ["unknown-ref"]
 
 
+def test_branch_in_the_url_is_recorded(project, kit):
+    register(project, kit.commit(FILES).pin(FIX, "next"))
+    ahead = reword(kit, "Next.", branch="next")
+    project.run("agent", "update", "fix")
+    assert project.read("config.yaml").endswith(f"{ahead.pin(FIX)}\n    ref: next\n")
+
+
 def test_given_commit_rebuilds_the_url_and_keeps_the_ref(project, kit):
     first = kit.commit(FILES)
     register(project, f"{kit.url}/blob/{first.id}/{FIX}#sha256={'1' * 64}", ref="gone", name="fix", enabled="false")

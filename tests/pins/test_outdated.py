@@ -109,7 +109,7 @@ def test_failure_after_the_refs(project, forge, kit):
 def test_path_gone_upstream(project, kit):
     inherit(project, kit.commit(FILES))
     kit.commit({"agents/fix.md": None})
-    assert {path: pin["status"] for path, pin in pins(project).items()} == {FIX: "unchecked", REVIEW: "outdated"}
+    assert {path: pin["status"] for path, pin in pins(project).items()} == {FIX: "broken", REVIEW: "outdated"}
     assert "agents/fix.md not found" in project.run("outdated", expect=1).stderr
 
 

@@ -106,6 +106,7 @@ def test_what_shares_a_branch_is_reported_as_moved(project, kit, first):
 def test_dependency_of_a_local_skill(project, kit, first):
     project.write({"../own/SKILL.md": skill("own", dependencies=["acme/kit/skills/tidy@^1"])})
     project.write({"../sendlock.yaml": "allow: [acme]\nskills: [./own]\n"})
+    assert pins(project, expect=0)[TIDY]["current"]["name"] == "v1.0.0"
     project.run("lock")
     second = release(kit, "v1.1.0")
     assert pins(project, expect=1)[TIDY]["used_by"] == ["own"]

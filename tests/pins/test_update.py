@@ -22,7 +22,7 @@ def test_commit_hash_comment_and_locks_move_together(project, releases):
     first, second = releases
     inherit(project, first, "  # v1.0.0")
     assert project.run("update", "fix").stdout.splitlines() == [
-        "acme/kit harness/fix.yaml: v1.0.0 -> v1.1.0, 2 files changed (fix)",
+        "acme/kit: v1.0.0 -> v1.1.0, for fix",
         "  modified agents/fix.md",
         "  modified harness/fix.yaml",
         "Moved 1 pin.",
@@ -140,6 +140,23 @@ def test_url_at_a_branch_gets_the_commit(project, kit, releases, locked):
     head = kit.commit({FIX: FILES[FIX] + "model: sonnet\n"})
     project.run("update")
     assert project.read(FIX) == f"base: {head.pin(FIX)}\n"
+
+
+def test_moved_release_tag_is_followed_only_on_request(project, kit, releases):
+    project.write({FIX: f"base: {releases[1].pin(FIX, 'v1.1.0')}\n"})
+    project.run("lock")
+    swapped = reword(kit, "Swapped.", "v1.1.0")
+    assert "the tag v1.1.0 of acme/kit has been moved" in project.run("update").stderr
+    assert swapped.id not in project.read("sendlock.lock")
+    project.run("update", "--to", "v1.1.0")
+    assert project.read(FIX) == f"base: {swapped.pin(FIX)}\n"
+
+
+def test_commit_that_was_rewritten_away(project, kit, releases):
+    project.write({FIX: f"base: {releases[0].pin(FIX, 'a' * 40)}\n"})
+    assert codes(project.run("update", "--json")) == ["diverged"]
+    assert "unknown  harness/fix.yaml" in project.run("update", "--to", "main").stdout
+    assert project.read(FIX) == f"base: {releases[1].pin(FIX)}\n"
 
 
 def test_shared_and_linked_files(project, releases):
