@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from resolver.installing.discovery import MARKER, objection, roots_of, skills_in, subagents_in
+from resolver.installing.demands import objection
+from resolver.installing.discovery import MARKER, roots_of, skills_in, subagents_in
 from resolver.installing.packages import Package
 from resolver.installing.places import Place, Scope, label_of
 from resolver.installing.targets import SHARED, TARGETS, Target
@@ -42,10 +43,10 @@ def _rejections(package: Package, readers: Sequence[Target]) -> Iterator[Problem
     front = frontmatter_in(package.files[MARKER])
     objectors: dict[str, list[str]] = {}
     for target in readers:
-        if reason := objection(target, package.name, front):
+        if reason := objection(target, package.files[MARKER].data, front):
             objectors.setdefault(reason, []).append(target.title)
     for reason, titles in objectors.items():
-        message = f"{' and '.join(titles)} will reject {package.title}: {reason}"
+        message = f"{_all_of(titles)} will reject {package.title}: {reason}"
         hint = front.flaws[0].hint if front.flaws else f"correct its {MARKER}, or replace that file with an override"
         yield Problem("rejected", message, package.at, hint, "warning")
 
@@ -53,7 +54,7 @@ def _rejections(package: Package, readers: Sequence[Target]) -> Iterator[Problem
 def _nested(package: Package, targets: Sequence[Target]) -> Iterator[Problem]:
     nested = [path for path in package.files if path.endswith(f"/{MARKER}")]
     if nested and (titles := [target.title for target in targets if target.finds_nested]):
-        message = f"{' and '.join(titles)} will load {', '.join(nested)} in {package.title} as a skill of its own"
+        message = f"{_all_of(titles)} will load {', '.join(nested)} in {package.title} as a skill of its own"
         yield Problem("nested-skill", message, package.at, "if unwanted, remove it with a null override", "warning")
 
 
@@ -90,3 +91,7 @@ def _without_subagents(chosen: Sequence[str]) -> Iterator[Problem]:
     if skipped == list(chosen) or (skipped := [name for name in skipped if name != "agents"]):
         message = f"subagents are not installed for {', '.join(skipped)}"
         yield Problem("no-subagents", message, None, f"the targets that take them are {', '.join(able)}", "warning")
+
+
+def _all_of(titles: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(titles[:-1]), titles[-1])))

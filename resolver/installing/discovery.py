@@ -1,7 +1,6 @@
 """What a tool finds in its folders, and which of that it loads."""
 
 import os
-import re
 import tomllib
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
 from resolver.files import read_bytes
+from resolver.installing.demands import name_in, objection
 from resolver.installing.places import label_of, locate
 from resolver.installing.survey import Mark, survey, without_litter
 from resolver.installing.targets import Target, is_users
@@ -16,7 +16,6 @@ from resolver.manifest.skill import Frontmatter, parse_frontmatter
 from resolver.project import SKILLS_MANIFEST
 
 MARKER = "SKILL.md"
-MAX_DESCRIPTION = 1024
 _MAX_NESTING = 6
 
 Level = Literal["project", "user", "built-in"]
@@ -81,10 +80,9 @@ def skills_in(root: Root, target: Target, passing_over: Container[str] = ()) -> 
         if not os.path.isdir(path) or (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
-        if (front := _frontmatter(os.path.join(path, MARKER))) is not None:
-            folder = os.path.basename(path)
-            name = folder if target.goes_by_folder else front.name or folder
-            reason = objection(target, name, front)
+        if (marker := _read(os.path.join(path, MARKER))) is not None:
+            front = parse_frontmatter(marker, MARKER)
+            name, reason = name_in(target, os.path.basename(path), front), objection(target, marker, front)
             yield Sighting(name, path, root, front, "rejected" if reason else "loaded", reason)
         if target.finds_nested and depth < _MAX_NESTING:
             pending += ((inner, depth + 1) for inner in _entries(path, target))
@@ -94,23 +92,9 @@ def subagents_in(root: Root, target: Target, passing_over: Container[str] = ()) 
     for path in _entries(root.path, target):
         stem, ending = os.path.splitext(os.path.basename(path))
         if ending == target.subagent_ending and stem + ending not in passing_over:
-            front = _profile(path) if ending == ".toml" else _frontmatter(path)
+            text = _read(path)
+            front = None if text is None else _profile(text) if ending == ".toml" else parse_frontmatter(text, path)
             yield from [Sighting(front.name or stem, path, root, front)] if front else []
-
-
-def objection(target: Target, name: str, front: Frontmatter) -> str:
-    """Why the tool rejects the skill, if it does."""
-    faults = {
-        "yaml": bool(front.flaws) and "its frontmatter is not valid YAML",
-        "name": not re.fullmatch(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*", front.name)
-        and "it declares no name of up to 64 lowercase letters, digits and single hyphens",
-        "description": not front.description and "it has no description",
-        "short-description": len(front.description) > MAX_DESCRIPTION
-        and f"its description has more than {MAX_DESCRIPTION:,} characters",
-    }
-    if name in target.reserved:
-        return "a built-in skill has that name"
-    return next((fault for demand in target.demands if (fault := faults[demand])), "")
 
 
 def settle(sightings: Sequence[Sighting], twins: str) -> list[Sighting]:
@@ -140,15 +124,15 @@ def _entries(folder: str, target: Target) -> list[str]:
     return [os.path.join(folder, name) for name in names if target.finds_hidden or not name.startswith(".")]
 
 
-def _frontmatter(path: str) -> Frontmatter | None:
+def _read(path: str) -> bytes | None:
     with suppress(OSError):
-        return parse_frontmatter(read_bytes(path, MAX_FILE_BYTES), label_of(path))
+        return read_bytes(path, MAX_FILE_BYTES)
     return None
 
 
-def _profile(path: str) -> Frontmatter | None:
-    with suppress(OSError, ValueError):
-        profile = tomllib.loads(read_bytes(path, MAX_FILE_BYTES).decode())
+def _profile(text: bytes) -> Frontmatter | None:
+    with suppress(ValueError):
+        profile = tomllib.loads(text.decode())
         if profile.get("agent_type") == "subagent":
             return Frontmatter(description=str(profile.get("description", "")))
     return None

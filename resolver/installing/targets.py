@@ -9,7 +9,16 @@ from resolver.problems import Position, Problem
 
 Form = Literal["skill", "claude", "opencode", "vibe-profile", "vibe-prompt"]
 """What a folder holds: skills, or subagents as one tool spells them."""
-Demand = Literal["yaml", "name", "description", "short-description"]
+Demand = Literal[
+    "no-byte-order-mark",
+    "frontmatter",
+    "yaml",
+    "yaml-but-for-colons",
+    "name",
+    "plain-name",
+    "description",
+    "short-description",
+]
 
 HOMES = {
     "claude": ("CLAUDE_CONFIG_DIR", "~/.claude"),
@@ -47,7 +56,7 @@ class Target(NamedTuple):
     searches_upward: bool = False
     finds_nested: bool = False
     finds_hidden: bool = False
-    goes_by_folder: bool = False
+    naming: Literal["declared", "folder", "folder-if-odd", "hyphenated"] = "declared"
     dropped_by: tuple[str, tuple[str, ...]] = ("", ())
     """A variable that, when set, stops it from reading some of `skills`."""
     extra_paths_in: tuple[str, ...] = ()
@@ -67,6 +76,7 @@ TARGETS = {
         (Shelf("skill", ".claude/skills", "{claude}/skills"), Shelf("claude", ".claude/agents", "{claude}/agents")),
         skills=("{claude}/skills", ".claude/skills"),
         subagents=(".claude/agents", "{claude}/agents"),
+        naming="folder-if-odd",
         searches_upward=True,
         finds_hidden=True,
     ),
@@ -79,6 +89,7 @@ TARGETS = {
         skills=(".opencode/skills", "{config}/opencode/skills", "{opencode}/skills", *_BORROWED_BY_OPENCODE),
         subagents=("{opencode}/agents", ".opencode/agents", "{config}/opencode/agents"),
         twins="any",
+        demands=("yaml-but-for-colons", "name"),
         searches_upward=True,
         finds_nested=True,
         finds_hidden=True,
@@ -94,7 +105,7 @@ TARGETS = {
         skills=(".vibe/skills", ".agents/skills", "{vibe}/skills", "~/.agents/skills"),
         subagents=(".vibe/agents", "{vibe}/agents"),
         subagent_ending=".toml",
-        demands=("yaml", "name", "description", "short-description"),
+        demands=("yaml", "name", "plain-name", "description", "short-description"),
         reserved=("vibe", "skill-creator"),
         finds_hidden=True,
         extra_paths_in=(".vibe/config.toml", "{vibe}/config.toml"),
@@ -103,13 +114,14 @@ TARGETS = {
         "fuseraft",
         (Shelf("skill", ".fuseraft/skills", "~/.fuseraft/skills"),),
         skills=(".fuseraft/skills", ".agents/skills", "~/.fuseraft/skills", "~/.agents/skills"),
-        goes_by_folder=True,
+        naming="folder",
     ),
     "codex": Target(
         "Codex",
         (SHARED,),
         skills=(".agents/skills", ".codex/skills", "~/.agents/skills", "{codex}/skills"),
         twins="all",
+        demands=("no-byte-order-mark", "description"),
         searches_upward=True,
         finds_nested=True,
     ),
@@ -117,12 +129,14 @@ TARGETS = {
         "Gemini CLI",
         (Shelf("skill", ".gemini/skills", "{gemini}/.gemini/skills"),),
         skills=(".agents/skills", ".gemini/skills", "{gemini}/.agents/skills", "{gemini}/.gemini/skills"),
+        demands=("name", "description"),
     ),
     "copilot": Target(
         "Copilot CLI",
         (Shelf("skill", ".github/skills", "{copilot}/skills"),),
         skills=(".github/skills", ".agents/skills", ".claude/skills", "{copilot}/skills", "~/.agents/skills"),
-        demands=("yaml", "short-description"),
+        demands=("frontmatter", "yaml", "short-description"),
+        naming="hyphenated",
         dropped_by=("COPILOT_HOME", ("~/.agents/skills",)),
     ),
     "cursor": Target(

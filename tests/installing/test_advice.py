@@ -14,7 +14,9 @@ def test_broken_frontmatter_installs_unaltered_and_never_in_silence(project, kit
     kit.commit({"skills/odd/SKILL.md": AWKWARD})
     manifest(project, "acme/kit/skills/odd")
     (problem,) = problems(project, "install", expect=0)
-    assert problem["message"] == "Vibe and Copilot CLI will reject skill ship: its frontmatter is not valid YAML"
+    assert (
+        problem["message"] == "opencode, Vibe and Copilot CLI will reject skill ship: its frontmatter is not valid YAML"
+    )
     assert 'description: "Ship it: build, tag, push"' in problem["hint"]
     assert project.read("../.claude/skills/ship/SKILL.md") == AWKWARD
     assert warnings(project, "--target", "claude") == []
@@ -27,7 +29,16 @@ def test_broken_frontmatter_installs_unaltered_and_never_in_silence(project, kit
     [
         ({"s/SKILL.md": skill("s", description="x" * 1024)}, "vibe", None),
         ({"s/SKILL.md": skill("s", description="x" * 1025)}, "copilot", "Copilot CLI will reject skill s: its desc"),
-        ({"s/SKILL.md": skill("My Skill")}, "vibe", "Vibe will reject skill s: it declares no name"),
+        ({"s/SKILL.md": skill("My Skill")}, "vibe", "Vibe will reject skill s: its name is not"),
+        (
+            {"s/SKILL.md": "---\ndescription: Unnamed.\n---\n"},
+            "gemini",
+            "Gemini CLI will reject skill s: it declares no",
+        ),
+        ({"s/SKILL.md": "---\nname: s\ndescription: Ship: now\n---\n"}, "opencode", None),
+        ({"s/SKILL.md": "\ufeff" + skill("s")}, "codex", "Codex will reject skill s: its SKILL.md starts with a byte"),
+        ({"s/SKILL.md": "---\nname: s\n---\n"}, "codex", "Codex will reject skill s: it has no description"),
+        ({"s/SKILL.md": "Text.\n"}, "copilot", "Copilot CLI will reject skill s: it has no frontmatter"),
         ({"s/SKILL.md": skill("skill-creator")}, "vibe", "Vibe will reject skill skill-creator: a built-in"),
         ({"s/skill.md": skill("s")}, "claude", "skill s has no file named SKILL.md"),
         ({"s/SKILL.md": skill("s"), "s/in/SKILL.md": skill("in")}, "codex", "Codex will load in/SKILL.md"),
