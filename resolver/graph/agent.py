@@ -83,8 +83,8 @@ class Agent:
 
     def resolve(self) -> Steps["Agent"]:
         with self.problems:
-            if not self.target.name.isprintable():
-                message = f"the agent name {self.target.name!r} is not printable UTF-8"
+            if self.target.name.encode(errors="replace").decode() != self.target.name:
+                message = f"the agent name {self.target.name!r} is not UTF-8"
                 raise error("invalid-harness", message, self.target.source.at, hint="rename it")
             self.chain = yield from load_chain(self.target.source, self.workspace, self._trail)
             inherited = {forge: self._inherited(forge) for forge in forges_of(self.layers, self.target.scope.forge)}

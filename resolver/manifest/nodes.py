@@ -4,6 +4,7 @@ fullsend decodes by the type of the target field, so `on`, `010` and `1.10` must
 for them. Nodes are built from parser events, which also lets us bound nesting and aliases as they arrive.
 """
 
+import re
 from typing import Any
 
 import yaml
@@ -94,14 +95,24 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, 
         if "nesting depth" in str(failure.problem):
             # libyaml looks ahead, and may meet its own limit before we have seen ours.
             raise _too_much(_TOO_DEEP, file, at.line) from None
-        hint = "check the indentation and brackets, and quote any value that holds `: ` or starts with a symbol"
-        raise error("invalid-yaml", f"invalid YAML: {failure.problem}{began}", at, hint=hint) from None
+        raise error(
+            "invalid-yaml", f"invalid YAML: {failure.problem}{began}", at, hint=_hint(data, first_line)
+        ) from None
     except (yaml.YAMLError, UnicodeError) as failure:
         at = Position(file, data.count(b"\n", 0, getattr(failure, "position", 0)) + first_line)
         message = f"invalid YAML: {getattr(failure, 'reason', failure)}"
         raise error("invalid-yaml", message, at, hint="save the file as UTF-8, without control characters") from None
     finally:
         parser.dispose()
+
+
+def _hint(data: bytes, first_line: int) -> str:
+    """Name the causes that an editor does not show."""
+    for pattern, cause in ((rb"(?m)^ *+\t", "tab"), (rb"(?m)(?:^ *+-?|:)\xc2\xa0", "non-breaking space")):
+        if found := re.search(pattern, data):
+            line = data.count(b"\n", 0, found.start()) + first_line
+            return f"write spaces in place of the {cause} on line {line}"
+    return "check the indentation and brackets, and quote any value that holds `: ` or starts with a symbol"
 
 
 def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | None:

@@ -11,6 +11,7 @@ MARKERS = ("SKILL.md", "skill.md", "Skill.md")
 
 _OPENING = rb"[ \t]*---[ \t\r]*\n"
 _CLOSING = rb"(?m)^[ \t]*---[ \t\r]*$\n?"
+_UNREAD_OPENING = rb"---\r+[^\s]|\xff\xfe-\x00-|\xfe\xff\x00-\x00-"
 
 
 class Requirement(NamedTuple):
@@ -43,6 +44,12 @@ def is_valid_identity(name: str) -> bool:
 def parse_frontmatter(data: bytes, file: str) -> Frontmatter:
     """Never fails: what cannot be read becomes a flaw."""
     data = data.removeprefix(codecs.BOM_UTF8)
+    if re.match(_UNREAD_OPENING, data):
+        message = "the frontmatter is not read, because the file is in UTF-16 or its lines end in CR alone"
+        flaw = Problem(
+            "invalid-frontmatter", message, Position(file, 1), "save it as UTF-8, with LF or CRLF", "warning"
+        )
+        return Frontmatter(flaws=(flaw,), body=data)
     opening = re.match(_OPENING, data)
     closing = re.compile(_CLOSING).search(data, opening.end()) if opening else None
     if not opening or not closing:

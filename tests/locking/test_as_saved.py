@@ -8,7 +8,7 @@ import yaml
 
 from tests.support import skill
 
-from .helpers import LOCKS, add_agent, labels, lock_bytes, publish_base, resources
+from .helpers import LOCKS, add_agent, error_of, labels, lock_bytes, publish_base, resources, warnings_of
 
 ANY_TEXT = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
@@ -83,3 +83,18 @@ def test_a_checkout_turned_to_crlf_passes_the_check_and_is_not_rewritten(locked)
 
     assert [(problem["severity"], problem["code"]) for problem in problems] == [("warning", "line-endings")]
     assert lock_bytes(locked) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("skills:\n\t- a\n", "tab on line 2"), ("a: b\nrole:\xa0c\nd: e\n", "non-breaking space on line 2")],
+)
+def test_white_space_that_yaml_forbids_is_named(project, text, cause):
+    project.write({"harness/a.yaml": text})
+    assert error_of(project)["hint"].endswith(cause)
+
+
+@pytest.mark.parametrize("text", [skill("s").replace("\n", "\r"), skill("s").encode("utf-16")], ids=["cr", "utf-16"])
+def test_frontmatter_that_fullsend_would_not_see_gets_a_warning(forge, project, text):
+    add_agent(project, skills=[forge.repo("acme/kit").commit({"s/SKILL.md": text}).pin("s")])
+    assert [problem["code"] for problem in warnings_of(project)] == ["invalid-frontmatter"]

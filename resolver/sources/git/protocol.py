@@ -54,7 +54,7 @@ def packets(body: bytes) -> Iterator[memoryview]:
         if payload := view[offset + 4 : offset + size]:
             if payload[0] == _ERROR_BAND:
                 raise Transient(f"the server says: {_text(payload[1:300])}")
-            if payload[:4] == b"ERR ":
+            if bytes(payload[:4]) == b"ERR ":
                 raise _refusal(_text(payload[4:300]))
             yield payload
         offset += max(size, 4)
