@@ -180,8 +180,11 @@ class AgentsRun(Run):
         )
 
     def check_rendered(self) -> Iterator[Problem]:
+        # An agent that `staleness` reports needs no second error.
+        stale = () if self.is_first_lock else {change.section.name for change in self.changes()}
         for name, agent in self.agents.items():
-            yield from rendering.check_entry(agent, self._pieces.get(name), self.stored)
+            if name not in stale:
+                yield from rendering.check_entry(agent, self._pieces.get(name), self.stored)
         gone = (name for name in self.stored.pieces if name not in self.agents and not self._carries_over(name))
         yield from (rendering.no_agent(name, self.stored) for name in gone)
 

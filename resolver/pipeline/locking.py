@@ -9,14 +9,15 @@ from lockfiles import fullsend, native
 from resolver.checks.refs import check_refs
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.agents import AgentsRun
+from resolver.pipeline.merging import resolve_merge, settle_refs
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
-from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock_sides
+from resolver.pipeline.stored import MAX_LOCK_BYTES
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project, distinct_projects
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED, PROVED, UPDATED, Pins
+from resolver.sources.supply import FROZEN, LOCKED, PROVED, UPDATED, Trust
 from resolver.store.stamp import URL_INDEX, Stamp, Stamped
 
 if TYPE_CHECKING:
@@ -27,10 +28,9 @@ def relock(project: Project, request: Request, update: bool, stamps: Mapping[str
     with holding(project):
         with Origins(project) as origins:
             if request.merge:
-                runs = _resolve_merge(project, origins, request)
+                runs = resolve_merge(project, origins, request)
             else:
-                runs = open_runs(project, origins, UPDATED if update and not project.offline else LOCKED, request)
-                resolve_all(runs)
+                runs = _resolve(project, origins, request, UPDATED if update and not project.offline else LOCKED)
             report = write(runs)
         # Only now does the store hold all that was fetched.
         for run in runs:
@@ -40,24 +40,13 @@ def relock(project: Project, request: Request, update: bool, stamps: Mapping[str
     return report._replace(warnings=report.warnings + tuple(origins.warnings))
 
 
-def _resolve_merge(project: Project, origins: Origins, request: Request) -> list[Run]:
-    """A ref that the sides disagree on goes to its tip or, if the manifests' pins forbid that, to one side's commit."""
-    failures = []
-    for side in (None, 0, -1):
-        # Git merges by lines, so it can pair one side's URL with the other's digest: none is trusted.
-        runs = open_runs(project, origins, PROVED, request)
-        if side is not None:
-            for run in runs:
-                run.supply.commits |= Pins.of(read_lock_sides(run.workspace, merge=True)[side].sections).commits
-        try:
-            resolve_all(runs)
-        except SendlockError as failure:
-            failures.append(failure)
-            if not any(problem.code in ("integrity", "unproved") for problem in failure.problems):
-                break
-        else:
-            return runs
-    raise failures[0]
+def _resolve(project: Project, origins: Origins, request: Request, trust: Trust) -> list[Run]:
+    runs = open_runs(project, origins, trust, request)
+    for run in runs:
+        if trust.refs:
+            settle_refs(run, origins, [run.before])
+    resolve_all(runs)
+    return runs
 
 
 def _leave_stamp(stamp: Stamp, run: Run) -> None:

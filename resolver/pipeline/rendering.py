@@ -1,10 +1,12 @@
 """Keeping `lock.yaml` in step with the resolved agents, beside teammates who may still run `fullsend lock`."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from lockfiles import fullsend
 from lockfiles.digests import file_digest, is_commit, tree_digest
 from resolver.graph.agent import Agent
+from resolver.graph.direct import direct_uses
 from resolver.graph.replay import entry_of, why_left_out
 from resolver.pipeline.stored import FullsendLock
 from resolver.problems import Position, Problem
@@ -14,6 +16,7 @@ LACKING_BYTES = frozenset({"not-cached", "unproved"})
 """The codes of errors that say nothing against the manifests."""
 
 _RELOCK = "run `sendlock lock`"
+_REWRITE = "find out who changed lock.yaml or a base; `sendlock lock` writes it afresh"
 
 
 def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
@@ -83,7 +86,18 @@ def _check_dependencies(agent: Agent, entry: fullsend.Entry, at: Position) -> It
             message = f"the files listed for {url} do not add up to its digest"
         else:
             continue
-        yield Problem("lock-mismatch", message, at, "find out who changed lock.yaml; `sendlock lock` writes it afresh")
+        yield Problem("lock-mismatch", message, at, _REWRITE)
+    for url in sorted(_must_list(agent) - {dependency.url for dependency in entry.dependencies}):
+        message = f"the entry of agent {agent.target.name} lacks {url}, so fullsend would run the agent without it"
+        yield Problem("lock-mismatch", message, at, _REWRITE)
+
+
+def _must_list(agent: Agent) -> set[str]:
+    """The pinned URLs that all variants share, less those that fullsend does not need listed."""
+    by_variant = ((*direct_uses(variant.harness), *variant.direct) for variant in agent.variants)
+    return set.intersection(
+        *({use.url for use in uses if not re.search(r"^policy\[|\.overrides\[", use.label)} for uses in by_variant)
+    )
 
 
 def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Iterator[Problem]:

@@ -24,7 +24,6 @@ _TIMESTAMP_LINE = rf"\n(?:generated_at| {{8}}resolved_at| {{14}}fetched_at): {TI
 @contextmanager
 def reading(file: str) -> Iterator[None]:
     """Turn a lock format's complaints into ours."""
-    restore = "restore it from version control, or delete it to lock afresh"
     try:
         yield
     except ConflictedLock as conflict:
@@ -35,7 +34,8 @@ def reading(file: str) -> Iterator[None]:
     except NewerLock as newer:
         raise error("newer-lock", f"cannot read the lock: {newer}", Position(file), hint="upgrade sendlock") from None
     except (UnreadableLock, UnicodeError) as failure:
-        raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=restore) from None
+        hint = f"restore it from version control, or delete it; after a merge, run `{_merge_command(file)}`"
+        raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=hint) from None
 
 
 def _merge_command(file: str) -> str:
@@ -67,6 +67,11 @@ def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
             if not merge or text is None:
                 raise
             return [salvage(side) for side in sides(text)]
+        except UnreadableLock:
+            # A merge can break a lock without any conflict.
+            if not merge or text is None or not (remains := salvage(text)).sections:
+                raise
+            return [remains, remains]
 
 
 class FullsendLock:
@@ -80,20 +85,20 @@ class FullsendLock:
             text = _text(workspace, fullsend.FILE_NAME)
             self.exists = text is not None
             try:
-                refuse_conflicts(text or "")
-            except ConflictedLock:
-                if not merge:
+                self.pieces = {} if text is None else self._split(text)
+            except UnreadableLock as failure:
+                if not merge or isinstance(failure, NewerLock):
                     raise
-                self.is_conflicted, text = True, None
-            # Less its timestamps, what fullsend writes has our layout, and so needs no parsing either.
-            if text and "\ngenerated_at: " in text[:200]:
-                pieces = fullsend.split(re.sub(_TIMESTAMP_LINE, "", text))
-            else:
-                pieces = {} if text is None else fullsend.split(text)
-            if pieces is None:
-                self._entries = self._parse(text or "")
-                pieces = {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
-        self.pieces = pieces
+                self.is_conflicted, self.pieces = True, {}
+
+    def _split(self, text: str) -> dict[str, str]:
+        refuse_conflicts(text)
+        # Less its timestamps, what fullsend writes has our layout, and so needs no parsing either.
+        pieces = fullsend.split(re.sub(_TIMESTAMP_LINE, "", text) if "\ngenerated_at: " in text[:200] else text)
+        if pieces is None:
+            self._entries = self._parse(text)
+            return {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
+        return pieces
 
     def entry(self, name: str) -> fullsend.Entry:
         if name not in self._entries:

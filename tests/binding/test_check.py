@@ -59,7 +59,7 @@ def test_an_inherited_file_pointed_at_another_repository_with_its_true_digest(lo
 
     result = failed_check(locked)
 
-    assert codes(result) == {"stale-lock", "lock-mismatch"}
+    assert codes(result) == {"stale-lock"}
     assert f"- {other.raw('agents/worker.md')}" in result.stdout
 
 

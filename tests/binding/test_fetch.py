@@ -95,6 +95,13 @@ def test_a_lone_lock_yaml_that_is_stale_or_lacks_an_agent_fails(locked, world):
     assert codes(clone.run("fetch", "--json", expect=1)) == {"stale-lock", "lock-yaml-incomplete"}
 
 
+def test_a_lone_lock_yaml_does_not_hide_an_edited_local_base(locked, world):
+    locked.write({"sendlock.lock": None, "bases/team.yaml": world.child("notes")})
+
+    for command in ("fetch", "verify"):
+        assert f"alpha lacks {world.library.tree('skills/notes')}" in locked.run(command, expect=1).stderr
+
+
 def test_a_lone_lock_yaml_with_a_script_locked_without_its_folder(locked, world):
     """fullsend writes such an entry after a network failure."""
     clone = lone(locked)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support import harness, skill
 from tests.support.checkout import git
 
-from .world import codes, from_scratch, locks_of, skills_only, solo
+from .world import codes, edit, from_scratch, locks_of, skills_only, solo
 
 
 def merge(project, ours, theirs, style="merge"):
@@ -90,12 +90,41 @@ def test_a_disputed_branch_goes_to_the_side_that_the_manifest_pins(world, projec
 
     move()
     merge(project, move, move)
-    git(project, "checkout", "--theirs", ".fullsend/harness/one.yaml")
+    git(project, "checkout", "--theirs", ".fullsend/harness/one.yaml")  # the older of the two
     world.library.repo.commit({"skills/notes/SKILL.md": skill("notes", "Unreviewed.\n")})
 
     repair(project)
     assert commits[1].id in project.read("sendlock.lock")
     project.run("lock", "--check")
+
+
+@pytest.mark.parametrize("flags", [(), ("--merge",)])
+def test_a_branch_locked_at_two_commits_goes_to_the_newer_and_no_further(world, project, flags):
+    project.write({"harness/a.yaml": world.child(ref="main"), "harness/z.yaml": world.child(ref="main")})
+    project.run("lock")
+    newer, unreviewed = (world.kit.repo.commit({"README.md": text}) for text in ("Newer.", "Unreviewed."))
+    first, header, second = project.read("sendlock.lock").partition("[agents.z]")
+    project.write({"sendlock.lock": first + header + second.replace(world.kit.id, newer.id)})
+
+    project.run("lock", *flags)
+    text = project.read("sendlock.lock")
+    assert newer.id in text and world.kit.id not in text and unreviewed.id not in text
+
+
+@pytest.mark.parametrize("damage", ["commit of another repository", "repeated key"])
+def test_what_a_merge_by_lines_breaks_without_a_conflict_is_repaired(world, project, damage):
+    world.fill(project, ref="main").run("lock")
+    before = locks_of(project)
+    world.kit.repo.commit({"README.md": "Unreviewed."})
+    if damage == "repeated key":
+        edit(project, "sendlock.lock", 'kind = "scripts"\n', 'kind = "scripts"\n' * 2)
+        edit(project, "lock.yaml", "    omega:", "    alpha:")
+        assert "sendlock lock --merge" in project.run("lock", expect=1).stderr
+    else:
+        project.write({"sendlock.lock": before["sendlock.lock"].replace(f'"{world.kit.id}', f'"{world.library.id}', 1)})
+
+    project.run("lock", "--merge")
+    assert locks_of(project) == before
 
 
 def test_the_lock_of_skills_is_repaired_too(world, project):

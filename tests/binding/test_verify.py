@@ -1,6 +1,7 @@
 """`verify` finds every change to what is locked, and only to that."""
 
 import json
+import re
 import shutil
 import socket
 
@@ -159,6 +160,16 @@ def test_a_lock_yaml_that_contradicts_the_lock(locked, world, what):
         assert codes(locked.run(*command, "--json", expect=1)) == {"lock-mismatch"}
     locked.run("lock")
     assert locked.snapshot() == before
+
+
+@pytest.mark.parametrize("name", ["review", "style"])
+def test_a_skill_dropped_from_lock_yaml_fails_since_fullsend_would_run_without_it(locked, name):
+    url = re.search(rf"url: (.*/skills/{name})\n", locked.read("lock.yaml"))[1]
+    pattern = rf" {{12}}- field: .*\n {{14}}url: {url}\n( {{14}}.*\n)+"
+    locked.write({"lock.yaml": re.sub(pattern, "", locked.read("lock.yaml"))})
+
+    for command in (("verify",), ("fetch",), ("lock", "--check")):
+        assert f"alpha lacks {url}" in locked.run(*command, expect=1).stderr
 
 
 def test_the_timestamps_that_fullsend_writes_are_no_finding_and_cause_no_rewrite(locked):
