@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
+from resolver.installing.receipts import installed_in
 from resolver.manifest.skill import MARKERS
 from resolver.manifest.skill_sources import Item, Source
 from resolver.manifest.workspace import Workspace
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     folder = posixpath.dirname(pattern.path)
-    paths = [posixpath.join(folder, name) for name in workspace.names(folder)]
+    copies = installed_in(workspace.path(folder))
+    paths = [posixpath.join(folder, name) for name in workspace.names(folder) if name not in copies]
     if not pattern.is_skill:
         return [path for path in paths if path.endswith(".md")]
     return [path for path in paths if any(workspace.read(f"{path}/{marker}") is not None for marker in MARKERS)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from lockfiles.model import Lock, Section
 from resolver.content import Content
@@ -34,19 +35,19 @@ class SkillsRun(Run):
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
         self.supply = Supply(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
-        self._moving = (
-            [] if trust.refs else [s for s in self.before.sections if not request.names or s.name in request.names]
-        )
+        names = set(request.names)
+        self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
         moving = {ref_of(place) for section in self._moving for r in section.resources if (place := locate(r.url))}
         if request.names:
             self.supply.commits |= {ref: commit for ref, commit in self.pins.commits.items() if ref not in moving}
 
     def knows(self, name: str) -> bool:
-        names = (
-            *(section.name for section in self.before.sections),
-            *(e.source.item.folder_name for e in self.manifest.entries),
-        )
-        return name in names
+        return name in self._names
+
+    @cached_property
+    def _names(self) -> set[str]:
+        listed = {entry.source.item.folder_name for entry in self.manifest.entries}
+        return listed | {section.name for section in self.before.sections}
 
     def resolve(self) -> None:
         for name in (name for name in self.request.names if not self.knows(name)):

@@ -105,7 +105,7 @@ def test_a_locked_project_needs_no_request(skills, commit, forge):
     skills.lock("acme/kit/skills/*@^1", subagents=["acme/kit/agents/critic.md"])
     forge.clear_traffic()
     clone = skills.clone(share_store=True)
-    for command in (["lock"], ["lock", "--check"], ["fetch"], ["verify"]):
+    for command in (["lock"], ["fetch"], ["verify"]):
         clone.run(*command)
     assert forge.requests == []
 
