@@ -47,6 +47,7 @@ class _Audit:
         self._command = scope.command
         self._names = {source: name for name in self.receipt.units for _, source in self.receipt.of(name, "source")}
         self._checked: set[str] = set()
+        self._is_untouched = not self.receipt.rows
 
     def check(self, *, is_wanted: bool) -> Problems:
         problems = Problems()
@@ -59,6 +60,11 @@ class _Audit:
             if self.receipt.of(name, "file") and self._holds(name):
                 at, hint = Position(self._place.label(name)), f"run `{self._command}`"
                 problems.append(Problem("not-locked", "it is installed, but no longer in the manifest", at, hint))
+        if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
+            # A fresh clone that ignores its installed skills is in order.
+            at, hint = Position(self._place.label()), f"run `{self._command}`"
+            note = Problem("not-installed", "nothing is installed", at, hint, "note")
+            return Problems([note, *(problem for problem in problems if problem.code != "not-installed")])
         return problems
 
     def _holds(self, name: str) -> bool:
@@ -82,12 +88,10 @@ class _Audit:
         title, label = unit.package.title, self._place.label(name)
         if unit.is_in_place(self._place):
             return
+        self._is_untouched &= not found
         if not found:
-            message, hint = f"{title} is not installed in {self._place.label()}", f"run `{self._command}`"
-            if self.receipt.rows:
-                yield Problem("not-installed", message, skill.at, hint)
-            else:
-                yield Problem("not-installed", "nothing is installed", Position(self._place.label()), hint, "note")
+            message = f"{title} is not installed in {self._place.label()}"
+            yield Problem("not-installed", message, skill.at, f"run `{self._command}`")
         elif not content and not skill.is_local:
             hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)

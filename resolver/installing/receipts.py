@@ -92,3 +92,8 @@ def receipts_in(folder: str) -> dict[str, Receipt]:
     """Those of all owners, by file name."""
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return {name: Receipt.read(os.path.join(folder, name)) for name in names if name.startswith(PREFIX)}
+
+
+def installed_in(folder: str) -> set[str]:
+    """The entries that `install` wrote, which are copies and no sources."""
+    return {unit for receipt in receipts_in(folder).values() for unit in receipt.units if receipt.of(unit, "file")}

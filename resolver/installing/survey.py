@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Container, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from lockfiles.digests import file_digest
@@ -14,7 +15,7 @@ HAS_MODES = os.name != "nt"
 
 
 class Mark(NamedTuple):
-    """A file's identity. A link, a pipe or an oversized file has no digest, and so equals nothing."""
+    """A file's identity. A link, a pipe or an unreadable file has no digest, and so equals nothing."""
 
     digest: str
     executable: bool = False
@@ -43,6 +44,7 @@ def digests(marks: Mapping[str, Mark]) -> dict[str, str]:
 
 
 def _mark(path: str, status: os.stat_result) -> Mark:
-    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_TREE_BYTES:
-        return Mark("")
-    return Mark(file_digest(read_bytes(path)), HAS_MODES and bool(status.st_mode & 0o100))
+    with suppress(OSError):
+        if stat.S_ISREG(status.st_mode):
+            return Mark(file_digest(read_bytes(path, MAX_TREE_BYTES)), HAS_MODES and bool(status.st_mode & 0o100))
+    return Mark("")

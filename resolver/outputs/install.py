@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lockfiles.digests import file_digest
 from resolver.installing.choosing import targets_of
 from resolver.installing.installation import Installation, Options, plan_installation
 from resolver.installing.packages import Package, packages_of
@@ -17,8 +16,7 @@ from resolver.installing.writing import carrying_out
 from resolver.manifest.skillset import SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import checkout_of
-from resolver.outputs.staging import agent_skills
-from resolver.pipeline.request import LockReport, Request
+from resolver.pipeline.request import LockReport
 from resolver.pipeline.skills import SkillsRun
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
 from resolver.problems import Problem, Problems, distinct, error
@@ -117,28 +115,16 @@ def install_manifest(
 
 
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
-    """Nothing in the fullsend directory is written."""
-    from resolver.pipeline.agents import AgentsRun
+    from resolver.installing.composed import composed_packages
 
     folder = project.require_fullsend_dir()
     base = project.skills_dir or checkout_of(folder)
     scope = Scope(base, os.path.join(os.path.realpath(folder), name.lower()), user, name)
-    packages = []
-    with holding_scope(project, scope), Origins(project) as origins:
+    with holding_scope(project, scope):
         usual = _usual(load_skillset(Workspace(base)), options)
-        if not options.remove:
-            run = AgentsRun(Workspace(folder), origins, FROZEN if options.frozen else LOCKED, Request((name,)))
-            resolve_all([run])
-            if options.frozen:
-                require_current([run])
-            for skill in agent_skills(run, name, forge):
-                digests = {path: file_digest(file.data) for path, file in skill.files.items()}
-                origin = "" if "://" in skill.source else os.path.realpath(skill.source)
-                package = Package(skill.name, True, f"agent {name.lower()}", skill.at, skill.files, digests)
-                packages.append(
-                    package._replace(origin=origin, inputs=(origin,) if origin else (), warnings=skill.warnings)
-                )
-        return _finish(packages, plan_installation(packages, scope, usual, options), options)
+        packages, notes = ([], []) if options.remove else composed_packages(project, name, forge, frozen=options.frozen)
+        report = _finish(packages, plan_installation(packages, scope, usual, options), options)
+    return report._replace(warnings=(*notes, *report.warnings))
 
 
 def _usual(manifest: SkillSet, options: Options) -> Sequence[str]:

@@ -217,3 +217,12 @@ def test_bad_usage_is_explained(project):
     assert (problem["line"], problem["hint"]) == (2, 'did you mean "claude"?')
     for flags in (["--target", "emacs"], ["--exclusive"], ["--forge", "github"]):
         assert codes(project, "install", *flags, expect=2) == ["usage"]
+
+
+def test_an_agents_platform_skills_need_the_platform(project):
+    dev = harness(agent="a.md", role="dev", forge={"gitlab": {"skills": ["lab"]}, "github": {"skills": ["hub"]}})
+    project.write({"config.yaml": config(), "a.md": "Work.\n", "harness/dev.yaml": dev})
+    project.write({f"{name}/SKILL.md": skill(name) for name in ("lab", "hub")})
+    assert codes(project, "install", "--agent", "dev", expect=0) == ["no-platform"]
+    project.run("install", "--agent", "dev", "--forge", "gitlab")
+    assert names(project.root / ".claude/skills") == ["lab"]

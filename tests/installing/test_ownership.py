@@ -1,5 +1,6 @@
 """Only what sendlock wrote, still unmodified, is replaced or deleted."""
 
+import errno
 import os
 from contextlib import suppress
 from itertools import count
@@ -179,7 +180,7 @@ def test_an_install_cut_off_at_any_rename_is_finished_by_the_next(project, insta
 
         def failing(*paths, calls=calls, allowed=allowed, replace=replace):
             if next(calls) >= allowed:
-                raise OSError(28, "No space left on device")
+                raise OSError(errno.ENOSPC, "No space left on device")
             replace(*paths)
 
         put(clone, under("mine", {"SKILL.md": skill("review", "Second.\n"), ".settings": "second\n", "new": "x"}))
@@ -215,3 +216,22 @@ def test_whatever_happens_the_users_bytes_survive_and_force_restores(project, hi
     project.run("install", "--force")
     assert tree(folder) == as_tree(files)
     project.run("verify")
+
+
+def test_a_folder_of_sources_that_is_also_a_target_does_not_adopt_what_is_installed(project, kit):
+    put(project, {".agents/skills/house/SKILL.md": skill("house")})
+    manifest(project, "./.agents/skills/*", DEPLOY)
+    project.run("install")
+    assert project.run("install").stdout == "Up to date: 2 skills.\n"
+    project.run("skills", "remove", "deploy")
+    assert names(project.root / ".agents/skills") == names(project.root / ".claude/skills") == ["house"]
+
+
+def test_a_tools_folder_may_be_on_another_disk(project, installed):
+    put(project, {"mine/.settings": "loud\n", "more/SKILL.md": skill("more")})
+    manifest(project, "./mine", "./more", targets=["claude"])
+    crossing = mock.Mock(side_effect=OSError(errno.EXDEV, "Invalid cross-device link"))
+    with mock.patch.multiple(os, replace=crossing, rename=crossing):
+        project.run("install")
+    expected = under("review", REVIEW | {".settings": "loud\n"}) | {"more/SKILL.md": skill("more")}
+    assert tree(project.root / ".claude") == as_tree(under("skills", expected))

@@ -70,6 +70,8 @@ def test_a_forged_or_deleted_receipt_hides_nothing(installed, path, old):
 def test_a_missing_skill_fails_unless_nothing_was_installed_there(installed):
     put(installed, {FOLDER: None})
     assert refused(installed, "verify")[0]["message"] == "skill review is not installed in .claude/skills"
+    next(installed.root.glob(".claude/skills/.sendlock-*")).unlink()
+    assert codes(installed, "verify") == ["not-installed"]
     put(installed, {".claude/skills": None})
     assert [(p["code"], p["severity"]) for p in problems(installed, "verify", expect=0)] == [("not-installed", "note")]
 

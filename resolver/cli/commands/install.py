@@ -68,6 +68,8 @@ def _summary(report: "InstallReport", dry_run: bool) -> str:
     totals += f", {count(len(report.subagents), 'subagent')}" if report.subagents else ""
     if dry_run:
         return f"Dry run: {totals}; nothing was written{', and the lock would change' if report.lock.changes else ''}."
+    if report.steps and all(step.action == "removed" for step in report.steps):
+        return f"Removed: {count(len(report.steps), 'copy')}."
     if report.lock.changes:
         return f"Locked and installed: {totals}."
     return f"{'Up to date' if all(step.action == 'unchanged' for step in report.steps) else 'Installed'}: {totals}."
