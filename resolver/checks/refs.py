@@ -35,7 +35,10 @@ def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem
     questions = [(place, partial(_belongs, commit, ref)) for (_, ref, commit), place in places.items()]
     for (repository, ref, commit), answer in zip(places, origins.ask_all(questions, run.allowed), strict=True):
         if isinstance(answer, Problem):
-            yield answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
+            problem = answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
+            # A bundle is there to stand in for an origin that is out of reach.
+            is_expected = origins.bundles and answer.code == "network"
+            yield problem._replace(code="unproved", severity="warning") if is_expected else problem
         elif not answer:
             message = f"the locked commit {commit} is not in the history of {ref} in {repository}"
             hint = f"find out who changed the lock, or rewrote {ref}; `sendlock lock --update` takes the origin's word"

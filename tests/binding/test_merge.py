@@ -156,7 +156,8 @@ def test_any_merge_is_repaired_to_the_lock_from_scratch(world, project, start, o
         }
 
     def become(agents):
-        project.write({"harness": None} | files(agents))
+        shutil.rmtree(project.dir / "harness", ignore_errors=True)
+        project.write(files(agents))
 
     store, project = project.store, project.sibling()
     project.store = store
