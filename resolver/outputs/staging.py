@@ -17,7 +17,6 @@ from resolver.sources.urls import last_segment
 
 if TYPE_CHECKING:
     from resolver.graph.agent import Agent, Variant
-    from resolver.pipeline.agents import AgentsRun
 
 Change = Literal["override", "added", "removed"]
 
@@ -94,17 +93,6 @@ def marker_of(files: Mapping[str, File]) -> File | None:
 @lru_cache(maxsize=1 << 12)
 def frontmatter_in(marker: File) -> Frontmatter:
     return parse_frontmatter(marker.data, marker.label)
-
-
-def agent_skills(run: "AgentsRun", name: str, forge: str | None = None) -> list[StagedSkill]:
-    """The skills of one agent of a resolved run, as `build` writes them. Raises SendlockError."""
-    from resolver.pipeline.running import running
-
-    agent, variant, _ = running(run, name, forge)
-    problems = Problems()
-    skills = stage_skills(agent, variant, problems)
-    problems.raise_errors()
-    return skills
 
 
 def stage_skills(agent: "Agent", variant: "Variant", problems: Problems) -> list[StagedSkill]:
