@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from resolver.bundles.references import Reference, parse_reference
-from resolver.problems import error
+from resolver.problems import Problems, error
 
 if TYPE_CHECKING:
     from resolver.bundles.manifests import Artifact
@@ -36,11 +36,11 @@ def parse_address(name: str) -> Reference | str:
     return name
 
 
-def place_at(address: Reference | str, network: "Network") -> Place:
+def place_at(address: Reference | str, network: "Network", warnings: Problems) -> Place:
     if isinstance(address, Reference):
         from resolver.bundles.registry import Registry
 
-        return Registry(address, network)
+        return Registry(address, network, warnings)
     from resolver.bundles.layouts import layout_at
 
     return layout_at(address)

@@ -10,7 +10,7 @@ from resolver.bundles.manifests import MANIFEST_TYPE, MAX_MANIFEST_BYTES, Artifa
 from resolver.bundles.references import Reference
 from resolver.bundles.session import Session, with_query
 from resolver.content import Blob
-from resolver.problems import error
+from resolver.problems import Problems, error
 from resolver.sources.http import Reply, Transient
 from resolver.sources.network import Network
 from resolver.sources.workers import in_parallel
@@ -19,13 +19,14 @@ _UPLOAD_ATTEMPTS = 3
 
 
 class Registry:
-    def __init__(self, reference: Reference, network: Network) -> None:
+    def __init__(self, reference: Reference, network: Network, warnings: Problems) -> None:
         self._reference = reference
         self._network = network
+        self._warnings = warnings
 
     @cached_property
     def _session(self) -> Session:
-        return Session(self._network.http, self._reference, push=False)
+        return Session(self._network.http, self._reference, self._warnings, push=False)
 
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
         """A tag or digest in the address is taken alone."""
@@ -58,7 +59,7 @@ class Registry:
         """Under the tag in the address, or else under all of `tags`."""
         if self._reference.digest:
             raise error("usage", "a bundle is pushed under a tag, not a digest", hint="drop the @sha256:...")
-        session = Session(self._network.http, self._reference, push=True)
+        session = Session(self._network.http, self._reference, self._warnings, push=True)
         tags = [self._reference.tag] if self._reference.tag else tags
         # The first request goes alone, so that the others find the scheme and the login settled.
         first, *others = (partial(_upload, session, blob) for blob in artifact.blobs)

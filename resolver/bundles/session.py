@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 from resolver.bundles.logins import Login, find_login
 from resolver.bundles.references import Reference
-from resolver.problems import SendlockError, error
+from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.sources.addresses import is_loopback
 from resolver.sources.http import Http, Reply
 
@@ -25,9 +25,10 @@ def with_query(url: str, fields: list[tuple[str, str]]) -> str:
 class Session:
     """Safe to share between threads."""
 
-    def __init__(self, http: Http, reference: Reference, *, push: bool) -> None:
+    def __init__(self, http: Http, reference: Reference, warnings: Problems, *, push: bool) -> None:
         self._http = http
         self._reference = reference
+        self._warnings = warnings
         self._push = push
         # Whoever pulls has the origin to fall back on, and should not wait long to do so.
         self._retries = None if push else 1
@@ -76,7 +77,8 @@ class Session:
             reply = send(tried)
         # A challenge from blob storage could name any token service.
         if reply.status == 401 and self._is_registry(reply.url) and self._log_in(reply, tried):
-            return send(self._authorization)
+            reply = send(self._authorization)
+        self._pass_on_warnings(reply)
         return reply
 
     def refusal(self, reply: Reply, action: str) -> SendlockError:
@@ -89,6 +91,13 @@ class Session:
         whose = f"the login from {self._login.source} was refused" if self._login else "no login was found"
         hint = f"{whose}; run `docker login {host}` or `podman login {host}`"
         return error("registry-login", message, hint=f"{hint} as a user who may {'push' if self._push else 'pull'}")
+
+    def _pass_on_warnings(self, reply: Reply) -> None:
+        for text in re.findall(r'299 - "([^"]*)"', reply.headers.get("warning", "")[:4096]):
+            note = Problem("registry", f"{self._reference.host} says: {text}", severity="note")
+            with self._guard:
+                if note not in self._warnings:
+                    self._warnings.append(note)
 
     def _is_registry(self, url: str) -> bool:
         origin = "/".join(url.split("/")[:3]).lower().removesuffix(":443")

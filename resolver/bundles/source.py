@@ -43,7 +43,7 @@ class Source:
 
     @cached_property
     def _place(self) -> Place:
-        return place_at(self._address, self._network)
+        return place_at(self._address, self._network, self._warnings)
 
     def open(self, tags: Sequence[str]) -> None:
         if self._claims is not None:

@@ -54,12 +54,11 @@ class Sources:
             wanted.otherwise()
         return True
 
-    def proof(self, commit: str) -> Objects:
-        objects: Objects = {}
+    def proofs(self, commit: str) -> Iterator[Objects]:
+        """What each source has of a commit."""
         for source in self._opened():
             source.pull_commits([commit], "proof")
-            objects |= source.objects(commit)
-        return objects
+            yield source.objects(commit)
 
     def _take_pulled(self, wants: Sequence[_Wanted]) -> list[_Wanted]:
         """Returns those that are still lacking."""

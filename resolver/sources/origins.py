@@ -98,11 +98,14 @@ class Origins:
     def inspect(self, location: Location, commit: str, look: Callable[[Snapshot], T]) -> T:
         """Look at a commit's trees without asking its origin. Raises Incomplete if the store and bundles lack them."""
         snapshot = self.reader(location, commit).snapshot
-        try:
-            return look(snapshot)
-        except Incomplete:
-            snapshot.objects.update(self.bundles.proof(commit) if self.bundles else {})
-            return look(snapshot)
+        proofs = iter(self.bundles.proofs(commit) if self.bundles else ())
+        while True:
+            try:
+                return look(snapshot)
+            except Incomplete:
+                if (objects := next(proofs, None)) is None:
+                    raise
+                snapshot.objects.update(objects)
 
     def recall(
         self, digest: str, is_tree: bool, then: Callable[[Content], None], otherwise: Callable[[], None]

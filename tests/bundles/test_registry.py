@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -119,6 +120,13 @@ def test_a_refused_push_gives_the_registrys_reason(agent, forge, place):
     refusal = b'{"errors":[{"code":"UNSUPPORTED","message":"read-only\\u001b[2J"}]}'
     forge.inject(faults.status(405, body=refusal), when="/uploads/", forever=True)
     assert "HTTP 405 when asked to take a blob: read-only\\x1b[2J" in agent.run("bundle", place, expect=1).stderr
+
+
+def test_a_registrys_warning_is_passed_on_once(agent, forge, place):
+    warning = {"Warning": '299 - "This endpoint closes soon."'}
+    forge.inject(lambda reply: replace(reply, headers={**reply.headers, **warning}), when=HOST, forever=True)
+    for result in (agent.run("bundle", place), agent.clone().run("fetch", "--cache-from", place)):
+        assert result.stderr == f"note: {HOST} says: This endpoint closes soon.\n"
 
 
 def test_loopback_prefers_https(agent, forge, registry, repository):
