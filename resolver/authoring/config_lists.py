@@ -30,16 +30,13 @@ def extend(editor: Editor, key: str, item: Value) -> None:
 
 def restore(editor: Editor, key: str) -> None:
     """If the list has lost its last item, put back what `extend` found."""
-    now = _empty_spelling(editor, key)
-    if now is None:
+    if _empty_spelling(editor, key) is None:
         return
     note = re.search(rf"  # {key} was (blank|\[\]|~|null|Null|NULL)", editor.data.decode())
     if note:
-        was = "" if note[1] == "blank" else note[1]
-        if now == "[]" and was != "[]":
-            editor.set([key], None)
-        spelled = f" {was}" if not now and was not in ("", "[]") else ""
-        editor.remark([key], lambda rest: spelled + rest.replace(note[0], "", 1))
+        if note[1] != "[]":
+            editor.clear([key], note[1].removeprefix("blank"))
+        editor.remark([key], lambda rest: rest.replace(note[0], "", 1))
     elif _is_disposable(editor, key):
         editor.remove([key])
 

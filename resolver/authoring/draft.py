@@ -12,7 +12,7 @@ from resolver.manifest.config_rules import check_agents, check_sources
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.editing import commit_edits, is_locked
 from resolver.pipeline.request import LockReport
-from resolver.pipeline.stages import holding
+from resolver.pipeline.stages import holding, write
 from resolver.problems import Problem, Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
@@ -53,14 +53,14 @@ class Draft:
         # The lines are those of a file that will never be written.
         Problems(problem._replace(severity="error", at=None) for problem in new).raise_errors()
 
-    def commit(self) -> LockReport | None:
-        """Write the change. The result is None if the directory has no lock to keep in step."""
+    def commit(self, *, affects_lock: bool = True) -> LockReport | None:
+        """Write the change. The result is None if there was no lock to keep in step."""
         self.check()
-        was_locked = is_locked(self.workspace.folder)
-        report = commit_edits(self.project, self.origins, self.edits())
+        relocks = affects_lock and is_locked(self.workspace.folder)
+        report = commit_edits(self.project, self.origins, self.edits()) if relocks else write([], self.edits())
         if self.config.base and self.changes().get(TOP_FILE) == b"":
             remove(self.workspace.path(TOP_FILE))
-        return report if was_locked else None
+        return report if relocks else None
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class AgentEntry(NamedTuple):
 class AgentChange(NamedTuple):
     agent: AgentEntry
     lock: "LockReport | None"
-    """None if the directory has no lock."""
+    """None if there was no lock to keep in step."""
     prefixes: tuple[str, ...] = ()
     """Those that the allow-list gained or lost."""
     warnings: tuple[Problem, ...] = ()

@@ -4,6 +4,8 @@ import os
 import stat
 from typing import NamedTuple
 
+from lockfiles import fullsend, native
+from lockfiles.model import Lock
 from resolver.authoring.blueprint import draw_up, read_spec
 from resolver.authoring.config_lists import AGENTS, extend
 from resolver.authoring.draft import Draft, drafting
@@ -26,7 +28,7 @@ class NewAgent(NamedTuple):
     start: str
     """What someone does to start it in CI."""
     lock: LockReport | None
-    """None if the directory has no lock, or nothing was written."""
+    """None if there was no lock to keep in step."""
     warnings: tuple[Problem, ...]
 
 
@@ -116,15 +118,22 @@ def _place(workspace: Workspace, files: list[GeneratedFile], force: bool) -> tup
 
 
 def _validate(draft: Draft, name: str) -> None:
-    """Lint the agent with the shared files that are there, under a config of its own so that no other has a say."""
+    """Lint the agent with the shared files that are there, but apart from the other agents and their locks."""
     draft.check()
-    edits = draft.edits() | {draft.workspace.path(TOP_FILE): b"{}", draft.workspace.path(BASE_FILE): b"{}"}
+    blanks = {
+        TOP_FILE: "{}",
+        BASE_FILE: "{}",
+        native.FILE_NAME: native.dumps(Lock()),
+        fullsend.FILE_NAME: fullsend.join({}),
+    }
+    edits = draft.edits() | {draft.workspace.path(file): text.encode() for file, text in blanks.items()}
     (run,) = open_runs(draft.project, draft.origins, LOCKED, Request((name,)), edits)
     Problems(problem for problem in findings_of(run) if problem.severity == "error").raise_errors()
 
 
 def _write(draft: Draft) -> LockReport | None:
-    lock = draft.commit()
+    # The new agent has nothing remote, but a harness that it overwrites may have had.
+    lock = draft.commit(affects_lock=any(os.path.exists(draft.workspace.path(name)) for name in draft.files))
     for path in (draft.workspace.path(name) for name in draft.files if name.endswith(".sh")):
         os.chmod(path, 0o755)
     return lock

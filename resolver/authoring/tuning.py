@@ -25,8 +25,9 @@ def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Ma
                 message = f'{key} is still "{inherited.value}", which is set here'
                 hint = f"clear it there, or pass another value to --{key}"
                 draft.warnings.append(Problem("inherited-setting", message, inherited.at, hint, "warning"))
-        lock = draft.commit()
-    return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), lock, warnings=tuple(draft.warnings))
+        # Every overlay is locked, whatever the settings that its condition reads.
+        draft.commit(affects_lock=False)
+    return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), None, warnings=tuple(draft.warnings))
 
 
 def _write_settings(

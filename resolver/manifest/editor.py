@@ -117,15 +117,25 @@ class Editor:
         expected = shape(self._layout.root, changed, through_aliases=True)
         self._commit(least_then_surest, expected, (), next(iter(changed), None))
 
+    def clear(self, path: Path, spelling: str) -> None:
+        """Make the value at `path` null, written as `~`, as `null` or as nothing."""
+        node = self._existing(path)
+        splice = splices.overwrite(self._layout, self._layout.body(node), self._layout.end(node), spelling)
+        self._commit([[splice]], shape(self._layout.root, {node: shape_of(None)}), path, node)
+
     def remark(self, path: Path, change: Callable[[str], str]) -> None:
-        """Rewrite what follows the value at `path` on its last line. Only comments and spellings may change."""
+        """Rewrite what follows the value at `path` on its last line. Only comments may change."""
+        node = self._existing(path)
+        start = self._layout.end(node)
+        end = self._layout.line_end(start)
+        splice = Splice(start, end, change(self._layout.text[start:end]))
+        self._commit([[splice]], shape(self._layout.root), path, node)
+
+    def _existing(self, path: Path) -> Node:
         parent, child, rest = self._follow(path)
         if parent is None or child is None or rest:
             raise self._refusal("it is not there", path, parent)
-        start = self._layout.end(parent.children[child])
-        end = self._layout.line_end(start)
-        splice = Splice(start, end, change(self._layout.text[start:end]))
-        self._commit([[splice]], shape(self._layout.root), path, parent.children[child])
+        return parent.children[child]
 
     def _follow(self, path: Path) -> tuple[Collection | None, int | None, Path]:
         """The last collection on the way, its child that the path enters (None if absent), and the keys left over."""

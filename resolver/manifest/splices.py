@@ -107,19 +107,22 @@ def replace(layout: Layout, parent: Collection, child: int, value: Value) -> Ite
     if is_flow or not (value and spelling.is_collection(value)):
         if isinstance(parent, Mapping) and isinstance(node, Collection) and not node.flow:
             start = _after_colon(layout, parent.children[child - 1])
-        space = "" if layout.text[start - 1] in " \t\r\n[{" else " "
-        yield [Splice(start, end, space + spelling.inline(value, flow=parent.flow))]
+        yield [overwrite(layout, start, end, spelling.inline(value, flow=parent.flow))]
     elif isinstance(parent, Mapping):
         key = parent.children[child - 1]
         lines = spelling.below_key(value, layout.indents())
-        yield [
-            Splice(_after_colon(layout, key), end),
-            _lines(layout, layout.next_line(end), lines, layout.column(key.start)),
-        ]
+        column = layout.column(key.start)
+        below = layout.after_comments(layout.next_line(end), column)
+        yield [Splice(_after_colon(layout, key), end), _lines(layout, below, lines, column)]
     else:
         dash = layout.entry(parent, child)[0]
         lines = spelling.block([value], layout.indents())
         yield [Splice(dash, end, (layout.newline + " " * layout.column(dash)).join(lines))]
+
+
+def overwrite(layout: Layout, start: int, end: int, text: str) -> Splice:
+    """A value that was left blank has no space before it yet."""
+    return Splice(start, end, text if not text or layout.text[start - 1] in " \t\r\n[{" else f" {text}")
 
 
 def _respell(layout: Layout, node: Scalar, new: str) -> Iterator[list[Splice]]:

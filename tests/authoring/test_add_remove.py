@@ -92,6 +92,16 @@ def test_an_agent_that_cannot_be_locked_is_not_added_to_a_locked_project(project
     assert refusal(project, "add", BLOB)["code"] == "not-found"
 
 
+def test_update_follows_the_ref_that_add_recorded(bare, kit):
+    kit.repo.commit({"agents/lint.md": "Lint more.\n"}, branch="next")
+    bare.run("agent", "add", BLOB.replace("main", "next"))
+    newer = kit.repo.commit({"harness/lint.yaml": HARNESS + "model: opus\n"}, branch="next")
+    assert f'Updated agent "lint" to {newer.id[:12]}' in bare.run("agent", "update", "lint").stdout
+    assert loaded(bare)["agents"] == [{"source": newer.pin("harness/lint.yaml"), "ref": "next"}]
+    bare.run("agent", "update", "lint", kit.id)
+    assert loaded(bare)["agents"] == [{"source": kit.pin("harness/lint.yaml"), "ref": "next"}]
+
+
 def test_parallel_commands_lose_no_entry(bare):
     for process in [bare.spawn("agent", "add", "harness/local.yaml", "--name", name) for name in "abc"]:
         process.finish()

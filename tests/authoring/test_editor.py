@@ -24,6 +24,7 @@ def edited(text, method, *args):
         ("l:\n  - {k: a}\n", ["l"], {"k": "no"}, 'l:\n  - {k: a}\n  - {k: "no"}\n'),
         ("l:\n-   k: a\n", ["l"], {"k": "b", "m": 1}, "l:\n-   k: a\n-   k: b\n    m: 1\n"),
         ("r:\n    - a\nl:  # none yet\n", ["l"], "x", "r:\n    - a\nl:  # none yet\n    - x\n"),
+        ("l:\n      # - old\nk: v\n", ["l"], "x", "l:\n      # - old\n  - x\nk: v\n"),
         ("t: |+\n  text\n\n", ["l"], "x", "t: |+\n  text\n\nl:\n  - x\n"),
         ("l: &all\n  - a\n", ["l"], "x", "l: &all\n  - a\n  - x\n"),
     ],

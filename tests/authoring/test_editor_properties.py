@@ -86,6 +86,7 @@ def test_noise_is_edited_or_refused(text, path, value):
         lambda editor: editor.set(path, value),
         lambda editor: editor.append(path, value),
         lambda editor: editor.remove(path),
+        lambda editor: editor.clear(path, "null"),
         lambda editor: editor.wrap(path, "k"),
         lambda editor: editor.remark(path, lambda rest: rest + " # c"),
         lambda editor: editor.replace_text(1, "a", "z z", str.upper),

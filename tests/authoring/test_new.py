@@ -227,7 +227,11 @@ def test_a_dry_run_prints_what_a_real_one_writes(project):
 def test_a_locked_project_stays_locked(project, kit):
     project.write({"harness/child.yaml": harness(base=kit.pin("harness/lint.yaml"))})
     project.run("lock")
-    project.run("agent", "new", "x")
+    fresh = project.clone()
+    fresh.run("agent", "new", "x", "--offline")
+    fresh.run("agent", "set", "x", "--model=haiku", "--offline")
+    fresh.run("lock", "--check")
+    assert "removed agent child" in project.run("agent", "new", "child", "--force").stdout
     project.run("lock", "--check", "--offline")
 
 

@@ -66,7 +66,9 @@ def test_add_set_and_remove_restore_every_byte(bare, kit, data, is_remote):
     assert bare.read("config.yaml").encode() == data
 
 
-@pytest.mark.parametrize("text", ["", "# Nothing yet.", "---\n", "version: 1\n", "agents:\n", "{}\n", None])
+@pytest.mark.parametrize(
+    "text", ["", "# Nothing yet.", "---\n", "version: 1\n", "agents:\n", "{}\n", "{agents: null}", None]
+)
 @pytest.mark.parametrize("order", [("local", "lint"), ("lint", "local")])
 def test_agents_may_go_in_any_order(bare, kit, text, order):
     bare.write({"config.yaml": text} | ({"config.base.yaml": "version: 1\n"} if text is None else {}))
