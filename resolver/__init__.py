@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from resolver.authoring.new import agent_new as agent_new
     from resolver.authoring.skills import skills_add as skills_add
     from resolver.authoring.skills import skills_remove as skills_remove
-    from resolver.bundles.export import bundle as bundle
     from resolver.checks.classify import classify as classify
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
+    from resolver.installing.install import install as install
     from resolver.outputs.build import build as build
-    from resolver.outputs.install import install as install
+    from resolver.outputs.bundle import bundle as bundle
     from resolver.pins.hashing import hash_of as hash_of
     from resolver.pins.outdated import outdated as outdated
     from resolver.pins.pinning import pin as pin
@@ -60,7 +60,7 @@ _HOMES = {
     "agent_set": "authoring.agents",
     "agent_update": "pins.updating",
     "build": "outputs.build",
-    "bundle": "bundles.export",
+    "bundle": "outputs.bundle",
     "cache_clean": "pipeline.upkeep",
     "cache_info": "pipeline.upkeep",
     "cache_key": "pipeline.upkeep",
@@ -71,7 +71,7 @@ _HOMES = {
     "explain": "reports.explain",
     "fetch": "pipeline.locking",
     "hash_of": "pins.hashing",
-    "install": "outputs.install",
+    "install": "installing.install",
     "lint": "checks.lint",
     "lock": "pipeline.lock",
     "outdated": "pins.outdated",

@@ -61,6 +61,18 @@ def error(code: str, message: str, at: Position | None = None, *, hint: str) -> 
     return SendlockError(Problem(code, message, at, hint))
 
 
+def likeliest(misspelt: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in sorted(known)}
+    return next((spellings[name] for name in get_close_matches(misspelt.lower(), spellings, 1, likeness)), None)
+
+
+def did_you_mean(misspelt: str, known: Iterable[str], otherwise: str) -> str:
+    """A hint for an unknown name."""
+    return f'did you mean "{name}"?' if (name := likeliest(misspelt, known)) else otherwise
+
+
 def distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """Keep the first of each, so that a fault in a file shared by many agents is reported once."""
     first: dict[object, Problem] = {}

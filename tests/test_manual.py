@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere.
 
-A `console` block that follows `<!-- run -->` is run in a checkout of the example, with no network. `...` matches anything.
+A `console` block that follows `<!-- run -->` is run in a checkout of the example, with no network.
+`...` matches anything.
 """
 
 import re

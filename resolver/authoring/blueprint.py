@@ -5,7 +5,6 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from resolver.authoring.entries import require_valid_name
@@ -16,7 +15,7 @@ from resolver.manifest.fields import Field
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.value_rules import SLUG, check_form
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, Problems, error
+from resolver.problems import Position, Problem, Problems, did_you_mean, error
 
 _DEFAULT_ROLE = "triage"
 _RUNTIMES = ("claude", "pi", "codex")
@@ -49,8 +48,7 @@ def read_spec(path: str) -> Given:
     for key, field in fields.items():
         with problems:
             if key not in (*_SPEC_KEYS, "version"):
-                close = get_close_matches(key, _SPEC_KEYS, 1)
-                hint = f'did you mean "{close[0]}"?' if close else f"the keys are version, {', '.join(_SPEC_KEYS)}"
+                hint = did_you_mean(key, _SPEC_KEYS, f"the keys are version, {', '.join(_SPEC_KEYS)}")
                 raise error("unknown-key", f'unknown key "{key}"', field.at, hint=hint)
             if key != "version" and field and (value := _SPEC_KEYS[key](field)) != "":
                 given[key] = Setting(value, field.at, Origin(path))

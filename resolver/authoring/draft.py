@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from resolver.authoring.config_edits import open_config
 from resolver.authoring.entries import require_config
 from resolver.files import remove
 from resolver.manifest.config import TOP_FILE, Config, load_config
+from resolver.manifest.config_edits import open_config
 from resolver.manifest.config_rules import check_agents, check_sources
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.editing import commit_edits, is_locked

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from resolver.manifest.config import BUILT_IN_AGENTS, TOP_FILE, Config, Registration, load_config
 from resolver.manifest.value_rules import SLUG
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, SendlockError, error
+from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 
 if TYPE_CHECKING:
     from resolver.pipeline.request import LockReport
@@ -72,10 +72,11 @@ def require_free_name(config: Config, name: str) -> None:
 
 
 def not_registered(config: Config, name: str, *, built_in_too: bool = False) -> SendlockError:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name.lower(), [*config.current(), *(BUILT_IN_AGENTS if built_in_too else ())], 1)
-    hint = f'did you mean "{close[0]}"?' if close else "`sendlock agent list` shows the registered agents"
+    hint = did_you_mean(
+        name,
+        [*config.current(), *(BUILT_IN_AGENTS if built_in_too else ())],
+        "`sendlock agent list` shows the registered agents",
+    )
     if name.lower() in BUILT_IN_AGENTS:
         hint = f"to switch off a built-in agent, add `- {{name: {name}, enabled: false}}` under agents:"
     return error("unknown-agent", f'agent "{name}" not found in config', hint=hint)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from lockfiles import fullsend, native
 from lockfiles.model import Lock
 from resolver.authoring.blueprint import draw_up, read_spec
-from resolver.authoring.config_lists import AGENTS, extend
 from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import require_free_name
 from resolver.authoring.scaffold import GeneratedFile, scaffold
 from resolver.checks.lint import findings_of
 from resolver.files import shown
 from resolver.manifest.config import BASE_FILE, BUILT_IN_AGENTS, TOP_FILE
+from resolver.manifest.config_lists import AGENTS, extend
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.stages import open_runs

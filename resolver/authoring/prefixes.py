@@ -2,18 +2,18 @@
 
 from contextlib import suppress
 
-from resolver.authoring.config_edits import disallow, indexes_of
-from resolver.authoring.config_lists import AGENTS, ALLOWED
 from resolver.authoring.draft import Draft
 from resolver.manifest.config import default_allowed
+from resolver.manifest.config_edits import disallow, indexes_of
+from resolver.manifest.config_lists import AGENTS, ALLOWED
 from resolver.manifest.editor import Editor
+from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import open_runs, resolve_all
 from resolver.pipeline.targets import Roster
 from resolver.problems import Problem, Problems, SendlockError
 from resolver.sources.supply import LOCKED
-from resolver.sources.urls import is_url
 
 _OUT_OF_REACH = ("unproved", "not-cached", "network", "no-repository", "invalid-token", "untrusted-certificate")
 

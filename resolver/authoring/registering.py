@@ -3,20 +3,20 @@
 import os
 import re
 
-from resolver.authoring.config_edits import allow, indexes_of, prefix_of, unregister
-from resolver.authoring.config_lists import AGENTS, extend
 from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered, require_free_name, require_valid_name
 from resolver.authoring.prefixes import drop_if_unused, forget_mark, mark_if_at_risk
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import name_from_source
+from resolver.manifest.config_edits import allow, indexes_of, prefix_of, unregister
+from resolver.manifest.config_lists import AGENTS, extend
 from resolver.manifest.config_rules import source_problem
 from resolver.manifest.harness import Origin, Setting
+from resolver.manifest.urls import is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, PinnedUrl, pin_urls
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.project import Project
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import is_url, locate
 
 _UNPINNED = Problem(
     "unpinned-url",

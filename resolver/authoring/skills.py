@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
+from resolver.installing.install import InstallReport, checked_targets, holding_scope, install_manifest
 from resolver.installing.installation import Options
 from resolver.installing.places import Scope, label_of, user_folder
-from resolver.outputs.install import InstallReport, checked_targets, holding_scope, install_manifest
 from resolver.outputs.reading import checkout_of
 from resolver.problems import error
 from resolver.project import SKILLS_MANIFEST, Project

@@ -16,7 +16,7 @@ from resolver.manifest.skillset import Entry, SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members
 from resolver.pipeline.stored import read_lock
-from resolver.problems import Position, SendlockError, error
+from resolver.problems import Position, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
 
 
@@ -97,10 +97,11 @@ class SkillSetEditor:
         if named:
             hint = f"run `sendlock skills remove '{named[0].written}'`, and add the others one by one"
             return error("unknown-skill", f'"{given}" is one of {named[0].written}', named[0].at, hint=hint)
-        from difflib import get_close_matches
-
-        close = get_close_matches(given, [name for entry in self._manifest().entries for name in self._names(entry)], 1)
-        hint = f'did you mean "{close[0]}"?' if close else f"if it is a dependency, `sendlock why {given}` says whose"
+        hint = did_you_mean(
+            given,
+            [name for entry in self._manifest().entries for name in self._names(entry)],
+            f"if it is a dependency, `sendlock why {given}` says whose",
+        )
         return error(
             "unknown-skill", f'no skill or subagent "{given}" is listed', Position(self._editor.file), hint=hint
         )

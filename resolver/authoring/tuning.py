@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from resolver.authoring.config_edits import as_mapping, entry_index, put
-from resolver.authoring.config_lists import AGENTS, extend, items, restore
 from resolver.authoring.draft import drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered
 from resolver.manifest.config import BUILT_IN_AGENTS
+from resolver.manifest.config_edits import as_mapping, entry_index, put
+from resolver.manifest.config_lists import AGENTS, extend, items, restore
 from resolver.manifest.editor import Editor
 from resolver.problems import Problem
 from resolver.project import Project

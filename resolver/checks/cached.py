@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from resolver.graph.wants import Use
-from resolver.outputs.fullsend_cache import index_keys
 from resolver.pipeline.agents import AgentsRun
 from resolver.problems import Position, Problem
+from resolver.store.fullsend_cache import index_keys
 from resolver.store.stamp import CACHE_ENTRIES, URL_INDEX
 
 _REPAIR = "run `sendlock fetch` to restore it"

@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 from resolver.checks.modifications import Effect, Modification, config_changes, harness_changes, repository_changes
 from resolver.manifest.config import BUILT_IN_AGENTS
 from resolver.manifest.harness import Layer
+from resolver.manifest.urls import host_of, locate
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.running import agents_run, runnable
 from resolver.problems import Problem, distinct
 from resolver.project import Project
 from resolver.sources.supply import LOCKED
-from resolver.sources.urls import host_of, locate
 
 Kind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
 

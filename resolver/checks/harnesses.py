@@ -1,7 +1,7 @@
 """Findings about what a harness says, as opposed to the files that it names."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_setting
@@ -9,8 +9,8 @@ from resolver.checks.variables import check_deprecated_variables, check_variable
 from resolver.manifest.conditions import check_condition, check_trigger
 from resolver.manifest.fields import UnknownKey
 from resolver.manifest.harness import Block, Layer
-from resolver.problems import Position, Problem
-from resolver.sources.urls import is_url
+from resolver.manifest.urls import is_url
+from resolver.problems import Position, Problem, likeliest
 
 
 def check_layer(layer: Layer) -> Iterator[Problem]:
@@ -61,7 +61,7 @@ def _check_env_files(harness: Block) -> Iterator[Problem]:
 def check_keys(unknown: Iterable[UnknownKey], *, only_misspelt: bool = False) -> Iterator[Problem]:
     """Keys that start with `x-`, `_` or a dot are the usual homes of YAML anchors."""
     for key, at, known in unknown:
-        likely = _likely(key, known)
+        likely = likeliest(key, known, 0.75)
         if key.startswith(("x-", "_", ".")) or (only_misspelt and not likely):
             continue
         if likely:
@@ -71,9 +71,3 @@ def check_keys(unknown: Iterable[UnknownKey], *, only_misspelt: bool = False) ->
         else:
             hint = "remove it, or correct its indentation"
         yield warning("unknown-key", f'unknown key "{key}" is ignored', at, hint)
-
-
-def _likely(key: str, known: Sequence[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(key.lower(), known, 1, 0.75)), None)

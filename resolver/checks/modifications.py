@@ -9,10 +9,10 @@ from resolver.files import shown
 from resolver.graph.inherited import inherited_use
 from resolver.manifest.config import SETTINGS, Config
 from resolver.manifest.harness import SCRIPTS, Block, Layer, Setting
+from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import checkout_of
 from resolver.problems import Position
-from resolver.sources.urls import is_url, split_pin
 
 Effect = Literal["configured", "custom", "undetermined"]
 

@@ -12,10 +12,10 @@ from resolver.graph.agent import Agent
 from resolver.graph.contents import check_definition
 from resolver.manifest.fields import Field
 from resolver.manifest.harness import Plugin
+from resolver.manifest.urls import last_segment
 from resolver.outputs.named import Named, read_named
 from resolver.outputs.reading import File
 from resolver.problems import Position, Problem, Problems, SendlockError
-from resolver.sources.urls import last_segment
 
 _CLAUDE_MARKERS = ("plugin.json", ".claude-plugin/plugin.json")
 _INDEXES = ("index.js", "index.ts", "index.mjs", "index.cjs")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from lockfiles.digests import is_commit
 from resolver.checks.findings import warning
 from resolver.graph.wants import Use
+from resolver.manifest.urls import RAW_HOST, host_of, locate
 from resolver.problems import Problem
-from resolver.sources.urls import RAW_HOST, host_of, locate
 
 _FIXED_REF = r"refs/tags/.*|v?\d+\.\d+\.\d+.*"
 

@@ -1,7 +1,7 @@
 """Proving that what is on disk is what was locked, with no network, store or memo."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from resolver.checks.cached import check_cache
 from resolver.pipeline.agents import AgentsRun
@@ -12,6 +12,9 @@ from resolver.pipeline.targets import built_in_note
 from resolver.problems import Problem, Problems, distinct
 from resolver.project import Project
 from resolver.sources.supply import FROZEN
+
+if TYPE_CHECKING:
+    from resolver.pipeline.skills import SkillsRun
 
 
 class Verification(NamedTuple):
@@ -45,7 +48,11 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
                 built_in = run.roster.built_in
                 harnesses = (variant.harness for agent in run.agents.values() for variant in agent.variants)
                 images.update(harness.values["image"].value for harness in harnesses if "image" in harness.values)
-            problems += [*_check_manifests(run), *run.check_installed()]
+            problems += _check_manifests(run)
+            if not isinstance(run, AgentsRun):
+                from resolver.installing.audit import check_installed
+
+                problems += check_installed(cast("SkillsRun", run))
     return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))
 
 

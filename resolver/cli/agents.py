@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from resolver.authoring.entries import TUNABLE, AgentChange, AgentEntry
 from resolver.cli.console import Console
-from resolver.sources.urls import is_url, split_pin
+from resolver.manifest.urls import is_url, split_pin
 
 if TYPE_CHECKING:
     from resolver.authoring.agents import AgentList

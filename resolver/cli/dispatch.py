@@ -7,16 +7,14 @@ from types import ModuleType
 from resolver.cli.commands import COMMANDS
 from resolver.cli.console import Console
 from resolver.cli.options import SHARED_DEFAULTS, Parser
-from resolver.problems import Position, Problem, SendlockError, error
+from resolver.problems import Position, Problem, SendlockError, error, likeliest
 
 
 def load(name: str) -> tuple[ModuleType, Parser]:
     summary = next((commands[name] for commands in COMMANDS.values() if name in commands), None)
     if summary is None:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, [known for commands in COMMANDS.values() for known in commands], 1)
-        hint = f"did you mean `sendlock {close[0]}`?" if close else "see `sendlock --help`; options follow the command"
+        close = likeliest(name, (known for commands in COMMANDS.values() for known in commands))
+        hint = f"did you mean `sendlock {close}`?" if close else "see `sendlock --help`; options follow the command"
         raise error("usage", f'unknown command "{name}"', hint=hint)
     __import__(module := f"resolver.cli.commands.{name}")
     parser = Parser(prog=f"sendlock {name}", description=f"{summary[0].upper()}{summary[1:]}.")

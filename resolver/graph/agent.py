@@ -15,13 +15,13 @@ from resolver.graph.trail import Trail
 from resolver.graph.variants import forges_of, overlay_sets
 from resolver.graph.wants import Steps, Use
 from resolver.manifest import rules, value_rules
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import Config
 from resolver.manifest.harness import Block, Layer, Overlay, Setting
 from resolver.manifest.skill import MARKERS, parse_frontmatter
+from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, Problems, distinct, error
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import is_url
 
 
 class Target(NamedTuple):

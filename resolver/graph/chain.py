@@ -10,9 +10,9 @@ from resolver.graph.trail import Trail
 from resolver.graph.wants import Steps, Use
 from resolver.manifest.harness import Layer, Origin, Setting, parse_layer
 from resolver.manifest.rules import url_problem
+from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
-from resolver.sources.urls import is_url
 
 MAX_BASES = 5
 

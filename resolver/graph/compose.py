@@ -5,8 +5,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from resolver.manifest.harness import Block, HostFile, Layer, Overlay, Setting, SkillEntry
+from resolver.manifest.urls import is_url, last_segment
 from resolver.problems import error
-from resolver.sources.urls import is_url, last_segment
 
 
 class Identity(NamedTuple):

@@ -5,8 +5,8 @@ import re
 from resolver.content import Content
 from resolver.graph.wants import Use
 from resolver.manifest.fields import Field
+from resolver.manifest.urls import last_segment
 from resolver.problems import Position, error
-from resolver.sources.urls import last_segment
 
 _PLUGIN_MARKERS = ("plugin.json", ".claude-plugin/plugin.json", "package.json")
 _PLUGIN_INDEXES = tuple(f"index.{ending}" for ending in ("js", "ts", "mjs", "cjs"))

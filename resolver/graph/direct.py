@@ -13,8 +13,8 @@ from resolver.graph.wants import Steps, Use, Want
 from resolver.manifest.harness import Block, Setting
 from resolver.manifest.rules import url_problem
 from resolver.manifest.skill import Frontmatter, parse_frontmatter
+from resolver.manifest.urls import is_url
 from resolver.problems import Problem, Problems
-from resolver.sources.urls import is_url
 
 
 def direct_uses(harness: Block) -> list[Use]:

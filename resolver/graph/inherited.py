@@ -7,8 +7,8 @@ from lockfiles.model import Kind
 from resolver.graph.wants import Use, Want
 from resolver.manifest.harness import SCRIPTS, Block, Layer, Setting
 from resolver.manifest.rules import is_provider_file
+from resolver.manifest.urls import RAW_HOST, host_of, is_url
 from resolver.problems import Problem
-from resolver.sources.urls import RAW_HOST, host_of, is_url
 
 _TOP_LEVEL_FIRST = (*SCRIPTS, "validation_loop.schema")
 _CONDITIONAL_FIRST = ("pre_script", "post_script", "policy", "validation_loop.script", "validation_loop.schema")

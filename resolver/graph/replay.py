@@ -13,8 +13,8 @@ from lockfiles.model import Kind
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.direct import is_dependency
 from resolver.graph.wants import Use, Want
+from resolver.manifest.urls import locate
 from resolver.problems import Position, Problem
-from resolver.sources.urls import locate
 
 _ALWAYS_LOADED = ("providers[", "openshell.profiles[")
 

@@ -8,13 +8,13 @@ from lockfiles.model import Edge, Kind, Scope, Section
 from resolver.content import Content
 from resolver.graph.trail import Trail
 from resolver.graph.wants import Steps, Use
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.harness import Setting
 from resolver.manifest.skill import Frontmatter
 from resolver.manifest.skill_sources import Item, Source, is_local
 from resolver.manifest.skillset import Entry
+from resolver.manifest.urls import is_url
 from resolver.problems import Position, Problems, error
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import is_url
 
 
 class Skill(NamedTuple):

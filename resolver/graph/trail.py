@@ -7,9 +7,9 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
 from resolver.content import Content
 from resolver.graph.wants import Steps, Use, Want
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import locate
 from resolver.problems import Problem, SendlockError
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import locate
 
 if TYPE_CHECKING:
     import networkx as nx

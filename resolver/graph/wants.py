@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 from lockfiles.model import TREE_KINDS, Kind
 from resolver.content import Content
+from resolver.manifest.urls import split_pin
 from resolver.problems import Position, Problem
-from resolver.sources.urls import split_pin
 
 T = TypeVar("T")
 

@@ -15,12 +15,12 @@ from resolver.graph.skills import Skill
 from resolver.installing.choosing import choose, targets_of
 from resolver.installing.packages import Recipe, pack, recipes_of
 from resolver.installing.places import Place, Scope
-from resolver.installing.receipts import ABSENT, receipt_in
 from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit, unit_of
-from resolver.outputs.drift import Drift
 from resolver.pipeline.skills import SkillsRun
 from resolver.problems import Position, Problem, Problems
+from resolver.store.drift import Drift
+from resolver.store.receipts import ABSENT, receipt_in
 
 
 def check_installed(run: SkillsRun) -> Iterator[Problem]:

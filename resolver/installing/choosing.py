@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from resolver.installing.places import Place, Scope
-from resolver.installing.receipts import receipt_in
 from resolver.installing.targets import DEFAULT_TARGETS, TARGETS, unknown_target
 from resolver.manifest.skillset import SkillSet
 from resolver.problems import Problems
+from resolver.store.receipts import receipt_in
 
 
 class Choice(NamedTuple):

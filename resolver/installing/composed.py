@@ -4,6 +4,7 @@ import os
 
 from lockfiles.digests import file_digest
 from resolver.installing.packages import Package
+from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.staging import StagedSkill, stage_skills
 from resolver.pipeline.agents import AgentsRun
@@ -14,7 +15,6 @@ from resolver.problems import Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
 from resolver.sources.supply import FROZEN, LOCKED
-from resolver.sources.urls import is_url
 
 
 def composed_packages(

@@ -10,9 +10,9 @@ from resolver.installing.guards import check_exclusive, check_places, check_stri
 from resolver.installing.packages import Package
 from resolver.installing.places import Scope
 from resolver.installing.plan import Permission, Plan
-from resolver.installing.receipts import receipt_in
 from resolver.installing.units import units_for
 from resolver.problems import Problem, Problems
+from resolver.store.receipts import receipt_in
 
 
 class Options(NamedTuple):

@@ -8,12 +8,12 @@ from lockfiles.digests import file_digest
 from resolver.content import Content
 from resolver.graph.skills import Skill
 from resolver.manifest.skill import is_valid_identity
+from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import File, checked, read_file
 from resolver.outputs.staging import frontmatter_in, marker_of, read_skill
 from resolver.pipeline.skills import SkillsRun
 from resolver.problems import Position, Problem, Problems
-from resolver.sources.urls import is_url
 
 
 class Package(NamedTuple):

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from resolver.installing.places import Place, Scope, is_within, label_of
-from resolver.installing.receipts import PREFIX, Receipt, Row, name_for, owner_from, receipts_in
 from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit
-from resolver.outputs.drift import Drift
 from resolver.problems import Position, Problem, Problems
+from resolver.store.drift import Drift
+from resolver.store.receipts import PREFIX, Receipt, Row, name_for, owner_from, receipts_in
 
 Action = Literal["installed", "updated", "removed", "unchanged"]
 

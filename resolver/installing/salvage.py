@@ -9,10 +9,10 @@ from lockfiles.model import Resource
 from resolver.content import MAX_FILE_BYTES, Blob, Content, check_paths
 from resolver.files import read_bytes
 from resolver.installing.places import Scope
-from resolver.installing.receipts import Receipt, receipt_in
 from resolver.installing.targets import TARGETS
 from resolver.problems import SendlockError
 from resolver.store.blobs import Store
+from resolver.store.receipts import Receipt, receipt_in
 
 
 def salvage(resources: Iterable[Resource], store: Store, scope: Scope) -> None:

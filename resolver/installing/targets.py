@@ -5,7 +5,7 @@ A relative folder lies in the project. `~` and `{name}` start one of the user's:
 
 from typing import Literal, NamedTuple
 
-from resolver.problems import Position, Problem
+from resolver.problems import Position, Problem, did_you_mean
 
 Form = Literal["skill", "claude", "opencode", "vibe-profile", "vibe-prompt"]
 """What a folder holds: skills, or subagents as one tool spells them."""
@@ -162,8 +162,5 @@ def unknown_target(name: str, at: Position | None = None) -> Problem | None:
     """With no position the name came from the command line."""
     if name in TARGETS:
         return None
-    from difflib import get_close_matches
-
-    close = get_close_matches(name.lower(), TARGETS, 1)
-    hint = f'did you mean "{close[0]}"?' if close else f"use one of {', '.join(TARGETS)}"
+    hint = did_you_mean(name, TARGETS, f"use one of {', '.join(TARGETS)}")
     return Problem("unknown-target" if at else "usage", f'unknown target "{name}"', at, hint)

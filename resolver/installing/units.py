@@ -8,9 +8,9 @@ from typing import NamedTuple
 from lockfiles.digests import file_digest
 from resolver.installing.packages import Package
 from resolver.installing.places import Place
-from resolver.installing.receipts import ABSENT, Row
 from resolver.installing.survey import HAS_MODES, Mark
 from resolver.installing.targets import Form
+from resolver.store.receipts import ABSENT, Row
 
 
 class Unit(NamedTuple):

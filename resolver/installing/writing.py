@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from resolver.files import create, draft_of, remove
 from resolver.installing.plan import Plan
-from resolver.installing.receipts import Receipt
+from resolver.store.receipts import Receipt
 
 _DURING, _AFTER = ".receipt-during", ".receipt-after"
 

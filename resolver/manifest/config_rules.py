@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import BUILT_IN_AGENTS, ORG_KEYS, SETTINGS, Config, ConfigFile, Registration
 from resolver.manifest.harness import Setting
 from resolver.manifest.rules import url_problem
 from resolver.manifest.value_rules import MODEL, SLUG, check_form, invalid
 from resolver.problems import Position, Problem, Problems
-from resolver.sources.allowlist import AllowList
 
 RUNTIMES = ("claude", "pi", "codex", "opencode", "dummy", "dummy-playback")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from lockfiles.model import TREE_KINDS, Kind
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.harness import SCRIPTS, Block, Layer, Setting, SkillEntry
+from resolver.manifest.urls import is_url, last_segment, locate, split_pin
 from resolver.problems import Position, Problem
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import is_url, last_segment, locate, split_pin
 
 NAME = r"[A-Za-z0-9_-]+"
 

@@ -5,10 +5,10 @@ import re
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from resolver.manifest.semver import Range, looks_like_range
 from resolver.manifest.skill import MARKERS
+from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.problems import Position, SendlockError, error
-from resolver.sources.urls import Location, is_url, locate, split_pin
-from resolver.versions.semver import Range, looks_like_range
 
 DEFAULT_BRANCH = "HEAD"
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.fields import Field, UnknownKey
 from resolver.manifest.harness import Origin, Setting, read_skill_entry
 from resolver.manifest.rules import check_overrides, url_problem
 from resolver.manifest.skill_sources import Source, parse_source
+from resolver.manifest.urls import RAW_HOST, is_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import SKILLS_MANIFEST
-from resolver.sources.allowlist import AllowList, prefix_for
-from resolver.sources.urls import RAW_HOST, is_url
 
 _KEYS = ("targets", "skills", "subagents", "allow")
 _ORIGIN = Origin(SKILLS_MANIFEST)

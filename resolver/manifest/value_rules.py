@@ -7,8 +7,8 @@ from typing import Any
 
 from resolver.manifest.harness import Block, HostFile, Layer, Plugin, Setting
 from resolver.manifest.rules import NAME, is_provider_file
+from resolver.manifest.urls import is_url, last_segment
 from resolver.problems import Position, Problem
-from resolver.sources.urls import is_url, last_segment
 
 INVALID_VALUE = "invalid-value"
 

@@ -10,13 +10,13 @@ from resolver.manifest import spelling
 from resolver.manifest.document import document_of, mapped
 from resolver.manifest.harness import Block, Setting
 from resolver.manifest.rules import is_provider_file
+from resolver.manifest.urls import is_url, last_segment, locate
 from resolver.outputs.named import Named, named_in, read_named
 from resolver.outputs.personas import find_personas
 from resolver.outputs.reading import File, checked, fetched_folder, read_file, read_folder
 from resolver.outputs.staging import stage_skills
 from resolver.pipeline.running import Running
 from resolver.problems import Position, Problem, Problems
-from resolver.sources.urls import is_url, last_segment, locate
 
 HARNESS, PERSONAS, SKILLS, RECORD = "harness.yaml", "personas.json", "skills", ".sendlock-build"
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from lockfiles.digests import file_digest
 from resolver.files import create, exclusive, remove, shown
 from resolver.outputs.assembly import RECORD
-from resolver.outputs.drift import Drift, read_folder
 from resolver.outputs.reading import LITTER, File
 from resolver.problems import Position, Problem, SendlockError, error
+from resolver.store.drift import Drift, read_folder
 
 _DRAFT = ".sendlock-draft"
 _SHOWN = 10

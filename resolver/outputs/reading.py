@@ -9,10 +9,10 @@ from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Con
 from resolver.files import shown, walk
 from resolver.graph.inherited import inherited_use
 from resolver.manifest.harness import Setting
+from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR
-from resolver.sources.urls import is_url, split_pin
 
 Folder = Literal["plain", "scripts", "overridden skill", "plugin", "repository skill"]
 

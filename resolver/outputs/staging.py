@@ -10,10 +10,10 @@ from resolver.content import Content
 from resolver.graph.direct import is_dependency
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
+from resolver.manifest.urls import last_segment
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import File, checked, fetched_folder, read_folder, read_override, url_of
-from resolver.problems import Position, Problem, Problems, error
-from resolver.sources.urls import last_segment
+from resolver.problems import Position, Problem, Problems, error, likeliest
 
 if TYPE_CHECKING:
     from resolver.graph.agent import Agent, Variant
@@ -80,10 +80,8 @@ def _obstacle(key: str, files: Mapping[str, File]) -> str | None:
 
 
 def _removal_hint(key: str, files: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(key, list(files), 1, 0.85)
-    return f'did you mean "{close[0]}"? If not, drop the key' if close else "fix the path, or drop the key"
+    close = likeliest(key, files, 0.85)
+    return f'did you mean "{close}"? If not, drop the key' if close else "fix the path, or drop the key"
 
 
 def marker_of(files: Mapping[str, File]) -> File | None:

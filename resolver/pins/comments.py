@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
+from resolver.manifest.semver import parse_version
 from resolver.pins.status import Revision
 from resolver.reports.addresses import SHORT_ID
-from resolver.versions.semver import parse_version
 
 _REF = r"^(\s*ref: )([^\s,;]+)"
 _WORD = r"[\w+]+(?:[.+-]\w+)*"

@@ -8,11 +8,11 @@ from lockfiles.model import TREE_KINDS, Kind
 from resolver.content import Content
 from resolver.graph.inherited import inherited_uses, path_problem
 from resolver.graph.wants import Steps, Want
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.harness import Origin, parse_layer
+from resolver.manifest.urls import last_segment, locate
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import last_segment, locate
 
 
 class Used(NamedTuple):

@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.semver import newest_first, parse_version
+from resolver.manifest.urls import Location
 from resolver.pins.status import Revision, Status
 from resolver.problems import Position, Problem, error
-from resolver.sources.allowlist import AllowList
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.origins import Origins
-from resolver.sources.urls import Location
-from resolver.versions.semver import newest_first, parse_version
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Refs, Remote

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from resolver.content import MAX_TREE_BYTES, Content
 from resolver.files import read_bytes
-from resolver.outputs.drift import IRREGULAR, read_folder
 from resolver.problems import Position, error
 from resolver.project import PathArgument, Project
+from resolver.store.drift import IRREGULAR, read_folder
 
 
 class Hashed(NamedTuple):
@@ -25,10 +25,10 @@ def hash_of(project: Project, target: PathArgument) -> Hashed:
 
 
 def _hash_url(project: Project, url: str) -> Hashed:
+    from resolver.manifest.allowlist import AllowList
+    from resolver.manifest.urls import RAW_HOST, host_of
     from resolver.pins.locating import pin_url
-    from resolver.sources.allowlist import AllowList
     from resolver.sources.origins import Origins
-    from resolver.sources.urls import RAW_HOST, host_of
 
     # A renamed repository redirects within its forge.
     hosts = {host_of(url), *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ())}

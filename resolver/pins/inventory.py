@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from lockfiles.model import Lock
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import Config, load_config
 from resolver.manifest.workspace import Workspace
 from resolver.pins.sites import Site, agent_sites, skill_sites
@@ -11,7 +12,6 @@ from resolver.pipeline.stored import read_lock
 from resolver.pipeline.targets import Roster, built_in_note
 from resolver.problems import Problem, Problems, error
 from resolver.project import Project
-from resolver.sources.allowlist import AllowList
 
 
 class Agents:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from lockfiles.digests import is_commit
 from resolver.content import Content
 from resolver.graph.wants import Want
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.problems import Problem, SendlockError
-from resolver.sources.allowlist import AllowList
 from resolver.sources.commits import Answer
 from resolver.sources.origins import Origins
 from resolver.sources.supply import UPDATED, Pins, Supply
-from resolver.sources.urls import Location, is_url, locate, split_pin
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
+from resolver.manifest.urls import is_url, split_pin
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import head_of, revision_of, tags_at
 from resolver.pins.inventory import Agents
@@ -15,7 +16,6 @@ from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pins.survey import COMMIT_SEGMENT, url_at
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.origins import Origins
-from resolver.sources.urls import is_url, split_pin
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

@@ -5,10 +5,12 @@ from operator import methodcaller
 from typing import NamedTuple
 
 from lockfiles.digests import is_commit
-from resolver.authoring.config_edits import allow
+from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.config import TOP_FILE
+from resolver.manifest.config_edits import allow
 from resolver.manifest.editor import Editor
 from resolver.manifest.rules import url_problem
+from resolver.manifest.urls import Location, is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
 from resolver.pins.inventory import Agents, Inventory
@@ -22,10 +24,8 @@ from resolver.pipeline.request import LockReport
 from resolver.pipeline.stages import holding
 from resolver.problems import Position, Problem, Problems, distinct, error
 from resolver.project import Project
-from resolver.sources.allowlist import AllowList, prefix_for
 from resolver.sources.origins import Origins
 from resolver.sources.supply import ref_of
-from resolver.sources.urls import Location, is_url, split_pin
 
 _PLACEHOLDER = "0" * 64
 

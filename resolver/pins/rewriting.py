@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from resolver.authoring.config_edits import register
 from resolver.manifest.config import TOP_FILE
+from resolver.manifest.config_edits import register
 from resolver.manifest.editor import Editor
 from resolver.manifest.layout import descend
 from resolver.manifest.nodes import Scalar

@@ -11,13 +11,13 @@ from resolver.manifest.config import TOP_FILE, Config, Registration
 from resolver.manifest.fields import Field
 from resolver.manifest.harness import Layer, Origin, Setting, parse_layer, read_skill_entry
 from resolver.manifest.skill_sources import parse_source
+from resolver.manifest.urls import Location, is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.comments import recorded_ref
 from resolver.pipeline.targets import Roster
 from resolver.problems import Position, Problems, error
 from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of_url
-from resolver.sources.urls import Location, is_url, locate
 
 
 class Site(NamedTuple):

@@ -4,11 +4,11 @@ import re
 from urllib.parse import quote
 
 from lockfiles.digests import is_commit
+from resolver.manifest.semver import looks_like_range
 from resolver.manifest.skill_sources import split_version
+from resolver.manifest.urls import split_pin
 from resolver.pins.following import is_release, short_name
 from resolver.pins.sites import Site
-from resolver.sources.urls import split_pin
-from resolver.versions.semver import looks_like_range
 
 
 def is_exact(site: Site) -> bool:

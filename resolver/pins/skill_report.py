@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.semver import newest_first, parse_version
 from resolver.manifest.skillset import Entry
+from resolver.manifest.urls import Location, locate
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import newest_tag, revision_of, short_name
 from resolver.pins.locating import unlocked_supply
@@ -13,10 +16,7 @@ from resolver.pins.sites import Site
 from resolver.pins.status import PinStatus, Revision, Status
 from resolver.problems import Position, Problem
 from resolver.reports.addresses import address_of
-from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
-from resolver.sources.urls import Location, locate
-from resolver.versions.semver import newest_first, parse_version
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Refs

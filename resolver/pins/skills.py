@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
+from resolver.manifest.semver import looks_like_range, parse_version
 from resolver.manifest.skillset import load_skillset
+from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import read_used
 from resolver.pins.following import Course, Standing, chart, is_release, left_behind, newest_tag, short_name
@@ -24,8 +26,6 @@ from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
 from resolver.sources.origins import Origins
 from resolver.sources.supply import LOCKED, UPDATED, Trust
-from resolver.sources.urls import split_pin
-from resolver.versions.semver import looks_like_range, parse_version
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Refs

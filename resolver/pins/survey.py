@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Kind
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.rules import url_problem
+from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import Course, Standing, chart, is_release, left_behind, short_name
@@ -16,10 +18,8 @@ from resolver.pins.sites import Site
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pipeline.stored import read_lock
 from resolver.problems import Problem, Problems
-from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Pins, Ref, ref_of
-from resolver.sources.urls import split_pin
 
 COMMIT_SEGMENT = r"(?i)(?<=/)[0-9a-f]{40}(?=/)"
 

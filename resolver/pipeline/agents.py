@@ -9,10 +9,11 @@ from resolver.content import Content
 from resolver.graph.agent import Agent, Target
 from resolver.graph.replay import use_of, why_left_out
 from resolver.graph.wants import Use
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import load_config
 from resolver.manifest.config_rules import source_problem
+from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.fullsend_cache import FullsendCache, index_keys
 from resolver.pipeline import rendering
 from resolver.pipeline.memos import Memos, why_unusable
 from resolver.pipeline.request import Request
@@ -21,10 +22,9 @@ from resolver.pipeline.stored import FullsendLock, read_lock_sides
 from resolver.pipeline.targets import Roster
 from resolver.problems import Position, Problem, error
 from resolver.project import SKILLS_MANIFEST
-from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
 from resolver.sources.supply import FROZEN, LOCKED, Pins, Supply, Trust, ref_of
-from resolver.sources.urls import locate
+from resolver.store.fullsend_cache import FullsendCache, index_keys
 
 
 class AgentsRun(Run):

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from lockfiles.model import Lock, Resource
 from resolver.content import Content
+from resolver.graph.solver import Choice, Need
 from resolver.graph.wants import Want
+from resolver.manifest.semver import newest_first
 from resolver.manifest.skill import MARKERS, Frontmatter, parse_frontmatter
 from resolver.manifest.skill_sources import Item, Source, parse_dependency
 from resolver.manifest.skillset import SkillSet
+from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members, remote_members
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply
-from resolver.sources.urls import locate
-from resolver.versions.semver import newest_first
-from resolver.versions.solver import Choice, Need
 
 _MOST_VERSIONS_TRIED_IN_VAIN = 10
 

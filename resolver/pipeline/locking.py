@@ -6,10 +6,10 @@ from functools import reduce
 from typing import TYPE_CHECKING, cast
 
 from lockfiles import fullsend, native
-from resolver.checks.refs import check_refs
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.merging import resolve_merge, settle_refs
+from resolver.pipeline.refs import check_refs
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write

@@ -12,9 +12,9 @@ from lockfiles.model import Section
 from resolver import __version__
 from resolver.graph.agent import Agent, Target
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.fullsend_cache import FullsendCache
 from resolver.problems import Problem
 from resolver.sources.supply import Pins
+from resolver.store.fullsend_cache import FullsendCache
 from resolver.store.stamp import UNUSABLE_RECORD
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock
+from resolver.manifest.urls import Location, locate
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import open_runs, resolve_all
@@ -18,7 +19,6 @@ from resolver.project import Project
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.origins import Origins
 from resolver.sources.trust import PROVED, Pins, Ref, ref_of
-from resolver.sources.urls import Location, locate
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

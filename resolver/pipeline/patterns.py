@@ -8,17 +8,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
-from resolver.installing.receipts import installed_in
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.skill import MARKERS
 from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
-from resolver.sources.allowlist import AllowList
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply, ref_of
-from resolver.sources.urls import Location
+from resolver.store.receipts import installed_in
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

@@ -8,9 +8,9 @@ from lockfiles.digests import file_digest, is_commit, tree_digest
 from resolver.graph.agent import Agent
 from resolver.graph.direct import direct_uses
 from resolver.graph.replay import entry_of, why_left_out
+from resolver.manifest.urls import is_url, locate, split_pin
 from resolver.pipeline.stored import FullsendLock
 from resolver.problems import Position, Problem
-from resolver.sources.urls import is_url, locate, split_pin
 
 LACKING_BYTES = frozenset({"not-cached", "unproved"})
 """The codes of errors that say nothing against the manifests."""

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from lockfiles import native
 from lockfiles.changes import Change, compare
 from resolver.graph.wants import Want
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.stored import read_lock_sides
 from resolver.problems import Position, Problem, Problems, distinct
-from resolver.sources.allowlist import AllowList
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Pins, Supply, Trust
 
@@ -50,10 +50,6 @@ class Run(ABC):
     @abstractmethod
     def check_rendered(self) -> Iterator[Problem]:
         """Whatever else the project commits must agree with `after`."""
-
-    def check_installed(self) -> Iterator[Problem]:
-        """How the files that `install` wrote differ from the lock."""
-        return iter(())
 
     def prefetch(self) -> None:
         """Ask for all that is locked at once, so that no request waits to learn of the next."""

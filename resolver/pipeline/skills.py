@@ -7,9 +7,11 @@ from functools import cached_property
 from lockfiles.model import Lock, Section
 from resolver.content import Content
 from resolver.graph.skills import Skill, join_namesakes, refuse_cycles, section_of
+from resolver.graph.solver import Choice, Need, solve
 from resolver.manifest.skill import is_valid_identity
 from resolver.manifest.skill_sources import Item, Source
 from resolver.manifest.skillset import Entry, load_skillset
+from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.catalog import SkillCatalog, source_of
 from resolver.pipeline.request import Request
@@ -17,8 +19,6 @@ from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply, Trust, ref_of
-from resolver.sources.urls import locate
-from resolver.versions.solver import Choice, Need, solve
 
 
 class SkillsRun(Run):
@@ -82,11 +82,6 @@ class SkillsRun(Run):
 
     def check_rendered(self) -> Iterator[Problem]:
         return iter(())
-
-    def check_installed(self) -> Iterator[Problem]:
-        from resolver.installing.audit import check_installed
-
-        return check_installed(self)
 
     def _distinct_entries(self) -> list[Entry]:
         first: dict[Item, Entry] = {}

@@ -11,10 +11,10 @@ from lockfiles.errors import ConflictedLock, NewerLock, UnreadableLock
 from lockfiles.model import Lock
 from resolver.manifest.fields import Field
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.cache_metadata import TIMESTAMP
 from resolver.pipeline.salvage import salvage
 from resolver.problems import Position, SendlockError, error
 from resolver.project import Project
+from resolver.store.cache_metadata import TIMESTAMP
 
 MAX_LOCK_BYTES = 256 << 20
 

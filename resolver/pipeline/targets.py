@@ -7,7 +7,7 @@ from resolver.manifest.config import BUILT_IN_AGENTS, Config
 from resolver.manifest.config_rules import check_agents
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, error
+from resolver.problems import Position, Problem, did_you_mean, error
 
 
 class Roster(NamedTuple):
@@ -58,10 +58,7 @@ class Roster(NamedTuple):
                     at,
                     hint="remove `enabled: false`",
                 )
-            from difflib import get_close_matches
-
-            close = get_close_matches(name, self.sources, 1)
-            hint = f'did you mean "{close[0]}"?' if close else f"add harness/{name}.yaml, or run `sendlock agent add`"
+            hint = did_you_mean(name, self.sources, f"add harness/{name}.yaml, or run `sendlock agent add`")
             raise error("unknown-agent", f'agent "{name}" not found in local harness directory or config', hint=hint)
         return sorted({own for name in names if (own := self.find(name))}) if names else list(self.sources)
 

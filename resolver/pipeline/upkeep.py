@@ -9,7 +9,6 @@ from typing import NamedTuple
 from lockfiles.model import Lock, Section, content_key
 from resolver.files import remove, walk
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.fullsend_cache import FullsendCache
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding
@@ -17,6 +16,7 @@ from resolver.pipeline.stored import read_lock
 from resolver.problems import error
 from resolver.project import Project
 from resolver.sources.supply import FROZEN
+from resolver.store.fullsend_cache import FullsendCache
 from resolver.store.layout import files_of
 from resolver.store.stamp import CACHE_DIR
 

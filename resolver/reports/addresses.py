@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
-from resolver.sources.urls import host_of, locate
+from resolver.manifest.urls import host_of, locate
 
 SHORT_ID = 7
 

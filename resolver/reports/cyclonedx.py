@@ -10,8 +10,8 @@ from urllib.parse import quote
 from lockfiles.model import Resource, Section
 from resolver import __version__
 from resolver.graph.dag import DependencyGraph
+from resolver.manifest.urls import locate
 from resolver.reports.addresses import address_of
-from resolver.sources.urls import locate
 
 SPEC_VERSION = "1.6"
 

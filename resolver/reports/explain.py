@@ -11,7 +11,7 @@ from resolver.manifest.harness import Block, Layer, Setting
 from resolver.pipeline.request import Request
 from resolver.pipeline.running import Running, agents_run, running
 from resolver.pipeline.stages import resolve_all
-from resolver.problems import Position, Problem, distinct, error
+from resolver.problems import Position, Problem, did_you_mean, distinct, error
 from resolver.project import Project
 from resolver.sources.supply import LOCKED
 
@@ -85,9 +85,6 @@ def _settings(harness: Block, own: Layer) -> Iterator[tuple[str, Setting[Any]]]:
 def _select(fields: Sequence[Explained], wanted: str, agent: str) -> tuple[Explained, ...]:
     if found := tuple(each for each in fields if re.match(rf"{re.escape(wanted)}($|[.\[])", each.field)):
         return found
-    from difflib import get_close_matches
-
     known = {name for each in fields for name in (each.field, re.split(r"[.\[]", each.field)[0])}
-    close = get_close_matches(wanted, sorted(known), 1)
-    hint = f'did you mean "{close[0]}"?' if close else f"`sendlock explain {agent}` lists those that are set"
+    hint = did_you_mean(wanted, known, f"`sendlock explain {agent}` lists those that are set")
     raise error("unknown-field", f'no layer of agent {agent} sets "{wanted}"', hint=hint)

@@ -9,7 +9,7 @@ from lockfiles.model import Section
 from resolver.graph.dag import Chain, DependencyGraph
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.stored import read_lock
-from resolver.problems import Position, Problem, Problems, error
+from resolver.problems import Position, Problem, Problems, did_you_mean, error
 from resolver.project import Project
 
 MOST_CHAINS = 20
@@ -80,10 +80,7 @@ def _named(sections: list[tuple[str, Section]], names: Sequence[str]) -> list[tu
     known = {section.name.lower(): section.name for _, section in sections}
     for name in names:
         if name.lower() not in known:
-            from difflib import get_close_matches
-
-            close = get_close_matches(name, known.values(), 1)
-            hint = f'did you mean "{close[0]}"?' if close else "run `sendlock lock`; only what is remote gets locked"
+            hint = did_you_mean(name, known.values(), "run `sendlock lock`; only what is remote gets locked")
             raise error("not-locked", f'no agent, skill or subagent "{name}" is in the lock', hint=hint)
     wanted = {name.lower() for name in names}
     return [(file, section) for file, section in sections if section.name.lower() in wanted]

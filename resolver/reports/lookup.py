@@ -7,12 +7,12 @@ from lockfiles.model import Resource
 from resolver.graph.dag import DependencyGraph
 from resolver.manifest.skill import MARKERS, parse_frontmatter
 from resolver.manifest.skill_sources import split_version
-from resolver.outputs.fullsend_cache import FullsendCache
-from resolver.problems import Problem, SendlockError
+from resolver.manifest.urls import Location, last_segment, locate, split_pin
+from resolver.problems import Problem, SendlockError, did_you_mean
 from resolver.project import Project
 from resolver.reports.addresses import address_of
-from resolver.sources.urls import Location, last_segment, locate, split_pin
 from resolver.store.blobs import Store
+from resolver.store.fullsend_cache import FullsendCache
 
 Found = dict[str, tuple[str, ...]]
 """By node, the matching files inside it. There are none if the resource matches as a whole."""
@@ -118,14 +118,11 @@ class Lookup:
         return parse_frontmatter(blob.data, resource.url).identity("") == name != ""
 
     def _hint(self, subject: str) -> str:
-        from difflib import get_close_matches
-
         for section in self._graph.entries.values():
             if section.name == subject or f"/{subject}".endswith(f"/{section.source}"):
                 return f"`sendlock tree {section.name}` shows what it needs"
-        if close := get_close_matches(subject, sorted({last_segment(url) for url in self._graph.resources}), 1):
-            return f'did you mean "{close[0]}"?'
-        return "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked"
+        otherwise = "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked"
+        return did_you_mean(subject, map(last_segment, self._graph.resources), otherwise)
 
 
 def _is_within(path: str, folder: str) -> bool:

@@ -10,11 +10,11 @@ from resolver.content import MAX_FILE_BYTES
 from resolver.files import read_bytes, walk
 from resolver.installing.discovery import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
 from resolver.installing.places import is_within
-from resolver.installing.receipts import receipts_in
 from resolver.installing.targets import TARGETS, any_tool, unknown_target
 from resolver.outputs.reading import checkout_of
-from resolver.problems import SendlockError, error
+from resolver.problems import SendlockError, did_you_mean, error
 from resolver.project import PathArgument, Project
+from resolver.store.receipts import receipts_in
 
 
 class Listed(NamedTuple):
@@ -53,10 +53,7 @@ def skills_show(
     skills = [listed for listed in skills_list(project, target, built_in=built_in) if listed.kind == "skill"]
     found = sorted((s for s in skills if s.name.lower() == name.lower()), key=lambda s: (not _loads(s), s.name != name))
     if not found:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, [skill.name for skill in skills], 1)
-        hint = f'did you mean "{close[0]}"?' if close else "`sendlock skills list` shows those that are"
+        hint = did_you_mean(name, [skill.name for skill in skills], "`sendlock skills list` shows those that are")
         raise error("unknown-skill", f'no skill "{name}" is installed', hint=hint)
     text = read_bytes(os.path.join(found[0].path, MARKER), MAX_FILE_BYTES).decode("utf-8-sig", "replace")
     return Shown(found[0], text, tuple(sorted(path for path, _ in walk(found[0].path))))

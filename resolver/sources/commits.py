@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from resolver.content import Content
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location
 from resolver.problems import Problem, SendlockError
-from resolver.sources.allowlist import AllowList
 from resolver.sources.git.objects import GitObject, Objects, by_id, dump_proof, load_proof
 from resolver.sources.git.snapshot import Incomplete, Selection, Snapshot
-from resolver.sources.urls import Location
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ import base64
 import os
 from collections.abc import Iterator
 
+from resolver.manifest.urls import host_of
 from resolver.problems import error
-from resolver.sources.urls import host_of
 
 
 def named_host(*variables: str) -> str:

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from resolver.content import MAX_FILE_BYTES, Content
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location, host_of
 from resolver.problems import error
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import Location, host_of
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

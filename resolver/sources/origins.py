@@ -6,18 +6,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from resolver.content import Content
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
-from resolver.sources.allowlist import AllowList
 from resolver.sources.commits import Answer, CommitReader, Reading
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.network import Network, download
-from resolver.sources.urls import Location
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
-    from resolver.bundles.sources import Sources
+    from resolver.sources.bundles.sources import Sources
     from resolver.sources.git.remote import Remote
 
 T = TypeVar("T")
@@ -195,6 +195,6 @@ class Origins:
 
 
 def _open_bundles(project: Project, network: Network, warnings: Problems) -> "Sources":
-    from resolver.bundles.sources import Sources
+    from resolver.sources.bundles.sources import Sources
 
     return Sources(project.cache_from, network, warnings)

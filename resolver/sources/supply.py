@@ -13,12 +13,12 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Resource
 from resolver.content import Content
 from resolver.graph.wants import Steps, Want
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location, locate
 from resolver.problems import Problem
-from resolver.sources.allowlist import AllowList
 from resolver.sources.commits import Answer, Reading
 from resolver.sources.origins import Origins
 from resolver.sources.trust import BUNDLED, FROZEN, LOCKED, PROVED, UPDATED, Pins, Ref, Trust, ref_of
-from resolver.sources.urls import Location, locate
 
 __all__ = ["BUNDLED", "FROZEN", "LOCKED", "PROVED", "UPDATED", "Pins", "Ref", "Supply", "Trust", "ref_of"]
 

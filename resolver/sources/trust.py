@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource, Section
-from resolver.sources.urls import Location, locate
+from resolver.manifest.urls import Location, locate
 
 Ref = tuple[str, str]
 """A repository, and a branch, tag or short id in it."""

@@ -211,9 +211,9 @@ def test_the_api(project, kit):
 def test_no_source_loads_no_bundle_code(agent, tmp_path):
     agent.run("bundle", tmp_path / "kit.tar")
     imports = {"PYTHONPROFILEIMPORTTIME": "1"}
-    assert "resolver.bundles" not in agent.clone().spawn("fetch", env=imports).finish().stderr
+    assert "resolver.sources.bundles" not in agent.clone().spawn("fetch", env=imports).finish().stderr
     loaded = agent.clone().spawn("fetch", "--cache-from", tmp_path / "kit.tar", env=imports).finish().stderr
-    assert "resolver.bundles" in loaded
+    assert "resolver.sources.bundles" in loaded
     assert "httpx" not in loaded
     assert "httpx" not in agent.spawn("fetch", "--cache-from", "oci://example.com/a", env=imports).finish().stderr
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver.bundles import source
-from resolver.bundles.layers import MAX_LAYER_BYTES
+from resolver.sources.bundles import source
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES
 from tests.support import file_hash
 
 from .samples import Layout, codes, stored

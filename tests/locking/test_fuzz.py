@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from lockfiles import fullsend, native
 from lockfiles.errors import UnreadableLock
 from resolver import SendlockError
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.fields import Field
 from resolver.manifest.skill import parse_frontmatter
-from resolver.sources.allowlist import AllowList
+from resolver.manifest.urls import is_url, locate
 from resolver.sources.git import protocol
 from resolver.sources.git.attributes import Attributes
 from resolver.sources.git.objects import GitObject, by_id, dump_proof, load_proof
 from resolver.sources.http import Transient
-from resolver.sources.urls import is_url, locate
 
 from . import packs
 from .helpers import WRONG_PIN

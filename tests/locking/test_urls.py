@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver.sources.allowlist import AllowList
-from resolver.sources.urls import Location, is_url, locate, split_pin
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import Location, is_url, locate, split_pin
 
 COMMIT = "c" * 40
 

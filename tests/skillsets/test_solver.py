@@ -5,9 +5,9 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from resolver.graph.solver import Need, solve
 from resolver.manifest.skill_sources import parse_source
 from resolver.problems import Position, SendlockError
-from resolver.versions.solver import Need, solve
 
 NAMES = "abcd"
 TAGS = ["v3.0.0", "v2.0.0", "v1.0.0"]

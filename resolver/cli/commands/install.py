@@ -8,7 +8,7 @@ from resolver.cli.options import project_of
 from resolver.installing.targets import TARGETS
 
 if TYPE_CHECKING:
-    from resolver.outputs.install import InstallReport
+    from resolver.installing.install import InstallReport
 
 _MOST_NAMES_SHOWN = 8
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from lockfiles.digests import is_commit
+from resolver.manifest.urls import host_of
 from resolver.problems import SendlockError, error
 from resolver.sources.credentials import authorizations
 from resolver.sources.git import protocol
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs as Refs
 from resolver.sources.http import Http, Reply
-from resolver.sources.urls import host_of
 
 T = TypeVar("T")
 

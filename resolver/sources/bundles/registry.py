@@ -5,12 +5,12 @@ from functools import cached_property, partial
 from urllib.parse import urljoin
 
 from lockfiles.digests import file_digest
-from resolver.bundles.layers import MAX_LAYER_BYTES, damaged
-from resolver.bundles.manifests import MANIFEST_TYPE, MAX_MANIFEST_BYTES, Artifact
-from resolver.bundles.references import Reference
-from resolver.bundles.session import Session, with_query
 from resolver.content import Blob
 from resolver.problems import Problems, error
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged
+from resolver.sources.bundles.manifests import MANIFEST_TYPE, MAX_MANIFEST_BYTES, Artifact
+from resolver.sources.bundles.references import Reference
+from resolver.sources.bundles.session import Session, with_query
 from resolver.sources.http import Reply, Transient
 from resolver.sources.network import Network
 from resolver.sources.workers import in_parallel

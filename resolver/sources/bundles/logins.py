@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from resolver.bundles.references import DOCKER_HUB, Reference, canonical_host
 from resolver.files import read_bytes
 from resolver.problems import SendlockError, error
+from resolver.sources.bundles.references import DOCKER_HUB, Reference, canonical_host
 
 HELPER_SECONDS = 60
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from resolver.bundles.references import Reference, parse_reference
 from resolver.problems import Problems, error
+from resolver.sources.bundles.references import Reference, parse_reference
 
 if TYPE_CHECKING:
-    from resolver.bundles.manifests import Artifact
     from resolver.content import Blob
+    from resolver.sources.bundles.manifests import Artifact
     from resolver.sources.network import Network
 
 
@@ -38,9 +38,9 @@ def parse_address(name: str) -> Reference | str:
 
 def place_at(address: Reference | str, network: "Network", warnings: Problems) -> Place:
     if isinstance(address, Reference):
-        from resolver.bundles.registry import Registry
+        from resolver.sources.bundles.registry import Registry
 
         return Registry(address, network, warnings)
-    from resolver.bundles.layouts import layout_at
+    from resolver.sources.bundles.layouts import layout_at
 
     return layout_at(address)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from urllib.parse import urlencode, urlsplit
 
-from resolver.bundles.logins import Login, find_login
-from resolver.bundles.references import Reference
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.sources.addresses import is_loopback
+from resolver.sources.bundles.logins import Login, find_login
+from resolver.sources.bundles.references import Reference
 from resolver.sources.http import Http, Reply
 
 _MAX_ANSWER_BYTES = 1 << 20

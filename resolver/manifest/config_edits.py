@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from resolver.authoring.config_lists import AGENTS, ALLOWED, extend, items, restore
+from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.config import TOP_FILE, name_from_source
+from resolver.manifest.config_lists import AGENTS, ALLOWED, extend, items, restore
 from resolver.manifest.editor import Editor
 from resolver.manifest.fields import Field
 from resolver.manifest.spelling import Value
+from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
-from resolver.sources.allowlist import AllowList, prefix_for
-from resolver.sources.urls import locate
 
 
 def open_config(workspace: Workspace) -> Editor:

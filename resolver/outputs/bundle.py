@@ -4,9 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from resolver.bundles.packing import assemble
-from resolver.bundles.places import parse_address, place_at
-from resolver.bundles.tags import tags_for
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.pipeline.agents import AgentsRun
@@ -14,6 +11,9 @@ from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import PathArgument, Project, distinct_projects
+from resolver.sources.bundles.packing import assemble
+from resolver.sources.bundles.places import parse_address, place_at
+from resolver.sources.bundles.tags import tags_for
 from resolver.sources.git.objects import Objects
 from resolver.sources.origins import Origins
 from resolver.sources.supply import BUNDLED

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from lockfiles import native
 from lockfiles.digests import is_commit
+from resolver.manifest.urls import locate
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.origins import Origins
-from resolver.sources.urls import locate
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

@@ -12,9 +12,9 @@ from lockfiles.digests import is_digest, tree_digest
 from resolver.content import Blob, Content, check_paths
 from resolver.files import create, draft_of, read_bytes, remove, replace_all, shown
 from resolver.graph.wants import Use
-from resolver.outputs import cache_metadata
-from resolver.outputs.drift import IRREGULAR, Drift, read_folder
 from resolver.problems import Position, SendlockError, error
+from resolver.store import cache_metadata
+from resolver.store.drift import IRREGULAR, Drift, read_folder
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _METADATA = cache_metadata.FILE_NAME

@@ -91,7 +91,7 @@ def solve(roots: Sequence[Need], catalog: Catalog) -> Mapping[Item, Choice]:
     chosen, is_solution = _first_choices(roots, catalog)
     if is_solution:
         return chosen
-    from resolver.versions.backtracking import backtrack
+    from resolver.graph.backtracking import backtrack
 
     return backtrack(roots, catalog, size=len(chosen))
 

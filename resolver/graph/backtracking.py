@@ -5,9 +5,9 @@ from typing import Any
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
+from resolver.graph.solver import MAX_ITEMS, Catalog, Choice, Need, candidates, fits
 from resolver.manifest.skill_sources import Item
 from resolver.problems import Problem, SendlockError, error
-from resolver.versions.solver import MAX_ITEMS, Catalog, Choice, Need, candidates, fits
 
 _ROUNDS_PER_ITEM = 200
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lockfiles.model import Resource
-from resolver.bundles.source import Pulled, Source
-from resolver.bundles.tags import tags_for
 from resolver.content import Content
 from resolver.problems import Problem, Problems
+from resolver.sources.bundles.source import Pulled, Source
+from resolver.sources.bundles.tags import tags_for
 from resolver.sources.commits import CommitReader
 from resolver.sources.git.objects import Objects
 from resolver.sources.network import Network

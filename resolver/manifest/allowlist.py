@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
+from resolver.manifest.urls import is_url, locate
 from resolver.problems import Position, error
-from resolver.sources.urls import is_url, locate
 
 
 @lru_cache(maxsize=1 << 14)

@@ -7,12 +7,12 @@ commit id, so moving a pin leaves alone those whose content stayed the same. The
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from resolver.bundles.layers import MAX_LAYER_BYTES, pack
-from resolver.bundles.manifests import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, Artifact, claim, describe
 from resolver.content import Blob, Content
+from resolver.manifest.urls import host_of, locate
 from resolver.problems import error
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, pack
+from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, MAX_MANIFEST_BYTES, Artifact, claim, describe
 from resolver.sources.git.objects import Objects, dump_proof
-from resolver.sources.urls import host_of, locate
 
 OWN_LAYER_BYTES = 256 << 10
 SHARED_LAYER_BYTES = 8 << 20

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 
 from lockfiles.digests import file_digest
-from resolver.bundles.layers import Layer, damaged, too_large
-from resolver.bundles.manifests import MAX_BUNDLE_BYTES, Listed, claim, layers_of
-from resolver.bundles.places import Place, parse_address, place_at
 from resolver.content import Blob
 from resolver.problems import Problem, Problems, SendlockError, error
+from resolver.sources.bundles.layers import Layer, damaged, too_large
+from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, Listed, claim, layers_of
+from resolver.sources.bundles.places import Place, parse_address, place_at
 from resolver.sources.git.objects import Objects, load_proof
 from resolver.sources.network import Network
 from resolver.sources.workers import MAX_TRANSFERS, Workers

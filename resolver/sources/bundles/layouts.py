@@ -11,8 +11,11 @@ from functools import cached_property
 from typing import Any
 
 from lockfiles.digests import file_digest
-from resolver.bundles.layers import MAX_LAYER_BYTES, damaged, entries, pack, reading_tar, too_large
-from resolver.bundles.manifests import (
+from resolver.content import Blob
+from resolver.files import exclusive, read_bytes, replace_all
+from resolver.problems import SendlockError, error
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, entries, pack, reading_tar, too_large
+from resolver.sources.bundles.manifests import (
     MANIFEST_TYPE,
     MAX_MANIFEST_BYTES,
     Artifact,
@@ -21,9 +24,6 @@ from resolver.bundles.manifests import (
     reading_json,
     to_json,
 )
-from resolver.content import Blob
-from resolver.files import exclusive, read_bytes, replace_all
-from resolver.problems import SendlockError, error
 
 _MARKER = "oci-layout"
 _VERSION = to_json({"imageLayoutVersion": "1.0.0"})

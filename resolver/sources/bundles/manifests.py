@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from lockfiles.digests import is_digest
-from resolver.bundles.layers import MAX_LAYER_BYTES, damaged, too_large
 from resolver.content import Blob
 from resolver.problems import error
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, too_large
 
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 2 << 30

@@ -1,1 +1,0 @@
-"""Release tags, ranges over them, and choosing one version of each skill."""
