@@ -19,7 +19,7 @@ from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.stages import open_runs
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import PathArgument, Project
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 
 class NewAgent(NamedTuple):

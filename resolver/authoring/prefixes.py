@@ -13,7 +13,7 @@ from resolver.pipeline.request import Request
 from resolver.pipeline.stages import open_runs, resolve_all
 from resolver.pipeline.targets import Roster
 from resolver.problems import Problem, Problems, SendlockError
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 _OUT_OF_REACH = ("unproved", "not-cached", "network", "no-repository", "invalid-token", "untrusted-certificate")
 

@@ -14,7 +14,7 @@ from resolver.pipeline.request import Request
 from resolver.pipeline.running import agents_run, runnable
 from resolver.problems import Problem, distinct
 from resolver.project import Project
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 Kind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
 

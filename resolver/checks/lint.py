@@ -14,7 +14,7 @@ from resolver.pipeline.stages import holding, open_runs
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 UPSTREAM = "upstream"
 

@@ -11,7 +11,7 @@ from resolver.pipeline.stages import holding, open_runs
 from resolver.pipeline.targets import built_in_note
 from resolver.problems import Problem, Problems, distinct
 from resolver.project import Project
-from resolver.sources.supply import FROZEN
+from resolver.sources.trust import FROZEN
 
 if TYPE_CHECKING:
     from resolver.pipeline.skills import SkillsRun

@@ -14,7 +14,7 @@ from resolver.pipeline.stages import require_current, resolve_all
 from resolver.problems import Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED
+from resolver.sources.trust import FROZEN, LOCKED
 
 
 def composed_packages(

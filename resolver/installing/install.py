@@ -22,7 +22,7 @@ from resolver.pipeline.stages import holding, open_runs, require_current, resolv
 from resolver.problems import Problem, Problems, distinct, error
 from resolver.project import SKILLS_MANIFEST, Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED
+from resolver.sources.trust import FROZEN, LOCKED
 
 
 class InstallReport(NamedTuple):

@@ -13,7 +13,7 @@ from resolver.pipeline.running import agents_run, running
 from resolver.pipeline.stages import require_current, resolve_all
 from resolver.problems import Position, Problem, distinct, error
 from resolver.project import PathArgument, Project
-from resolver.sources.supply import FROZEN
+from resolver.sources.trust import FROZEN
 
 _KEPT_APART = (".fullsend-cache", "skills")
 

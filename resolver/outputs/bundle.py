@@ -16,7 +16,7 @@ from resolver.sources.bundles.places import parse_address, place_at
 from resolver.sources.bundles.tags import tags_for
 from resolver.sources.git.objects import Objects
 from resolver.sources.origins import Origins
-from resolver.sources.supply import BUNDLED
+from resolver.sources.trust import BUNDLED
 
 
 class BundleReport(NamedTuple):

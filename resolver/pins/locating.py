@@ -12,7 +12,8 @@ from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.problems import Problem, SendlockError
 from resolver.sources.commits import Answer
 from resolver.sources.origins import Origins
-from resolver.sources.supply import UPDATED, Pins, Supply
+from resolver.sources.supply import Supply
+from resolver.sources.trust import UPDATED, Pins
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote

@@ -25,7 +25,7 @@ from resolver.pipeline.stages import holding
 from resolver.problems import Position, Problem, Problems, distinct, error
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import ref_of
+from resolver.sources.trust import ref_of
 
 _PLACEHOLDER = "0" * 64
 

@@ -25,7 +25,7 @@ from resolver.pipeline.stages import open_runs, resolve_all
 from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import LOCKED, UPDATED, Trust
+from resolver.sources.trust import LOCKED, UPDATED, Trust
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Refs

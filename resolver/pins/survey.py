@@ -19,7 +19,7 @@ from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pipeline.stored import read_lock
 from resolver.problems import Problem, Problems
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Pins, Ref, ref_of
+from resolver.sources.trust import Pins, Ref, ref_of
 
 COMMIT_SEGMENT = r"(?i)(?<=/)[0-9a-f]{40}(?=/)"
 

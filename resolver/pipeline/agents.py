@@ -23,7 +23,8 @@ from resolver.pipeline.targets import Roster
 from resolver.problems import Position, Problem, error
 from resolver.project import SKILLS_MANIFEST
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED, Pins, Supply, Trust, ref_of
+from resolver.sources.supply import Supply
+from resolver.sources.trust import FROZEN, LOCKED, Pins, Trust, ref_of
 from resolver.store.fullsend_cache import FullsendCache, index_keys
 
 

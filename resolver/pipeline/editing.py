@@ -9,7 +9,7 @@ from resolver.pipeline.run import Run
 from resolver.pipeline.stages import open_runs, resolve_all, write
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 
 def commit_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> LockReport:

@@ -17,7 +17,7 @@ from resolver.pipeline.stored import MAX_LOCK_BYTES
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project, distinct_projects
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN, LOCKED, PROVED, UPDATED, Trust
+from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED, Trust
 from resolver.store.stamp import URL_INDEX, Stamp, Stamped
 
 if TYPE_CHECKING:

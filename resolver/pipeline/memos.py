@@ -13,7 +13,7 @@ from resolver import __version__
 from resolver.graph.agent import Agent, Target
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem
-from resolver.sources.supply import Pins
+from resolver.sources.trust import Pins
 from resolver.store.fullsend_cache import FullsendCache
 from resolver.store.stamp import UNUSABLE_RECORD
 

@@ -17,7 +17,8 @@ from resolver.problems import Problem, SendlockError
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Supply, ref_of
+from resolver.sources.supply import Supply
+from resolver.sources.trust import ref_of
 from resolver.store.receipts import installed_in
 
 if TYPE_CHECKING:

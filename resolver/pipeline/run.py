@@ -12,7 +12,8 @@ from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.stored import read_lock_sides
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Pins, Supply, Trust
+from resolver.sources.supply import Supply
+from resolver.sources.trust import Pins, Trust
 
 
 class Run(ABC):

@@ -18,7 +18,7 @@ from resolver.pipeline.targets import built_in_note
 from resolver.problems import Problem, SendlockError, error
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Trust
+from resolver.sources.trust import Trust
 
 _HARNESS_SETTINGS = ("model", "effort", "trigger")
 

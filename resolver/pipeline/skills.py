@@ -18,7 +18,8 @@ from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Supply, Trust, ref_of
+from resolver.sources.supply import Supply
+from resolver.sources.trust import Trust, ref_of
 
 
 class SkillsRun(Run):

@@ -12,7 +12,7 @@ from resolver.pipeline.run import Run
 from resolver.problems import Position, Problems, error
 from resolver.project import Project
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Trust
+from resolver.sources.trust import Trust
 
 
 @contextmanager

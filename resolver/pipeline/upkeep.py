@@ -15,7 +15,7 @@ from resolver.pipeline.stages import holding
 from resolver.pipeline.stored import read_lock
 from resolver.problems import error
 from resolver.project import Project
-from resolver.sources.supply import FROZEN
+from resolver.sources.trust import FROZEN
 from resolver.store.fullsend_cache import FullsendCache
 from resolver.store.layout import files_of
 from resolver.store.stamp import CACHE_DIR

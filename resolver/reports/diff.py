@@ -23,7 +23,7 @@ from resolver.reports.hunks import hunks_of
 from resolver.reports.overridden import Override, overrides_in
 from resolver.reports.pairing import Pair, naming_fields, pairs_of
 from resolver.sources.origins import Origins
-from resolver.sources.supply import FROZEN
+from resolver.sources.trust import FROZEN
 
 
 def diff(project: Project, revision: str = "HEAD") -> Diff:

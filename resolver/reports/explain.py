@@ -13,7 +13,7 @@ from resolver.pipeline.running import Running, agents_run, running
 from resolver.pipeline.stages import resolve_all
 from resolver.problems import Position, Problem, did_you_mean, distinct, error
 from resolver.project import Project
-from resolver.sources.supply import LOCKED
+from resolver.sources.trust import LOCKED
 
 
 class Value(NamedTuple):

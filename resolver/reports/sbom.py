@@ -29,7 +29,7 @@ def sbom(project: Project, *, name: str = "project", lock_only: bool = False) ->
     from resolver.pipeline.agents import AgentsRun
     from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all
     from resolver.sources.origins import Origins
-    from resolver.sources.supply import FROZEN
+    from resolver.sources.trust import FROZEN
 
     with holding(project), Origins(project) as origins:
         runs = open_runs(project, origins, FROZEN)

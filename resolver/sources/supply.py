@@ -18,9 +18,7 @@ from resolver.manifest.urls import Location, locate
 from resolver.problems import Problem
 from resolver.sources.commits import Answer, Reading
 from resolver.sources.origins import Origins
-from resolver.sources.trust import BUNDLED, FROZEN, LOCKED, PROVED, UPDATED, Pins, Ref, Trust, ref_of
-
-__all__ = ["BUNDLED", "FROZEN", "LOCKED", "PROVED", "UPDATED", "Pins", "Ref", "Supply", "Trust", "ref_of"]
+from resolver.sources.trust import Pins, Ref, Trust, ref_of
 
 T = TypeVar("T")
 
