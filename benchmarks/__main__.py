@@ -1,5 +1,6 @@
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tests.support import Forge
@@ -9,7 +10,7 @@ from .bench import Bench
 from .case import Case, discover
 from .command import CommandFailed
 from .options import Options, parse_options
-from .timing import time_case
+from .timing import Timing, time_case
 from .workloads import Builder, small, stock
 
 
@@ -22,11 +23,15 @@ def main() -> None:
         print(*(title(workload, case) for workload, cases in selected.items() for case in cases), sep="\n")
         return
     print(table.heading(options), flush=True)
+    ours: dict[tuple[str, str], Timing] = {}
     try:
         for workload, cases in selected.items():
-            run_workload(workload, cases, options)
+            for case, timings in run_workload(workload, cases, options):
+                print(*table.rows(workload.__name__, case.name, timings), sep="\n", flush=True)
+                ours[workload.__name__, case.name] = timings[0]
     except CommandFailed as failure:
         sys.exit(f"error: {failure}")
+    print(*table.by_size(ours), sep="\n")
 
 
 def select(options: Options) -> dict[Builder, list[Case]]:
@@ -42,11 +47,10 @@ def title(workload: Builder, case: Case) -> str:
     return f"{workload.__name__}/{case.name}"
 
 
-def run_workload(workload: Builder, cases: list[Case], options: Options) -> None:
+def run_workload(workload: Builder, cases: list[Case], options: Options) -> Iterator[tuple[Case, list[Timing]]]:
     with tempfile.TemporaryDirectory(prefix="sendlock-bench-") as folder, Forge(Path(folder, "forge")) as forge:
         bench = Bench(workload, forge, Path(folder), options)
-        for case in cases:
-            print(*table.rows(workload.__name__, case.name, time_case(case, bench)), sep="\n", flush=True)
+        yield from ((case, time_case(case, bench)) for case in cases)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from .workloads import Builder
 
 SCRIPT = shutil.which("sendlock", path=sysconfig.get_path("scripts"))
 SENDLOCK = (SCRIPT,) if SCRIPT else (sys.executable, "-m", "resolver")
+# `main` only parses arguments, calls one function of the API and prints the result.
+EMBEDDED = (sys.executable, "-c", "import sys; from resolver.cli import main; sys.exit(main(sys.argv[1:]))")
 
 
 class Unavailable(Exception):
@@ -55,7 +57,7 @@ class Bench:
             shutil.rmtree(self._copies.pop().folder)
 
     def sendlock(self, project: Project, *args: str | Path) -> Command:
-        return Command("sendlock", project, (*SENDLOCK, *args))
+        return Command("sendlock", project, (*(EMBEDDED if self.options.api else SENDLOCK), *args))
 
     def lock(self, project: Project, *flags: str) -> Command:
         return self.sendlock(project, "lock", "--all", *self.workload.lock_flags, *flags)

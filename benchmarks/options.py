@@ -22,6 +22,9 @@ def parse_options() -> Options:
         help="clones of anthropics/skills, obra/superpowers and fullsend-ai/agents; else `skills21` is generated",
     )
     add("--only", type=re.compile, default="", metavar="PATTERN", help="a regex to find in WORKLOAD/CASE")
+    add(
+        "--api", action="store_true", help="call sendlock from a Python program, without its command's process settings"
+    )
     add("--list", action="store_true", help="name the selected cases and stop")
     add("--runs", type=_positive, default=5, metavar="N", help="timed runs of each command (default: %(default)s)")
     add("--budget", type=float, default=60, metavar="S", help="stop repeating a command after this (default: 60)")

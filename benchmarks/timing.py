@@ -20,6 +20,10 @@ class Timing:
     def seconds(self) -> float:
         return statistics.median(sample.seconds for sample in self.samples)
 
+    @property
+    def peak_bytes(self) -> int:
+        return max(sample.peak_bytes for sample in self.samples)
+
 
 def time_case(case: Case, bench: Bench) -> list[Timing]:
     """The case's own timing, then one for each comparison that is available."""

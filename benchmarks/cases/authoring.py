@@ -35,3 +35,8 @@ def agent_add(bench: Bench) -> Command:
 @case("agent set", stock, fleet, fleet10, versus=[python_startup])
 def agent_set(bench: Bench) -> Command:
     return bench.sendlock(bench.locked(), "agent", "set", bench.workload.agents[0], "--model", "sonnet")
+
+
+@case("agent remove", stock, fleet, fleet10, versus=[python_startup])
+def agent_remove(bench: Bench) -> Command:
+    return bench.sendlock(bench.locked(), "agent", "remove", bench.workload.agents[0])

@@ -23,7 +23,7 @@ def lint(bench: Bench) -> Command:
     return bench.sendlock(bench.locked(), "lint", "--offline")
 
 
-@case("explain", stock, fleet, versus=[python_startup])
+@case("explain", stock, fleet, fleet10, versus=[python_startup])
 def explain(bench: Bench) -> Command:
     return bench.sendlock(bench.locked(), "explain", subject(bench), "--forge", "github", "--offline")
 

@@ -34,7 +34,25 @@ def once_installed(name: str, *args: str) -> None:
 
 
 once_installed("install, nothing changed", "install")
-once_installed("verify", "verify")
+once_installed("verify installed skills", "verify")
 once_installed("skills list", "skills", "list")
 once_installed("skills search", "skills", "search", "skill")
 once_installed("skills catalog", "skills", "catalog")
+
+
+@case("skills show", *SIZES, versus=[python_startup])
+def show(bench: Bench) -> Command:
+    return bench.sendlock(bench.locked(installer(bench)), "skills", "show", bench.workload.agents[0])
+
+
+@case("skills remove", *SIZES, versus=[python_startup])
+def remove(bench: Bench) -> Command:
+    return bench.sendlock(bench.locked(installer(bench)), "skills", "remove", bench.workload.agents[0])
+
+
+@case("skills add", *SIZES, versus=[shallow_git_fetch])
+def add(bench: Bench) -> Command:
+    removal = remove(bench)
+    removal.run()
+    source = f"{bench.workload.commit.repo.name}/skills/{bench.workload.agents[0]}"
+    return bench.sendlock(removal.project, "skills", "add", source)

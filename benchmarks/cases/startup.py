@@ -15,3 +15,8 @@ def show_help(bench: Bench) -> Command:
 @case("--version", stock, versus=[python_startup])
 def show_version(bench: Bench) -> Command:
     return bench.sendlock(bench.fresh(), "--version")
+
+
+@case("completion", stock, versus=[python_startup])
+def completion(bench: Bench) -> Command:
+    return bench.sendlock(bench.fresh(), "completion", "bash")
