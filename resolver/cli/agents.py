@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from resolver.authoring.entries import TUNABLE, AgentChange, AgentEntry
 from resolver.cli.console import Console
+from resolver.cli.views.table import table
 from resolver.manifest.urls import is_url, split_pin
 
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ def show_list(listing: "AgentList", console: Console) -> None:
     if not listing.agents:
         console.say("No agents registered in config")
         return
-    rows = [("NAME", "SOURCE"), *((agent.name, _describe(agent)) for agent in listing.agents)]
-    width = max(len(name) for name, _ in rows)
-    console.show(*(f"{name:<{width}}  {source}" for name, source in rows))
+    console.show(*table([("NAME", "SOURCE"), *((agent.name, _describe(agent)) for agent in listing.agents)]))
 
 
 def show_added(change: AgentChange, console: Console) -> None:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from resolver.cli.console import Console, count, printable
+from resolver.cli.console import Console, count
 from resolver.cli.summary import totals
+from resolver.cli.views.table import table
 
 if TYPE_CHECKING:
     from resolver.pins.status import PinStatus, Status, UpdateReport
@@ -35,23 +36,14 @@ def merged(pins: Iterable["PinStatus"]) -> list["PinStatus"]:
     ]
 
 
-def table(pins: Sequence["PinStatus"]) -> list[str]:
-    rows = [("PIN", "CURRENT", "LATEST", "STATE", "USED BY")]
-    for pin in pins:
-        latest = (str(pin.target) or "-") + (f" (newest: {pin.newest})" if pin.newest else "")
-        content = _content(pin) if pin.status == "outdated" else _WORDS[pin.status]
-        rows.append(
-            (
-                f"{pin.repository} {pin.path}",
-                str(pin.current) or "-",
-                latest,
-                content,
-                _some(pin.used_by, _MOST_USERS_SHOWN),
-            )
-        )
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+def listing(pins: Sequence["PinStatus"]) -> list[str]:
+    return table([("PIN", "CURRENT", "LATEST", "STATE", "USED BY"), *map(_row, pins)])
+
+
+def _row(pin: "PinStatus") -> tuple[str, ...]:
+    latest = (str(pin.target) or "-") + (f" (newest: {pin.newest})" if pin.newest else "")
+    state = _content(pin) if pin.status == "outdated" else _WORDS[pin.status]
+    return f"{pin.repository} {pin.path}", str(pin.current) or "-", latest, state, _some(pin.used_by, _MOST_USERS_SHOWN)
 
 
 def tally(pins: Sequence["PinStatus"]) -> str:

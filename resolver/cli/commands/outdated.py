@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
-from resolver.cli.pins import as_json, merged, table, tally
+from resolver.cli.pins import as_json, listing, merged, tally
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def run(args: Namespace, console: Console) -> int:
     report = resolver.outdated(project_of(args, console), args.names, repository=args.repo)
     pins = merged(report.pins)
     if listed := [pin for pin in pins if args.all or console.verbose or pin.status != "current"]:
-        console.show(*table(listed))
+        console.show(*listing(listed))
     for pin in listed:
         console.explain(*(f"{pin.path}: {change.action} {change.path}" for change in pin.changes or ()))
     console.report(report.problems)

@@ -1,0 +1,12 @@
+"""Rows of text as aligned columns."""
+
+from collections.abc import Iterable, Sequence
+
+from resolver.cli.console import printable
+
+
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Control characters are spelled out first, since that makes a cell wider."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
