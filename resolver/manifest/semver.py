@@ -50,7 +50,8 @@ class Range(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Range | None":
-        """`^1.2`, `~1.2.3`, `>=1.0 <2`, `1.x` or `*`, joined by `||`. None if it is none of those."""
+        """`^1.2`, `~1.2.3`, `>=1.0 <2`, `1.2 - 2`, `1.x` or `*`, joined by `||`. None if it is none of those."""
+        text = re.sub(r"([^ |]+) +- +([^ |]+)", r">=\1 <=\2", text)
         alternatives = []
         for alternative in re.sub(r"([\^~<>=]) +", r"\1", text).split("||"):
             terms = [re.fullmatch(_TERM, term) for term in alternative.replace(",", " ").split()]

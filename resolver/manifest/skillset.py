@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.fields import Field, UnknownKey
-from resolver.manifest.harness import Origin, Setting, read_skill_entry
+from resolver.manifest.harness import Origin, Setting
+from resolver.manifest.harness_reader import read_skill_entry
 from resolver.manifest.rules import check_overrides, url_problem
 from resolver.manifest.skill_sources import Source, parse_source
 from resolver.manifest.urls import RAW_HOST, is_url

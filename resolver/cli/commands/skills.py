@@ -1,11 +1,11 @@
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import resolver
 from resolver.cli.commands.install import add_targets, add_writing_options, show_install, targets_in
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
+from resolver.cli.views.table import table
 from resolver.installing.places import label_of
 from resolver.installing.targets import TARGETS
 from resolver.project import Project
@@ -62,7 +62,7 @@ def _list(project: Project, args: Namespace, console: Console) -> None:
     console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in ("skill", "subagent")})
     # That one skill lies in the folders of several tools is no news.
     shown = [one for one in found if console.verbose or not one.reason.startswith("a copy of")]
-    console.show(*_table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
+    console.show(*table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
     if not found:
         console.say("No skills are installed.")
 
@@ -78,7 +78,7 @@ def _show(project: Project, args: Namespace, console: Console) -> None:
     skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
     console.data({**skill._asdict(), "files": files, "text": text})
     facts = {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill), "files": ", ".join(files)}
-    console.say(*_table([row for row in facts.items() if row[1]]), "")
+    console.say(*table([row for row in facts.items() if row[1]]), "")
     console.show(*text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
 
 
@@ -87,7 +87,7 @@ def _search(project: Project, args: Namespace, console: Console) -> None:
 
     found = resolver.skills_search(project, args.words, args.target, built_in=args.built_in)
     console.data({"skills": [one._asdict() for one in found]})
-    console.show(*_table([(one.name, shorten(one.description, _SUMMARY_WIDTH, placeholder=" ...")) for one in found]))
+    console.show(*table([(one.name, shorten(one.description, _SUMMARY_WIDTH, placeholder=" ...")) for one in found]))
     if not found:
         console.say("No installed skill has all of these words.")
 
@@ -96,8 +96,3 @@ def _catalog(project: Project, args: Namespace, console: Console) -> None:
     catalog = resolver.skills_catalog(project, args.target, built_in=args.built_in, xml=args.xml)
     console.data({"catalog": catalog})
     console.show(*catalog.splitlines())
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
