@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
-from resolver.checks.findings import warning
+from resolver.checks.dependencies import check_dependencies
 from resolver.checks.harnesses import check_composed, check_keys, check_layer
 from resolver.checks.named_files import check_named
-from resolver.checks.references import check_use
+from resolver.checks.references import check_urls
 from resolver.checks.repository import Repository
 from resolver.checks.scenarios import overlays_on, own_platforms, platforms_of, refused_by, scenario
 from resolver.checks.skills import check_skill
-from resolver.graph.agent import Agent, Variant
-from resolver.graph.direct import frontmatter_of
-from resolver.manifest.conditions import check_trigger
+from resolver.graph.agent import Agent
+from resolver.manifest.conditions import check_trigger, has_library
 from resolver.manifest.config import TOP_FILE, Config
 from resolver.manifest.config_rules import check_settings, check_sources
 from resolver.manifest.harness import Overlay
 from resolver.outputs.named import named_in
 from resolver.outputs.personas import find_personas
-from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of, stage_skills
+from resolver.outputs.staging import marker_of, stage_skills
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.running import runnable
 from resolver.problems import Position, Problem, Problems
@@ -38,9 +38,7 @@ class AgentsLinter:
         for agent in runnable(self._run).values():
             for layer in agent.layers:
                 yield from self._once(layer.origin, partial(check_layer, layer))
-            for use in agent.uses():
-                if use not in self._checked and (content := agent.contents.get(use.want.url)):
-                    yield from self._once(use, partial(check_use, use, content.commit))
+            yield from check_urls(agent)
             if agent.variants:
                 yield from self._check_platforms(agent)
 
@@ -53,9 +51,8 @@ class AgentsLinter:
         """An error only on platforms that the user never speaks of is a warning: the agent may never run there."""
         platforms, found = platforms_of(agent), dict[Problem, dict[str, None]]()
         for forge in platforms:
-            for overlays in overlays_on(agent, forge, self._run.config):
-                for problem in self._check_variant(agent, forge, overlays):
-                    found.setdefault(problem, {})[forge] = None
+            for problem in self._check_platform(agent, forge):
+                found.setdefault(problem, {})[forge] = None
         own_files = {layer.file for layer in agent.layers if not layer.origin.root}
         has_sound = not all(any(p.severity == "error" and f in on for p, on in found.items()) for f in platforms)
         for problem, on in found.items():
@@ -65,11 +62,17 @@ class AgentsLinter:
                     problem = problem._replace(severity="warning")
             yield problem
 
+    def _check_platform(self, agent: Agent, forge: str) -> list[Problem]:
+        """Without CEL no overlay is known to apply, so a fault that one of them would mend may be none."""
+        plain, *others = (self._check_variant(agent, forge, on) for on in overlays_on(agent, forge, self._run.config))
+        mended = set(plain) - set(plain).intersection(*others) if others and not has_library() else set()
+        return [problem for problem in chain(plain, *others) if problem not in mended]
+
     def _check_variant(self, agent: Agent, forge: str, overlays: list[Overlay]) -> Problems:
         problems, refused = Problems(), refused_by(agent)
         with problems:
             variant = scenario(agent, forge, overlays)
-            problems += check_composed(variant.harness, agent.layers[0])
+            problems += check_composed(variant.harness, agent.layers[0], agent.workspace)
             plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
             for named in named_in(variant.harness):
                 if named.setting.at not in refused:
@@ -79,28 +82,9 @@ class AgentsLinter:
                 is_shared = not skill.changes and not skill.warnings and marker_of(skill.files)
                 problems += self._once(skill.source, partial(check_skill, skill)) if is_shared else check_skill(skill)
                 problems += self._repository.shadowed_by(skill)
-                problems += _ignored_dependencies(agent, variant, skill)
+                problems += check_dependencies(agent, variant, skill, skills)
             problems += find_personas(skills, agent.target.name).warnings
         return problems
-
-
-def _ignored_dependencies(agent: Agent, variant: Variant, skill: StagedSkill) -> Iterator[Problem]:
-    """fullsend follows only those that a skill listed by pinned URL was published with."""
-    marker = marker_of(skill.files)
-    if marker is None or not (declared := frontmatter_in(marker).dependencies):
-        return
-    if any(use.url == skill.source for use in variant.direct):
-        published = agent.contents[skill.source].files.get("SKILL.md")
-        followed = (
-            [each.text for each in frontmatter_of(skill.source, published.data).dependencies] if published else []
-        )
-        where = "an override"
-    else:
-        followed = [entry.source.value for entry in variant.harness.skills]
-        where = "an inherited skill" if skill.source in agent.contents else "a local skill"
-    if ignored := [each for each in declared if each.text not in followed]:
-        message = f"fullsend ignores dependencies: in {where}"
-        yield warning("ignored-dependencies", message, ignored[0].at, "list each one under skills: in the harness")
 
 
 def _check_config(config: Config, file: str) -> Iterator[Problem]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from resolver.checks.modifications import Effect, Modification, config_changes, harness_changes, repository_changes
@@ -35,7 +36,7 @@ class Classified(NamedTuple):
         return self.kind.startswith("custom")
 
     def having(self, effect: Effect) -> list[Modification]:
-        return [change for change in self.modifications if change.effect == effect]
+        return sorted((change for change in self.modifications if change.effect == effect), key=attrgetter("at"))
 
 
 class Classification(NamedTuple):

@@ -10,6 +10,8 @@ from resolver.manifest.conditions import check_condition, check_trigger
 from resolver.manifest.fields import UnknownKey
 from resolver.manifest.harness import Block, Layer
 from resolver.manifest.urls import is_url
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.older import is_older_setup
 from resolver.problems import Position, Problem, likeliest
 
 
@@ -25,11 +27,10 @@ def check_layer(layer: Layer) -> Iterator[Problem]:
         yield from check_deprecated_variables(block)
 
 
-def check_composed(harness: Block, own: Layer) -> Iterator[Problem]:
+def check_composed(harness: Block, own: Layer, workspace: Workspace) -> Iterator[Problem]:
     values, maps = harness.values, harness.maps
     if "policy" not in values:
-        hint = "set policy: here or in a base"
-        yield Problem("invalid-harness", "policy field is required", Position(own.file, 1, "policy"), hint)
+        yield _no_policy(own, workspace)
     if (trigger := values.get("trigger")) and (problem := check_trigger(trigger.value, trigger.at)):
         yield problem
     command = values.get("validation_loop.preflight_check")
@@ -49,6 +50,13 @@ def check_composed(harness: Block, own: Layer) -> Iterator[Problem]:
         yield warning("unused-allow-list", message, own.allowed[0].at, "remove it: the list in config.yaml is enough")
     for setting in (*values.values(), *(setting for keys in maps.values() for setting in keys.values())):
         yield from check_setting(setting)
+
+
+def _no_policy(own: Layer, workspace: Workspace) -> Problem:
+    at, hint = Position(own.file, 1, "policy"), "set policy: here or in a base"
+    if is_older_setup(workspace):
+        return warning("no-policy", "policy field is required by current fullsend; older ones run without", at, hint)
+    return Problem("no-policy", "policy field is required", at, hint)
 
 
 def _check_env_files(harness: Block) -> Iterator[Problem]:

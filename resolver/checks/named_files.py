@@ -26,6 +26,8 @@ _RESERVED_EXTENSIONS = ("fullsend-hooks", "fullsend-agent", "fullsend-edit-repai
 def check_named(agent: Agent, named: Named, plugin: Plugin | None) -> Problems:
     """`plugin` is the entry that names it, if it is a plugin."""
     problems, (path, at, _) = Problems(), named.setting
+    if warning := named.left_to_workflow(agent):
+        return Problems([warning])
     with problems:
         if named.role == "host_file" and os.path.isabs(path) and os.path.exists(path):
             return problems  # The machine's own file, which may be a secret, is none of our business.

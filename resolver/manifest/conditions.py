@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 from resolver.manifest.config import Config
@@ -15,7 +16,7 @@ _OVERLAY_VARIABLES = ("event", "runtime", "config")
 _NO_LIBRARY = Problem(
     "cel-missing",
     "conditions were not checked, because the CEL library is not installed",
-    hint="install the extra: pip install 'sendlock[cel]'",
+    hint="install sendlock with its `cel` extra, or add the library beside it: pip install cel-expr-python",
     severity="warning",
 )
 
@@ -28,6 +29,14 @@ def check_trigger(expression: str, at: Position) -> Problem | None:
 def check_condition(when: Setting[str]) -> Problem | None:
     """As `check_trigger`, for an overlay's `when`."""
     return _check(when.value, when.at, "condition", _OVERLAY_VARIABLES)
+
+
+def has_library() -> bool:
+    try:
+        import_module("cel_expr_python")
+    except ImportError:
+        return False
+    return True
 
 
 def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:

@@ -73,10 +73,14 @@ class Assembly:
             message = f"{named.setting.value} is a path on this machine, so it is named as written and not copied"
             self.problems.append(Problem("not-copied", message, named.setting.at, "move it into .fullsend", "note"))
             return
+        # Even an absent file keeps its place, or its path could come to name another owner's file.
+        place = self._paths[named.setting[:2]] = self._claim(path, owner)
+        if warning := named.left_to_workflow(self._agent):
+            self.problems.append(warning)
+            return
         content = read_named(self._agent, named)
         if content is None:
             return
-        place = self._paths[named.setting[:2]] = self._claim(path, owner)
         if not owner:
             self.sources.add(os.path.realpath(self._agent.workspace.path(path)))
         if not isinstance(content, File):

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 from resolver.graph.agent import Agent
 from resolver.manifest.harness import SCRIPTS, Block, Origin, Setting
 from resolver.manifest.rules import is_provider_file
+from resolver.outputs.older import left_to_workflow
 from resolver.outputs.reading import File, fetched_file, fetched_folder, read_file, read_folder, url_of
-from resolver.problems import SendlockError
+from resolver.problems import Problem, SendlockError
 
 Role = Literal["agent", "policy", "script", "schema", "input", "plugin", "profile", "provider", "host_file", "server"]
 
@@ -25,6 +26,9 @@ class Named(NamedTuple):
         return url_of(
             self.setting, "scripts" if self.role == "script" else "plugin" if self.role == "plugin" else "file"
         )
+
+    def left_to_workflow(self, agent: Agent) -> Problem | None:
+        return None if self.optional or self.url else left_to_workflow(agent.workspace, self.setting)
 
 
 def named_in(harness: Block) -> Iterator[Named]:

@@ -106,6 +106,8 @@ def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "p
                 raise error("symlink", message, at, hint="replace the symlink with a regular file")
             if kind == "scripts" and entries[link].is_file():
                 linked[link] = read_file(workspace, f"{name}/{link}", at)
+            elif kind == "scripts":
+                linked |= {f"{link}/{path}": f for path, f in read_folder(workspace, f"{name}/{link}", at).items()}
             else:
                 linked |= _follow(link, folder, files, f"{label}/{link}", at)
     problems.raise_errors()

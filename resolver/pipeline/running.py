@@ -31,7 +31,7 @@ class Running(NamedTuple):
 
     def notes(self) -> Iterator[Problem]:
         if not self.variant.forge and (named := platforms_named(self.agent.layers)):
-            message = f"no platform was chosen, so what the agent sets for {' and '.join(named)} is left out"
+            message = f"no platform was chosen, so what the agent sets for {', '.join(named)} is left out"
             yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
 
 

@@ -205,3 +205,23 @@ def test_a_bare_provider_brings_its_definition(agent):
 def test_the_config_overrules_the_model(agent):
     agent.write({"config.yaml": config({"mine": "mine.yaml"}) + "  model: haiku\n"}, model="sonnet").build()
     assert agent.harness["model"] == "haiku"
+
+
+def test_an_absent_file_never_comes_to_name_a_bases(agent):
+    agent.write(host_files=[{"src": "scripts/tool.sh", "dest": "/tmp/a", "optional": True}]).build()
+    assert not (agent.out / agent.harness["host_files"][0]["src"]).exists()
+    assert agent.read(agent.harness["pre_script"]) == "true\n"
+
+
+def test_a_file_that_an_older_workflow_supplies(agent):
+    built = agent.write({"customized/.gitkeep": ""}, policy="policies/base.yaml").build()
+    assert [(problem["severity"], problem["code"]) for problem in built["problems"]] == [("warning", "workflow-file")]
+    assert agent.harness["policy"] == "policies/base.yaml"
+    assert not (agent.out / "policies").exists()
+
+
+@pytest.mark.parametrize(("target", "status"), [("../../shared", 0), (".", 1), ("../../..", 1), ("absent", 1)])
+def test_a_linked_folder_among_scripts(agent, target, status):
+    files = {"bin/post.sh": "", "bin/lib": Symlink(target), "../shared/a.sh": "a"}
+    built = agent.write(files, post_script="bin/post.sh").build(expect=status)
+    assert ("bin/lib/a.sh" in built.get("files", ())) is (status == 0)

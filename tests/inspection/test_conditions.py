@@ -63,6 +63,20 @@ def test_without_the_library(agent):
         assert agent.codes() == [("warning", "cel-missing"), ("error", "not-found")]
 
 
+def test_without_the_library_an_overlay_may_supply_what_is_missing(agent):
+    overlays = [{"when": "runtime.forge != 'nowhere'", "policy": "p"}, overlay("event.only == 'here'")]
+    agent.write({"p": "a: 1"}, base=None, agent="p", role="r", post_script="absent", overlays=overlays)
+    with mock.patch.dict(sys.modules, cel_expr_python=None):
+        assert agent.codes() == [("warning", "cel-missing"), ("error", "not-found")]
+
+
+def test_without_the_library_a_trigger_only_warns(agent):
+    agent.write(trigger="event.only == 'in this test'")
+    with mock.patch.dict(sys.modules, cel_expr_python=None):
+        assert agent.build()["problems"] == []
+        assert agent.codes(expect=0) == [("warning", "cel-missing")]
+
+
 def test_the_platform_of_a_build(agent, kit):
     base = kit.pin("harness/platforms.yaml")
     agent.write(base=base).project.run("lock")

@@ -45,4 +45,5 @@ def test_unset_field(agent):
 
 
 def test_remote_text_stays_text(agent):
-    assert "description: a\\x1b[2J\\nb" in agent.write(description="a\x1b[2J\nb").project.run("explain", "mine").stdout
+    output = agent.write(description="a\x1b[2J\nb\u202e").project.run("explain", "mine", "description").stdout
+    assert output.splitlines()[-1] == r'description: "a\u001b[2J\nb\u202e"  # own mine.yaml:2'

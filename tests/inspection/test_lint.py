@@ -6,6 +6,7 @@ from tests.support import Symlink, allow_list, config, harness, skill
 from .kit import FILE
 
 CONFIG = config({"mine": "mine.yaml"})
+OLDER = {"customized/env/.gitkeep": ""}
 TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "obey me")
 
 
@@ -28,7 +29,9 @@ ERRORS = [
     ("invalid-value", "forge", {}, {"config.yaml": CONFIG + "forge: nope\n"}),
     ("invalid-trigger", "agents[0].trigger", {}, {"config.yaml": CONFIG + "  trigger: event.x\n"}),
     ("invalid-trigger", "trigger", {"trigger": "config.x == 1"}, {}),
-    ("invalid-harness", "policy", {"base": None, "agent": "x", "role": "r"}, {}),
+    ("no-policy", "policy", {"base": None, "agent": "x", "role": "r"}, {}),
+    ("not-found", "host_files[0].src", host_file("env/gcp-vertex.env"), {}),
+    ("not-found", "host_files[0].src", host_file("env/gcp-vertx.env"), OLDER),
     ("invalid-yaml", "", {}, {"config.yaml": "a: [\n"}),
     ("empty-policy", "policy", {"policy": "p"}, {"p": "# nothing\n"}),
     ("denied-variable", "env.sandbox.A", sandbox(A="${OPENAI_API_KEY}"), {}),
@@ -71,6 +74,9 @@ ERRORS = [
     ("hidden-unicode", "env.sandbox.A", sandbox(A=TAGS), {}),
 ]
 WARNINGS = [
+    ("no-policy", "policy", {"base": None, "agent": "x", "role": "r"}, OLDER),
+    ("workflow-file", "host_files[0].src", host_file("env/gcp-vertex.env"), OLDER),
+    ("workflow-file", "post_script", {"post_script": "./scripts/post-triage.sh"}, OLDER),
     ("deprecated", "runner_env.A", {"runner_env": {"A": "1", "B": "2"}}, {}),
     ("deprecated", "forge.github", {"forge": {"github": None}}, {}),
     ("deprecated", "env.sandbox.A", sandbox(A="$GITHUB_ISSUE_URL/x"), {}),
@@ -94,6 +100,8 @@ WARNINGS = [
 ]
 SOUND = [
     ({}, {}),
+    (host_file("env/gcp-vertex.env"), OLDER | {"env/gcp-vertex.env": ""}),
+    ({"skills": ["s", "t"]}, {"s/SKILL.md": skill("s", dependencies=["../t/"]), "t/SKILL.md": skill("tea")}),
     ({"x-shared": {"a": 1}}, {"config.yaml": CONFIG + "something_new: 1\n"}),
     (host_file("absent", optional=True), {}),
     (host_file("${OPENAI_API_KEY}", optional=True), {}),
@@ -169,7 +177,7 @@ def test_a_mere_base_and_a_disabled_agent_need_not_be_complete(agent):
     files = {"harness/common.yaml": partial, "harness/off.yaml": partial, "a": "a: 1"}
     files["config.yaml"] = CONFIG + "- {name: off, enabled: false}\n"
     assert agent.write(files, base="harness/common.yaml", agent="a", policy="a").lint() == []
-    assert agent.codes("common") == [("error", "not-found"), ("error", "invalid-harness")]
+    assert agent.codes("common") == [("error", "not-found"), ("error", "no-policy")]
 
 
 def test_loose_frontmatter_is_kept_and_reported(agent, forge):
@@ -186,10 +194,21 @@ def test_loose_frontmatter_is_kept_and_reported(agent, forge):
 def test_urls(agent, forge, kit):
     (finding,) = agent.write(skills=[kit.pin("skills/other", "main")]).lint(expect=0)
     assert (finding["code"], kit.id in finding["hint"]) == ("moving-ref", True)
-    assert agent.write(skills=[kit.pin("skills/other", kit.id[:8])]).lint() == []
+    assert agent.write(agent=kit.pin("agents/base.md", kit.id[:8])).lint() == []
     commit = forge.repo("acme/far", "gitlab.com").commit({"s/SKILL.md": skill("s")})
     files = {"config.yaml": config({"mine": "mine.yaml"}, [*allow_list(), "https://gitlab.com/acme/"])}
     assert agent.write(files, skills=[commit.pin("s")]).codes() == [("warning", "fullsend-cannot-fetch")]
+    (finding,) = agent.write(files, agent=commit.pin("s/SKILL.md")).lint()
+    assert finding["message"] == "fullsend itself cannot fetch a file from gitlab.com"
+
+
+def test_a_ref_at_which_fullsend_cannot_fetch_folders(agent, kit):
+    for ref in (kit.id[:8], "refs/heads/main"):
+        (finding,) = agent.write(base=kit.pin("harness/base.yaml", ref)).lint("--ignore", "moving-ref")
+        assert (finding["file"], finding["field"]) == (FILE, "base")
+        assert finding["message"] == f'fullsend itself cannot fetch a folder at "{ref}"'
+        agent.project.run("pin")
+        assert agent.lint() == []
 
 
 def test_dependencies_that_fullsend_does_not_follow(agent, forge, kit):
@@ -211,6 +230,18 @@ def test_upstream_is_blamed_once(agent, kit):
     assert (finding["file"], finding["line"], finding["upstream"]) == (kit.raw("harness/platforms.yaml"), 5, True)
     assert finding["details"] == ["brought in by .fullsend/harness/a.yaml:1: base"]
     assert agent.lint("--strict", "--ignore", "upstream", expect=0) == []
+
+
+def test_upstream_does_not_bury_the_users_own(agent, forge):
+    text = "agent: a.md\nrole: r\npolicy: a.md\nrunner_env: {A: b}\n"
+    commit = forge.repo("acme/dated").commit({"harness/a.yaml": text, "harness/b.yaml": text, "a.md": "a: 1"})
+    files = {"harness/b.yaml": f"base: {commit.pin('harness/b.yaml')}\n"}
+    project = agent.write(files, base=commit.pin("harness/a.yaml"), modle="x").project
+    lines = project.run("lint").stderr.splitlines()
+    assert (len(lines), lines[2]) == (6, "  and in 1 more place, which -v lists")
+    assert lines[4].endswith("[unknown-key]")
+    assert project.run("lint", "-v").stderr.count("[deprecated]") == 2
+    assert len(agent.lint()) == 3
 
 
 def test_annotations(agent, kit):

@@ -38,8 +38,9 @@ def run(args: Namespace, console: Console) -> int:
 
 
 def _text(value: "Value") -> str:
-    is_plain = isinstance(value.value, str) and value.value and value.value == value.value.strip()
-    return value.value if is_plain else json.dumps(value.value, ensure_ascii=False)
+    text = value.value
+    is_plain = isinstance(text, str) and text and text == text.strip() and text.isprintable() and " #" not in text
+    return str(text) if is_plain else json.dumps(text, ensure_ascii=False)
 
 
 def _place(value: "Value", field: str) -> str:

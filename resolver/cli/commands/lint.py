@@ -1,8 +1,13 @@
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
+
+if TYPE_CHECKING:
+    from resolver.checks.findings import Finding
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,10 +31,21 @@ def run(args: Namespace, console: Console) -> int:
 
         console.show(*annotations(report, checkout_of(project.folders()[0])))
     else:
-        console.report(report.problems)
+        console.report(report.problems if console.as_json or console.verbose else _folded(report.problems))
     checked = [count(report.agents, "agent")] * bool(project.fullsend_dir)
     checked += [count(report.skills, "skill")] * bool(project.skills_dir)
     upstream = sum(finding.is_upstream and finding.severity == "warning" for finding in report.problems)
     theirs = f" ({upstream} upstream's; `--ignore upstream` hides those)" if upstream else ""
     console.say(f"Checked {' and '.join(checked)}: {count(errors, 'error')}, {count(warnings, 'warning')}{theirs}.")
     return 0 if report.ok else 1
+
+
+def _folded(findings: "Iterable[Finding]") -> "Iterator[Finding]":
+    """Upstream's first, with warnings that say the same as one, so that they do not bury the user's own."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: not finding.is_upstream):
+        is_minor = finding.is_upstream and finding.severity == "warning"
+        groups.setdefault((finding.code, finding.message) if is_minor else finding, []).append(finding)
+    for first, *others in groups.values():
+        more = [f"and in {count(len(others), 'more place')}, which -v lists"] if others else []
+        yield first._replace(details=(*first.details, *more))
