@@ -27,6 +27,8 @@ def advise(
         if package.is_skill:
             yield from _rejections(package, readers)
             yield from _nested(package, [TARGETS[name] for name in chosen])
+        else:
+            yield from _changed_limits(package, [TARGETS[name] for name in chosen])
     for place, units in layout.items():
         for name in place.targets:
             if units and name != "agents" and place.form != "vibe-prompt":
@@ -56,6 +58,22 @@ def _nested(package: Package, targets: Sequence[Target]) -> Iterator[Problem]:
     if nested and (titles := [target.title for target in targets if target.finds_nested]):
         message = f"{_all_of(titles)} will load {', '.join(nested)} in {package.title} as a skill of its own"
         yield Problem("nested-skill", message, package.at, "if unwanted, remove it with a null override", "warning")
+
+
+def _changed_limits(package: Package, targets: Sequence[Target]) -> Iterator[Problem]:
+    from resolver.installing.subagents import carried_limits
+
+    changes: dict[str, list[str]] = {}
+    for target in (target for target in targets if target.subagents):
+        limits = carried_limits(package.files[""].data, target.shelves[1].form)
+        if names := _all_of(sorted(limits.narrowed)):
+            changes.setdefault(f"may not use {names} at all, since its rules for that cannot", []).append(target.title)
+        if names := _all_of(sorted(limits.lost)):
+            changes.setdefault(f"is not restricted by its {names}, which cannot", []).append(target.title)
+    for change, titles in changes.items():
+        message = f"in {_all_of(titles)}, {package.title} {change} be carried over"
+        hint = "if that will not do, list a local copy that is written for that tool, or drop the target"
+        yield Problem("limits-changed", message, package.at, hint, "warning")
 
 
 def _rivals(
@@ -94,4 +112,4 @@ def _without_subagents(chosen: Sequence[str]) -> Iterator[Problem]:
 
 
 def _all_of(titles: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(titles[:-1]), titles[-1])))
+    return " and ".join(filter(None, (", ".join(titles[:-1]), *titles[-1:])))

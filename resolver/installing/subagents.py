@@ -1,47 +1,37 @@
-"""One Markdown subagent, as each tool spells it. A file that the tool can read as it is stays unaltered.
-
-A tool that the subagent may not use stays forbidden, and nothing is ever granted.
-"""
+"""One Markdown subagent, as each tool spells it. A file that the tool can read as it is stays unaltered."""
 
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
+from resolver.installing.limits import Limits, claude_limits, claude_tools, opencode_limits, opencode_permission
 from resolver.installing.targets import Form
 from resolver.manifest.fields import Field
-from resolver.manifest.skill import parse_frontmatter
+from resolver.manifest.skill import Frontmatter, parse_frontmatter
 from resolver.problems import SendlockError
 
-
-class _Ability(NamedTuple):
-    claude: tuple[str, ...]
-    vibe: tuple[str, ...]
-
-
-_ABILITIES = {
-    "bash": _Ability(("Bash",), ("*bash*", "*shell*")),
-    "edit": _Ability(("Edit", "Write"), ("edit", "search_replace", "write_file")),
-    "glob": _Ability(("Glob",), ()),
-    "grep": _Ability(("Grep",), ("grep",)),
-    "read": _Ability(("Read",), ("read_file",)),
-    "skill": _Ability(("Skill",), ("skill",)),
-    "task": _Ability(("Agent", "Task"), ("task",)),
-    "webfetch": _Ability(("WebFetch",), ("web_fetch",)),
-    "websearch": _Ability(("WebSearch",), ("web_search",)),
-}
-"""By the name of opencode's permission."""
-
 # opencode sends any other key to the model's provider.
-_OPENCODE_KEYS = ("name", "description", "model", "temperature", "top_p", "steps", "hidden", "permission", "tools")
+_OPENCODE_KEYS = (
+    "name",
+    "description",
+    "model",
+    "temperature",
+    "top_p",
+    "steps",
+    "hidden",
+    "disable",
+    "permission",
+    "tools",
+)
 _VIBE_PROMPTS = r"(?i)cli(_.*)?|explore|tests|lean|minimal|compact|.*[._].*"
 
 
 def convert(name: str, data: bytes, form: Form) -> tuple[str, bytes]:
     """The file's name and bytes."""
     front = parse_frontmatter(data, name)
-    written = _settings(data[: len(data) - len(front.body)])
+    written = _settings(data, front)
     description = str(written.get("description") or f"The {name} subagent.")
     fields = written | {"name": name, "description": description}
     # A prompt named like one of Vibe's own would replace it, and Vibe cuts an id at its last dot.
@@ -57,8 +47,19 @@ def convert(name: str, data: bytes, form: Form) -> tuple[str, bytes]:
     return f"{name}.md", f"---\n{text}---\n".encode() + front.body
 
 
-def _settings(head: bytes) -> dict[str, Any]:
+def carried_limits(data: bytes, form: Form) -> Limits:
+    """Those that are written for another tool than the one that reads `form`."""
+    return _foreign_limits(_settings(data, parse_frontmatter(data, "")), form)
+
+
+def _foreign_limits(fields: dict[str, Any], form: Form) -> Limits:
+    by_claude = Limits() if form == "claude" else claude_limits(fields)
+    return by_claude if form == "opencode" else by_claude.plus(opencode_limits(fields))
+
+
+def _settings(data: bytes, front: Frontmatter) -> dict[str, Any]:
     """If need be key by key, since an unquoted colon in one value must not hide what another forbids."""
+    head = data[: len(data) - len(front.body)]
     block = "\n".join(head.decode(errors="replace").strip().split("\n")[1:-1]) + "\n"
     with suppress(SendlockError):
         return _parse(block)
@@ -76,33 +77,12 @@ def _parse(text: str) -> dict[str, Any]:
     return {key: value.plain() for key, value in Field.parse(text.encode(), "").mapping().items()}
 
 
-def _forbidden_by_claude(fields: dict[str, Any]) -> list[str]:
-    """`Bash(git:*)` allows only a part of a tool, which the other formats would have to grant whole."""
-    tools = fields.get("tools")
-    allowed = re.findall(r"[\w*]+(?:\(.*?\))?", str(tools)) if isinstance(tools, str | list) else ["*"]
-    refused = re.findall(r"(\w+)(?:\(.*?\))?", str(fields.get("disallowedTools", "")))
-    return [
-        name
-        for name, ability in _ABILITIES.items()
-        if {"*", *ability.claude}.isdisjoint(allowed) or not set(ability.claude).isdisjoint(refused)
-    ]
-
-
-def _forbidden_by_opencode(fields: dict[str, Any]) -> list[str]:
-    rules: dict[str, Any] = {}
-    for key in ("tools", "permission"):
-        rules |= fields[key] if isinstance(fields.get(key), dict) else {}
-    if rules.get("write") is False:
-        rules.setdefault("edit", False)
-    return [name for name in _ABILITIES if rules.get(name, rules.get("*")) in (False, "deny")]
-
-
 def _for_claude(fields: dict[str, Any]) -> dict[str, Any]:
     kept = {key: value for key, value in fields.items() if not (key == "tools" and isinstance(value, dict))}
-    if set(_forbidden_by_opencode(fields)) - set(_forbidden_by_claude(fields)):
-        tools = [tool for name in _forbidden_by_opencode(fields) for tool in _ABILITIES[name].claude]
-        earlier = re.findall(r"\w+(?:\(.*?\))?", str(fields.get("disallowedTools") or ""))
-        kept["disallowedTools"] = ", ".join(dict.fromkeys([*earlier, *tools]))
+    wanted, own = opencode_limits(fields), claude_limits(fields)
+    if wanted.denied - own.denied or wanted.denies_others > own.denies_others:
+        tools = [*claude_tools(fields.get("disallowedTools")), *wanted.for_claude()]
+        kept["disallowedTools"] = ", ".join(dict.fromkeys(tools))
     return kept
 
 
@@ -118,8 +98,10 @@ def _for_opencode(fields: dict[str, Any]) -> dict[str, Any]:
     }
     kept = {key: value for key, value in kept.items() if usable.get(key, True)}
     kept["mode"] = "all" if fields.get("mode") == "all" else "subagent"
-    if denied := dict.fromkeys(_forbidden_by_claude(fields), "deny"):
-        kept["permission"] = kept.get("permission", {}) | denied
+    denials = claude_limits(fields).for_opencode()
+    # The last rule that matches wins.
+    if rules := {key: rule for key, rule in opencode_permission(fields).items() if key not in denials} | denials:
+        kept["permission"] = rules
     return kept
 
 
@@ -127,7 +109,6 @@ def _vibe_profile(fields: dict[str, Any], prompt: str) -> bytes:
     import tomli_w
 
     profile = {"description": fields["description"].strip(), "agent_type": "subagent", "system_prompt_id": prompt}
-    forbidden = sorted({*_forbidden_by_claude(fields), *_forbidden_by_opencode(fields)})
-    if tools := [tool for name in forbidden for tool in _ABILITIES[name].vibe]:
+    if tools := _foreign_limits(fields, "vibe-profile").for_vibe():
         profile["disabled_tools"] = tools
     return tomli_w.dumps(profile).encode()

@@ -1,11 +1,15 @@
+import re
 import tomllib
+from fnmatch import fnmatch
 
 import pytest
 import yaml
 
+from resolver.installing.subagents import convert
 from tests.installing.helpers import REVIEWER, codes, manifest, problems, put, tree
 
 TOOLS = ["claude", "opencode", "vibe"]
+VIBE_TOOLS = {"bash", "edit", "read_file", "grep", "db_drop"}
 
 
 def install(project, text, name="helper"):
@@ -18,6 +22,13 @@ def install(project, text, name="helper"):
 
 def frontmatter(text):
     return yaml.safe_load(text.split("---")[1])
+
+
+def usable_in_vibe(profile):
+    def matches(tool, rule):
+        return re.fullmatch(rule[3:], tool) if rule.startswith("re:") else fnmatch(tool, rule)
+
+    return {tool for tool in VIBE_TOOLS if not any(matches(tool, rule) for rule in profile.get("disabled_tools", []))}
 
 
 def test_each_tool_gets_its_own_format_and_all_go_together(project, kit):
@@ -45,20 +56,76 @@ def test_a_file_that_suits_a_tool_is_not_altered(project):
 def test_what_claude_code_forbids_stays_forbidden(project, tools, mark):
     text = f"---\nname: helper\ndescription: Use when: stuck\n{tools}\nmodel: sonnet\ncolor: blue\n---\nHelp.\n"
     _, opencode, vibe = install(project, mark + text)
-    denied = dict.fromkeys(["bash", "edit", "glob", "skill", "task", "webfetch", "websearch"], "deny")
+    denied = dict.fromkeys(["bash", "edit", "glob", "skill", "task", "webfetch", "websearch", "*_*"], "deny")
     expected = {"name": "helper", "description": "Use when: stuck", "mode": "subagent", "permission": denied}
     assert frontmatter(opencode) == expected
-    assert {"*bash*", "edit", "write_file"} <= set(vibe["disabled_tools"])
-    assert {"read_file", "grep"}.isdisjoint(vibe["disabled_tools"])
+    assert usable_in_vibe(vibe) == {"read_file", "grep"}
 
 
 def test_what_opencode_forbids_stays_forbidden(project):
     text = "---\ndescription: Helps.\nmode: subagent\ntools: {write: false}\npermission:\n  bash: deny\n---\nHelp.\n"
     claude, _, vibe = install(project, text)
     assert frontmatter(claude)["name"] == "helper"
-    assert frontmatter(claude)["disallowedTools"] == "Bash, Edit, Write"
+    assert frontmatter(claude)["disallowedTools"] == "Bash, Monitor, PowerShell, Edit, Write, NotebookEdit"
     assert "tools" not in frontmatter(claude)
     assert "write_file" in vibe["disabled_tools"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "usable"),
+    [
+        ("tools: '*'", "bash edit read_file grep db_drop"),
+        ("tools: Read, Bash(*)", "read_file bash"),
+        ("tools: Read, mcp__db-*", "read_file"),
+        ("tools: Read, Bash(echo $(date) *)", "read_file"),
+        ("tools: []", ""),
+        ("disallowedTools: '*'", ""),
+        ("disallowedTools: [mcp__db__drop]", "bash edit read_file grep"),
+        ("disallowedTools: Bash(rm:*)", "edit read_file grep db_drop"),
+        ("permissionMode: plan", "read_file grep db_drop"),
+        ("permission: deny", ""),
+        ("permission: {bash: [}", ""),
+        ("permission: {edit: ask}", "bash read_file grep db_drop"),
+        ("permission: {bash: {'*': deny, 'git *': allow}}", "edit read_file grep db_drop"),
+        ("permission: {bash: {'rm *': deny}}", "edit read_file grep db_drop"),
+        ("permission: {'*': deny, read: allow, bash: {'git *': allow}}", "read_file"),
+        ("tools: {'db_*': false}", "bash edit read_file grep"),
+        ("tools: {write: false, edit: true}", "bash read_file grep db_drop"),
+    ],
+)
+def test_no_tool_lets_a_subagent_do_more_than_it_was_allowed(limits, usable):
+    text = f"---\ndescription: Helps.\n{limits}\n---\nHelp.\n".encode()
+    claude, opencode, vibe = (convert("a", text, form)[1].decode() for form in ("claude", "opencode", "vibe-profile"))
+    assert usable_in_vibe(tomllib.loads(vibe)) == set(usable.split())
+    if limits.startswith(("permission:", "tools: {")):
+        refused = frontmatter(claude)["disallowedTools"].split(", ")
+        spelling = {"bash": "Bash", "edit": "Edit", "read_file": "Read", "grep": "Grep", "db_drop": "mcp__db__drop"}
+    else:
+        refused = [key for key, action in frontmatter(opencode).get("permission", {}).items() if action == "deny"]
+        spelling = {tool: tool.removesuffix("_file") for tool in VIBE_TOOLS}
+    left = {tool for tool, name in spelling.items() if not any(fnmatch(name, rule) for rule in refused)}
+    assert left == set(usable.split())
+
+
+def test_one_word_of_permission_still_binds_in_opencode(project):
+    assert frontmatter(install(project, "---\npermission: ask\n---\nHelp.\n")[1])["permission"] == {"*": "ask"}
+
+
+@pytest.mark.parametrize(
+    ("limits", "warning"),
+    [
+        ("tools: Read", None),
+        ("permission: {bash: deny}", None),
+        ("tools: Bash(git:*)", "in opencode and Vibe, subagent helper may not use bash at all"),
+        ("permission: {edit: ask}", "in Claude Code and Vibe, subagent helper may not use edit at all"),
+        ("hooks: {PreToolUse: [guard]}", "in opencode and Vibe, subagent helper is not restricted by its hooks"),
+    ],
+)
+def test_a_limit_that_cannot_be_carried_over_as_it_is_gets_a_warning(project, limits, warning):
+    put(project, {"helper.md": f"---\ndescription: Helps.\n{limits}\n---\nHelp.\n"})
+    manifest(project, subagents=["./helper.md"], targets=TOOLS)
+    messages = [problem["message"] for problem in problems(project, "install", expect=0)]
+    assert [message[: len(warning)] for message in messages] == ([warning] if warning else [])
 
 
 @pytest.mark.parametrize(("name", "prompt"), [("cli", "subagent-cli"), ("v1.2", "subagent-v1-2")])

@@ -1,0 +1,132 @@
+"""What a subagent may not do, read from one tool's spelling and written in another's.
+
+Only denials are written, since a grant would overrule the user's own settings. What one format allows in part, or
+only after asking, the others deny whole.
+"""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+
+class _Ability(NamedTuple):
+    claude: tuple[str, ...]
+    vibe: tuple[str, ...]
+    claude_kin: tuple[str, ...] = ()
+    """Denied along with it, though to be allowed one of these is not to have the ability."""
+
+
+_ABILITIES = {
+    "bash": _Ability(("Bash",), ("*bash*", "*shell*"), ("Monitor", "PowerShell")),
+    "edit": _Ability(("Edit", "Write"), ("edit", "search_replace", "write_file"), ("NotebookEdit",)),
+    "glob": _Ability(("Glob",), ()),
+    "grep": _Ability(("Grep",), ("grep",)),
+    "read": _Ability(("Read",), ("read_file",)),
+    "skill": _Ability(("Skill",), ("skill",)),
+    "task": _Ability(("Agent", "Task"), ("task",)),
+    "webfetch": _Ability(("WebFetch",), ("web_fetch",)),
+    "websearch": _Ability(("WebSearch",), ("web_search",)),
+}
+"""By the name of opencode's permission."""
+
+_OPENCODE_EDITORS = ("write", "patch", "apply_patch", "multiedit")
+_OPENCODE_OWN = ("doom_loop", "external_directory", "list", "lsp", "question", "todoread", "todowrite")
+
+
+class Limits(NamedTuple):
+    denied: frozenset[str] = frozenset()
+    narrowed: frozenset[str] = frozenset()
+    """Those of `denied` that the subagent was allowed in part."""
+    denies_others: bool = False
+    """Tools that only some setups have, such as an MCP server's. Their names differ, so they are denied together."""
+    lost: frozenset[str] = frozenset()
+    """Settings that restrict it in a way that no other format can spell."""
+
+    def plus(self, other: "Limits") -> "Limits":
+        return Limits(
+            self.denied | other.denied,
+            self.narrowed | other.narrowed,
+            self.denies_others or other.denies_others,
+            self.lost | other.lost,
+        )
+
+    def for_claude(self) -> list[str]:
+        """For `disallowedTools`."""
+        abilities = (_ABILITIES[name] for name in sorted(self.denied))
+        tools = [tool for ability in abilities for tool in (*ability.claude, *ability.claude_kin)]
+        return [*tools, "mcp__*"] if self.denies_others else tools
+
+    def for_opencode(self) -> dict[str, str]:
+        """For `permission`. opencode calls an MCP tool SERVER_TOOL."""
+        return dict.fromkeys([*sorted(self.denied), *(["*_*"] if self.denies_others else [])], "deny")
+
+    def for_vibe(self) -> list[str]:
+        """For `disabled_tools`."""
+        if not self.denies_others:
+            return [tool for name in sorted(self.denied) for tool in _ABILITIES[name].vibe]
+        kept = "|".join(
+            tool for name, ability in _ABILITIES.items() if name not in self.denied for tool in ability.vibe
+        )
+        return [f"re:(?!({kept.replace('*', '.*')})$).*" if kept else "*"]
+
+
+def claude_tools(value: Any) -> list[str]:
+    """The items of a list, or of a string of them. A rule such as `Bash(git add, git log)` is one item."""
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    items, depth = [""], 0
+    for character in text:
+        depth = max(0, depth + (character == "(") - (character == ")"))
+        if depth == 0 and character in ", \t\n[]\"'":
+            items.append("")
+        else:
+            items[-1] += character
+    return [item for item in items if item]
+
+
+def claude_limits(fields: Mapping[str, Any]) -> Limits:
+    allowed = claude_tools(fields["tools"]) if isinstance(fields.get("tools"), str | list) else ["*"]
+    refused = claude_tools(fields.get("disallowedTools"))
+    refused += ["Bash", "Edit"] if fields.get("permissionMode") == "plan" else []
+    denied, narrowed = set(), set()
+    for name, ability in _ABILITIES.items():
+        grants = [rule for rule in allowed if rule.partition("(")[0] in ("*", *ability.claude)]
+        bans = [rule for rule in refused if any(fnmatchcase(tool, rule.partition("(")[0]) for tool in ability.claude)]
+        if bans or not any(map(_is_whole, grants)):
+            denied.add(name)
+            narrowed.update([name] if grants and not any(map(_is_whole, bans)) else [])
+    denies_others = "*" not in allowed or any(rule.startswith(("mcp__", "*")) for rule in refused)
+    lost = (key for key in ("hooks", "isolation") if fields.get(key))
+    return Limits(frozenset(denied), frozenset(narrowed), denies_others, frozenset(lost))
+
+
+def _is_whole(rule: str) -> bool:
+    return re.fullmatch(r"[^(]*(\(\*\))?", rule) is not None
+
+
+def opencode_permission(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """One word stands for all tools. Text that is no such word is a mapping that could not be read."""
+    value = fields.get("permission") or {}
+    return value if isinstance(value, dict) else {"*": value if value in ("allow", "ask") else "deny"}
+
+
+def opencode_limits(fields: Mapping[str, Any]) -> Limits:
+    tools = fields["tools"] if isinstance(fields.get("tools"), dict) else {}
+    rules = [
+        ("edit" if key in _OPENCODE_EDITORS else key, pattern, action in (True, "allow"), action in (False, "deny"))
+        for key, value in (*tools.items(), *opencode_permission(fields).items())
+        for pattern, action in (value if isinstance(value, dict) else {"*": value}).items()
+    ]
+    limiting = {key for key, _, allows, _ in rules if not allows}
+    denied, narrowed = set(limiting & _ABILITIES.keys()), set()
+    for name in _ABILITIES:
+        # Later rules win, so one for the whole tool settles all that came before it.
+        for _, pattern, allows, denies in reversed([rule for rule in rules if fnmatchcase(name, rule[0])]):
+            denied.update([] if allows else [name])
+            narrowed.update([] if denies else [name])
+            if pattern == "*":
+                break
+        else:
+            narrowed.add(name)
+    others, lost = limiting - {*_ABILITIES, *_OPENCODE_OWN}, limiting & {"external_directory"}
+    return Limits(frozenset(denied), frozenset(narrowed & denied), bool(others), frozenset(lost))
