@@ -39,11 +39,9 @@ class Problem(NamedTuple):
 
     @classmethod
     def from_row(cls, row: Any) -> "Problem":
-        """Rebuild a problem that went through `json.dumps`. Raises TypeError or ValueError on anything else."""
+        """Rebuild a problem that went through `json.dumps`."""
         code, message, at, hint, severity, chain, details = row
-        place = Position(str(at[0]), int(at[1]), str(at[2])) if at else None
-        level: Severity = "note" if severity == "note" else "warning"
-        return cls(str(code), str(message), place, str(hint), level, tuple(map(str, chain)), tuple(map(str, details)))
+        return cls(code, message, at and Position(*at), hint, severity, tuple(chain), tuple(details))
 
 
 class SendlockError(Exception):

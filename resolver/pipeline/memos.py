@@ -1,7 +1,6 @@
 """What each agent's last resolution read, so that only those reached by a change are resolved again.
 
-A memo holds fingerprints, never content. At most it says that the section already in the lock is still right, so a
-forged one can put nothing into a lock.
+A memo holds fingerprints, never content: at most it says that the section already in the lock is still right.
 """
 
 from collections.abc import Container, Mapping
@@ -12,10 +11,11 @@ from lockfiles.model import Section
 from resolver import __version__
 from resolver.graph.agent import Agent, Target
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Problem
+from resolver.problems import Problem, SendlockError
 from resolver.sources.trust import Pins
 from resolver.store.fullsend_cache import FullsendCache
-from resolver.store.stamp import UNUSABLE_RECORD
+from resolver.store.seals import seal, unseal
+from resolver.store.stamp import CACHE_DIR
 
 if TYPE_CHECKING:
     from resolver.store.index import Index
@@ -29,8 +29,10 @@ class Memos:
         self._workspace = workspace
         self._key = f"agents {(__version__, workspace.folder, workspace.label(''))!a}"
         self._shared = _fingerprints({"the allow-list": allow_list})
-        row = index.get(self._key)
-        agents, keys = _table(row, "agents"), _table(row, "keys")
+        # This folder is made once and then never changes, and without it no memo would be of use.
+        self._witness = workspace.path(f"{CACHE_DIR}/resources")
+        row = unseal(index.get(self._key), self._witness) or {}
+        agents, keys = row.get("agents", {}), row.get("keys", {})
         lost_key = "url-index.json" if _first_change(url_index, keys) is not None else None
         self._shared_change = (_first_change(row, self._shared) or lost_key) if agents else None
         self._agents: dict[str, Any] = {} if self._shared_change else agents
@@ -39,12 +41,12 @@ class Memos:
         """None if the agent's section and its piece of `lock.yaml` still follow from its files."""
         if self._shared_change:
             return f"{self._shared_change} changed"
-        try:
-            memo = self._agents[target.name]
-            self.warnings(target.name)  # Raises if they are malformed.
-            change = _first_change(memo, _facts(target, section, piece)) or self._workspace.changed(memo["reads"])
-        except UNUSABLE_RECORD:
+        if (memo := self._agents.get(target.name)) is None:
             return "there is no usable record of an earlier run"
+        try:
+            change = _first_change(memo, _facts(target, section, piece)) or self._workspace.changed(memo["reads"])
+        except SendlockError:
+            return "one of its files cannot be read"
         return None if change is None else f"{change} changed"
 
     def warnings(self, name: str) -> list[Problem]:
@@ -56,7 +58,7 @@ class Memos:
 
     def save(self, url_index: Mapping[str, str], names: Container[str]) -> None:
         agents = {name: memo for name, memo in self._agents.items() if name in names}
-        self._index.set(self._key, {**self._shared, "keys": url_index, "agents": agents})
+        self._index.set(self._key, seal({**self._shared, "keys": url_index, "agents": agents}, self._witness))
 
 
 def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | None:
@@ -67,10 +69,6 @@ def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | No
         if not cache.is_intact(resource.sha256, resource.is_tree):
             return f"{resource.url} is missing from the cache, or damaged"
     return None
-
-
-def _table(row: Mapping[str, Any], name: str) -> dict[str, Any]:
-    return table if isinstance(table := row.get(name), dict) else {}
 
 
 def _facts(target: Target, section: Section | None, piece: str | None) -> dict[str, str]:

@@ -10,27 +10,17 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from lockfiles.digests import file_digest, is_digest
+from lockfiles.digests import file_digest
+from lockfiles.native import FILE_NAME
 from resolver import __version__
 from resolver.files import create, read_bytes, remove, walk
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
+from resolver.store.seals import seal, unseal
 
 CACHE_DIR = ".fullsend-cache"
 CACHE_ENTRIES = f"{CACHE_DIR}/resources/sha256"
 URL_INDEX = f"{CACHE_DIR}/url-index.json"
-
-UNUSABLE_RECORD = (
-    OSError,
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-    SendlockError,
-)
-"""What following a damaged or forged stamp or memo can raise."""
 
 
 class Stamped(NamedTuple):
@@ -53,27 +43,30 @@ class Stamp:
 
     def load(self) -> Stamped | None:
         """The earlier result, if all that it read and wrote is as it was."""
-        try:
-            key, reads, digests, signature, sections, resources, problems = json.loads(read_bytes(self._path))
-            if key != self._key or self._workspace.changed(reads) or signature != self._signature(digests):
-                return None
-            return Stamped(int(sections), int(resources), [Problem.from_row(row) for row in problems])
-        except UNUSABLE_RECORD:
-            return None
+        with suppress(OSError, ValueError, RecursionError, SendlockError):
+            if record := unseal(json.loads(read_bytes(self._path)), self._witness()):
+                key, reads, digests, signature, sections, resources, problems = record
+                if key == self._key and not self._workspace.changed(reads) and signature == self._signature(digests):
+                    return Stamped(sections, resources, [Problem.from_row(row) for row in problems])
+        return None
 
     def save(self, reads: dict[str, str], digests: Iterable[str], result: Stamped) -> None:
         listed = sorted(digests)
         with suppress(OSError):
-            text = json.dumps([self._key, reads, listed, self._signature(listed), *result])
+            text = json.dumps(seal([self._key, reads, listed, self._signature(listed), *result], self._witness()))
             os.makedirs(os.path.dirname(os.path.dirname(self._path)), 0o700, exist_ok=True)
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
             remove(self._path)
             create(self._path, text.encode(), 0o600)
 
+    def _witness(self) -> str:
+        lock = self._workspace.path(FILE_NAME)
+        return lock if os.path.exists(lock) else self._workspace.folder
+
     def _signature(self, digests: Iterable[str]) -> str:
         """Sizes and times of the cached files. A program cannot set a change time back."""
         rows = []
-        for digest in filter(is_digest, digests):
+        for digest in digests:
             path = f"{self._cache}/{digest}"
             found = [("", os.lstat(path))]
             if stat.S_ISDIR(found[0][1].st_mode):

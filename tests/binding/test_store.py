@@ -81,18 +81,33 @@ def test_the_proof_of_one_commit_cannot_stand_for_another(locked, world):
     assert from_scratch(locked, "--cache-dir", locked.store).snapshot() == locked.snapshot()
 
 
-def test_a_forged_memo_adds_nothing_to_a_lock_and_does_not_fool_the_checks(locked, world):
-    before, old = locks_of(locked), file_hash(locked.read("harness/omega.yaml"))
+def test_a_forged_memo_cannot_keep_a_stale_lock(locked, world):
+    old = file_hash(locked.read("harness/omega.yaml"))
     locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
     with database_of(locked) as database:
-        database.execute(
-            "UPDATE Cache SET value = replace(value, ?, ?)", (old, file_hash(locked.read("harness/omega.yaml")))
-        )
+        forgery = "UPDATE Cache SET value = replace(value, ?1, ?2) WHERE instr(value, ?1)"
+        assert database.execute(forgery, (old, file_hash(locked.read("harness/omega.yaml")))).rowcount == 1
 
-    assert locked.run("lock", "--json").json["redone"] == {}
-    assert locks_of(locked) == before
-    for command in (("lock", "--check"), ("verify",), ("fetch",)):
-        assert codes(locked.run(*command, "--json", expect=1)) == {"stale-lock"}
+    locked.run("lock")
+    assert locks_of(locked) == locks_of(from_scratch(locked))
+
+
+def test_a_forged_stamp_cannot_keep_a_stale_lock(locked, world):
+    old = file_hash(locked.read("harness/omega.yaml"))
+    locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
+    (stamp,) = (locked.store / "stamps").iterdir()
+    assert old in stamp.read_text()
+    stamp.write_text(stamp.read_text().replace(old, file_hash(locked.read("harness/omega.yaml"))))
+
+    locked.run("lock")
+    assert locks_of(locked) == locks_of(from_scratch(locked))
+
+
+def test_memos_and_stamps_count_only_in_the_checkout_that_made_them(locked):
+    earlier = locked.dir.rename(locked.home / "earlier")
+    shutil.copytree(earlier, locked.dir)
+
+    assert list(locked.run("lock", "--json").json["redone"]) == ["alpha", "omega"]
 
 
 @pytest.mark.parametrize(
@@ -101,8 +116,7 @@ def test_a_forged_memo_adds_nothing_to_a_lock_and_does_not_fool_the_checks(locke
         "UPDATE Cache SET value = '[1]'",
         "UPDATE Cache SET value = '{'",
         """UPDATE Cache SET value = '{"agents": {"alpha": 1}, "keys": {"": [1]}}'""",
-        """UPDATE Cache SET value = replace(value, '"reads": {', '"reads": {"file .": 1, ')""",
-        """UPDATE Cache SET value = replace(value, '"warnings": [', '"warnings": [[1]')""",
+        """UPDATE Cache SET value = '{"text": "[", "seal": null}'""",
         "INSERT INTO Settings VALUES ('disk_unknown', 1)",
         "ALTER TABLE Cache RENAME COLUMN value TO other",
         "CREATE TRIGGER endless BEFORE UPDATE ON Settings BEGIN"
