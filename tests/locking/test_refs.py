@@ -96,6 +96,24 @@ def test_a_server_without_filters_gives_the_same_lock(forge, project):
     assert lock_bytes(clone) == lock_bytes(project)
 
 
+@pytest.mark.parametrize("is_tip", [True, False])
+def test_a_server_that_gives_only_its_branches_and_tags_gives_the_same_lock(forge, project, is_tip):
+    add_agent(project, base=publish_base(forge).pin(BASE))
+    if not is_tip:
+        forge.repo("acme/kit").commit({"agents/a.md": "Newer.\n"})
+    clone = project.clone()
+    project.run("lock")
+    forge.repo("acme/kit").any_sha = False
+    clone.run("lock")
+    assert lock_bytes(clone) == lock_bytes(project)
+
+
+def test_a_mistyped_commit_costs_no_clone(forge, project):
+    kit = forge.repo("acme/kit").commit({"p": "p", "bulk.bin": random.Random(1).randbytes(1 << 20)})
+    add_agent(project, policy=kit.pin("p", "f" * 40))
+    assert (error_of(project)["code"], forge.bytes_sent < 10_000) == ("unknown-ref", True)
+
+
 def test_a_server_without_protocol_2_is_named(forge, project):
     add_agent(project, skills=[forge.repo("acme/kit", protocol2=False).commit({"s/f": ""}).pin("s")])
     assert "does not speak version 2" in error_of(project)["message"]

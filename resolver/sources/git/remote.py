@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from lockfiles.digests import is_commit
@@ -58,7 +59,7 @@ class Remote:
         if commit := ref if is_commit(ref) else refs.find(ref):
             return commit
         if re.fullmatch("[0-9a-fA-F]{7,39}", ref):
-            history = self._once("history", lambda: self.history([*refs.branches.values(), *refs.tags.values()]))
+            history = self._all_commits()
             matches = [key for key, found in history.items() if key.startswith(ref.lower()) and found.type == b"commit"]
             if len(matches) == 1:
                 return matches[0]
@@ -69,10 +70,32 @@ class Remote:
 
     def trees(self, commit: str) -> Objects:
         """A commit and its trees. A server that cannot filter sends the files too."""
-        return self._fetch([commit], shallow="deepen 1", filter="filter blob:none")
+        try:
+            return self._fetch([commit], shallow="deepen 1", filter="filter blob:none")
+        except SendlockError as refusal:
+            # A mistyped id is refused in the same words, and must not cost a whole clone.
+            with suppress(SendlockError):
+                if _is_unadvertised(refusal) and commit in self._all_commits():
+                    return self._everything()
+            raise
 
     def blobs(self, ids: Iterable[str]) -> Objects:
-        return self._fetch(ids)
+        try:
+            return self._fetch(ids)
+        except SendlockError as refusal:
+            if not _is_unadvertised(refusal):
+                raise
+        return self._everything()
+
+    def _all_commits(self) -> Objects:
+        return self._once("history", lambda: self.history(self._tips()))
+
+    def _everything(self) -> Objects:
+        """What a clone would get, for a server that gives out nothing but its branches and tags."""
+        return self._once("everything", lambda: self._fetch(self._tips()))
+
+    def _tips(self) -> list[str]:
+        return [*self.refs().branches.values(), *self.refs().tags.values()]
 
     def history(self, commits: Iterable[str], without: Iterable[str] = ()) -> Objects:
         """These commits and their ancestors, with no trees or files. The server may omit `without` and theirs."""
@@ -136,6 +159,10 @@ class Remote:
 
         url = f"{session.url}/git-upload-pack"
         return self._http.request("POST", url, read_reply, headers=headers, body=body, limit=limit)
+
+
+def _is_unadvertised(refusal: SendlockError) -> bool:
+    return refusal.problems[0].code == "unknown-ref"
 
 
 def _read_handshake(reply: Reply) -> tuple[Reply, list[str]]:
