@@ -6,7 +6,7 @@ from resolver.graph.wants import Use
 from resolver.pipeline.agents import AgentsRun
 from resolver.problems import Position, Problem
 from resolver.store.fullsend_cache import index_keys
-from resolver.store.stamp import CACHE_ENTRIES, URL_INDEX
+from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _REPAIR = "run `sendlock fetch` to restore it"
 
@@ -14,22 +14,25 @@ _REPAIR = "run `sendlock fetch` to restore it"
 def check_cache(run: AgentsRun) -> Iterator[Problem]:
     """`run` has been resolved, with or without errors."""
     if run.is_first_lock:
-        uses = run.stored_uses()
+        uses = run.stored_uses(run.stored.pieces)
         locked = {(digest, use.want.is_tree): use.want.url for use, digest in uses}
     else:
         pins = run.pins.resources
         # An agent whose base is damaged leads nowhere, but its entry in `lock.yaml` still names its files.
-        listed = run.stored_uses({name for name, agent in run.agents.items() if not agent.variants})
+        listed = run.stored_uses(name for name, agent in run.agents.items() if not agent.variants)
         known = [*run.inherited_uses(), *(use for use, _ in listed)]
         uses = [(use, pins[use.want[:2]].sha256) for use in known if use.want[:2] in pins]
         locked = {(r.sha256, r.is_tree): r.url for section in run.before.sections for r in section.resources}
-    for (digest, is_tree), url in locked.items():
-        if not run.cache.is_intact(digest, is_tree):
-            drift = run.cache.drift(digest, is_tree, _listings(run, digest))
-            lines = drift.lines(run.workspace.label(f"{CACHE_ENTRIES}/{digest}"))
-            yield Problem(
-                "cache-drift", f"the cached copy of {url} differs from the lock", None, _REPAIR, details=lines
-            )
+    broken = {entry: url for entry, url in locked.items() if not run.cache.is_intact(*entry)}
+    if broken and not any(run.cache.has(digest) for digest, _ in locked):
+        # As in every fresh clone, where a list of all the files would only bury the cause.
+        at = Position(run.workspace.label(CACHE_DIR))
+        yield Problem("cache-drift", "every locked entry is missing from the cache", at, "run `sendlock fetch`")
+        return
+    for (digest, is_tree), url in broken.items():
+        drift = run.cache.drift(digest, is_tree, _listings(run, digest))
+        lines = drift.lines(run.workspace.label(f"{CACHE_ENTRIES}/{digest}"))
+        yield Problem("cache-drift", f"the cached copy of {url} differs from the lock", None, _REPAIR, details=lines)
     index = run.cache.url_index()
     if wrong := sorted({line for use, digest in uses for line in _wrong_keys(run, index, use, digest)}):
         at = Position(run.workspace.label(URL_INDEX))

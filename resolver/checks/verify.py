@@ -7,7 +7,7 @@ from resolver.checks.cached import check_cache
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.rendering import LACKING_BYTES, no_entry
 from resolver.pipeline.run import Run
-from resolver.pipeline.stages import holding, open_runs
+from resolver.pipeline.stages import holding, open_runs, refuse_strays
 from resolver.pipeline.targets import built_in_note
 from resolver.problems import Problem, Problems, distinct
 from resolver.project import Project
@@ -36,6 +36,7 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
     With `strict`, an agent that the lock does not cover is an error. Raises SendlockError only if a manifest or lock
     cannot be read.
     """
+    refuse_strays(project)
     problems, resources = Problems(), 0
     built_in: tuple[str, ...] = ()
     images: set[str] = set()

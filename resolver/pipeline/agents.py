@@ -1,10 +1,10 @@
 """The run of a `.fullsend` directory."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from lockfiles import fullsend, native
-from lockfiles.model import Lock, Resource, Scope
+from lockfiles.model import Lock, Scope
 from resolver.content import Content
 from resolver.graph.agent import Agent, Target
 from resolver.graph.replay import use_of, why_left_out
@@ -15,6 +15,7 @@ from resolver.manifest.config_rules import source_problem
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline import rendering
+from resolver.pipeline.adopting import Listed, adopted_pins, adopted_scope
 from resolver.pipeline.memos import Memos, why_unusable
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
@@ -24,7 +25,7 @@ from resolver.problems import Position, Problem, error
 from resolver.project import SKILLS_MANIFEST
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply
-from resolver.sources.trust import FROZEN, LOCKED, Pins, Trust, ref_of
+from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
 from resolver.store.fullsend_cache import FullsendCache, index_keys
 
 
@@ -49,29 +50,32 @@ class AgentsRun(Run):
         self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
         self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
         """Whether fullsend's lock is the only one."""
-        self._adopted: list[tuple[Use, str]] = []
+        self._adopted: Listed = []
         if self.is_first_lock and trust == FROZEN:
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
-            self._adopted = self.stored_uses()
-            adopted = {use.want[:2]: Resource(use.want.url, use.kind, digest) for use, digest in self._adopted}
-            self.pins, trust = Pins(adopted, {}), LOCKED
+            self._adopted = self.stored_uses(self.stored.pieces)
+            self.pins, trust = adopted_pins(self._adopted), LOCKED
         self.supply = Supply(origins, self.pins, trust, self.allowed, self.cache.content)
 
     @cached_property
     def stored(self) -> FullsendLock:
         return FullsendLock(self.workspace, merge=self.request.merge)
 
-    def stored_uses(self, names: Container[str] | None = None) -> list[tuple[Use, str]]:
-        """What `lock.yaml` lists for these agents, or all, with each digest."""
+    def stored_uses(self, names: Iterable[str]) -> Listed:
+        """What `lock.yaml` lists for these agents."""
         return [
             (use_of(dependency, self.stored.at(name)), dependency.sha256)
-            for name in self.stored.pieces
-            if names is None or name in names
+            for name in names
+            if name in self.stored.pieces
             for dependency in self.stored.entry(name).dependencies
         ]
 
     def knows(self, name: str) -> bool:
         return bool(self.roster.find(name))
+
+    def requested(self) -> Lock:
+        names = set(self.roster.select(self.request.names))
+        return Lock.of(section for section in self.after.sections if section.name in names)
 
     def resolve(self) -> None:
         self.problems += self.roster.notes(self.config, self.request.names)
@@ -91,6 +95,8 @@ class AgentsRun(Run):
 
     def _target(self, name: str, request: Request) -> Target:
         recorded = self._sections[name].scope if name in self._sections else Scope()
+        if self._adopted:
+            recorded = adopted_scope(self.stored_uses([name]), self.supply, self.allowed)
         return Target(name, self.roster.sources[name], request.scope(recorded))
 
     def _resolve(self, targets: list[Target]) -> None:

@@ -12,7 +12,7 @@ from resolver.pipeline.merging import resolve_merge, settle_refs
 from resolver.pipeline.refs import check_refs
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
-from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
+from resolver.pipeline.stages import holding, open_runs, refuse_strays, require_current, resolve_all, write
 from resolver.pipeline.stored import MAX_LOCK_BYTES
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project, distinct_projects
@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 
 
 def relock(project: Project, request: Request, update: bool, stamps: Mapping[str, Stamp]) -> LockReport:
+    refuse_strays(project)
     with holding(project):
         with Origins(project) as origins:
             if request.merge:
                 runs = resolve_merge(project, origins, request)
             else:
                 runs = _resolve(project, origins, request, UPDATED if update and not project.offline else LOCKED)
-            report = write(runs)
+            report = _counted(write(runs), runs)
         # Only now does the store hold all that was fetched.
         for run in runs:
             if stamp := stamps.get(run.workspace.folder):
@@ -49,22 +50,30 @@ def _resolve(project: Project, origins: Origins, request: Request, trust: Trust)
     return runs
 
 
+def _counted(report: LockReport, runs: list[Run]) -> LockReport:
+    """Agents that were not named were not looked at, so they are neither up to date nor proved."""
+    locks = [run.requested() for run in runs]
+    return report._replace(
+        sections=sum(len(lock.sections) for lock in locks), resources=sum(len(lock.resources()) for lock in locks)
+    )
+
+
 def _leave_stamp(stamp: Stamp, run: Run) -> None:
-    written = Workspace(run.workspace.folder)
+    written, locked = Workspace(run.workspace.folder), run.requested()
     if isinstance(run, AgentsRun):
         outputs = [native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX]
-        names = set(run.roster.select(run.request.names))
-        digests = {r.sha256 for section in run.after.sections if section.name in names for r in section.resources}
+        digests = {resource.sha256 for section in locked.sections for resource in section.resources}
     else:
         outputs = [native.FILE_NAME]
         digests = {blob.digest for content in cast("SkillsRun", run).contents.values() for blob in content.blobs()}
     for name in outputs:
         written.read(name, MAX_LOCK_BYTES)
-    stamped = Stamped(len(run.after.sections), len(run.after.resources()), distinct(run.problems))
+    stamped = Stamped(len(locked.sections), len(locked.resources()), distinct(run.problems))
     stamp.save(run.workspace.reads | written.reads, digests, stamped)
 
 
 def check(project: Project, request: Request) -> LockReport:
+    refuse_strays(project)
     with holding(project), Origins(project) as origins:
         runs = open_runs(project, origins, PROVED, request)
         for run in runs:
@@ -76,7 +85,8 @@ def check(project: Project, request: Request) -> LockReport:
             run.problems += check_refs(run, origins, offline=project.offline)
             problems += run.problems
         problems.raise_errors()
-    return reduce(LockReport.plus, (run.report() for run in runs), LockReport(0, 0, warnings=tuple(origins.warnings)))
+    report = LockReport(0, 0, warnings=tuple(origins.warnings))
+    return _counted(reduce(LockReport.plus, (run.report() for run in runs), report), runs)
 
 
 def fetch(project: Project, *others: Project) -> LockReport:
@@ -85,6 +95,7 @@ def fetch(project: Project, *others: Project) -> LockReport:
     The store and the network settings are those of the first. Raises SendlockError, also for a stale lock.
     """
     projects = distinct_projects(project, *others)
+    refuse_strays(*projects)
     with holding(*projects), Origins(project) as origins:
         runs = [run for each in projects for run in open_runs(each, origins, FROZEN)]
         for run in runs:

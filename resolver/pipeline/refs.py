@@ -20,23 +20,21 @@ if TYPE_CHECKING:
 
 
 def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem]:
-    """Only the origin can say. `run` has been resolved without errors."""
-    names = {name.lower() for name in run.request.names}
-    sections = [section for section in run.after.sections if not names or section.name.lower() in names]
-    pins = sorted({(r.url, r.commit) for section in sections for r in section.resources if r.commit})
+    """Only the origin can say, unless the user names a bundle to stand in for it. `run` has been resolved."""
+    pins = sorted({(r.url, r.commit) for section in run.requested().sections for r in section.resources if r.commit})
     located = ((place, commit) for url, commit in pins if (place := locate(url)) and not is_commit(place.ref))
     places = {(place.repository, place.ref, commit): place for place, commit in located}
     at = Position(run.workspace.label(native.FILE_NAME))
-    if offline and places:
-        message = "offline, it could not be checked that the locked commits belong to these branches and tags"
-        details = tuple(f"{ref} of {repository}" for repository, ref, _ in places)
-        yield Problem("unproved", message, at, "run it without --offline", "note", details=details)
+    if offline:
+        if named := tuple(f"{ref} of {home}" for home, ref, commit in places if not _abbreviates(ref, commit)):
+            message = "could not check that the locked commits belong to these branches and tags: we are offline"
+            hint = "run it without --offline, or name commits in place of them"
+            yield Problem("unproved", message, at, hint, "warning" if origins.bundles else "error", details=named)
         return
     questions = [(place, partial(_belongs, commit, ref)) for (_, ref, commit), place in places.items()]
     for (repository, ref, commit), answer in zip(places, origins.ask_all(questions, run.allowed), strict=True):
         if isinstance(answer, Problem):
             problem = answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
-            # A bundle is there to stand in for an origin that is out of reach.
             is_expected = origins.bundles and answer.code == "network"
             yield problem._replace(code="unproved", severity="warning") if is_expected else problem
         elif not answer:
@@ -46,7 +44,11 @@ def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem
 
 
 def _belongs(commit: str, ref: str, remote: "Remote") -> bool:
-    if remote.refs().find(ref) is None and len(ref) >= 7 and commit.startswith(ref.lower()):
+    if remote.refs().find(ref) is None and _abbreviates(ref, commit):
         return True
     tip = remote.resolve(ref)
     return Lineage(remote, commit, [tip]).descends(tip, commit)
+
+
+def _abbreviates(ref: str, commit: str) -> bool:
+    return len(ref) >= 7 and commit.startswith(ref.lower())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from lockfiles import native
 from lockfiles.changes import Change, compare
+from lockfiles.model import Lock
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.workspace import Workspace
@@ -14,6 +15,12 @@ from resolver.problems import Position, Problem, Problems, distinct
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply
 from resolver.sources.trust import Pins, Trust
+
+_HOW_STALE = {
+    "added": "is not in the lock",
+    "removed": "is locked but no longer needs to be",
+    "updated": "differs from the lock",
+}
 
 
 class Run(ABC):
@@ -57,23 +64,19 @@ class Run(ABC):
         if not self.request.names:
             self.supply.request(Want(*key) for key in sorted(self.pins.resources) if self.allowed.allows(key[0]))
 
+    def requested(self) -> Lock:
+        """The part of `after` that this run vouches for."""
+        return self.after
+
     def changes(self) -> tuple[Change, ...]:
         return compare(self.before, self.after)
 
     def staleness(self) -> Iterator[Problem]:
         """An error for each section that the manifests would lock differently."""
         for change in self.changes():
-            how = {
-                "added": "is not in the lock",
-                "removed": "is locked but no longer needs to be",
-                "updated": "differs from the lock",
-            }
+            message = f"{change.section.title} {_HOW_STALE[change.action]}"
             at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section[:2]))
-            same_urls = {r.url for r in change.added} & {r.url for r in change.removed} and not self.trust.digests
-            hint = "run `sendlock lock --update`" if same_urls else "run `sendlock lock`"
-            yield Problem(
-                "stale-lock", f"{change.section.title} {how[change.action]}", at, hint, details=tuple(change.details())
-            )
+            yield Problem("stale-lock", message, at, _remedy(change, self.trust), details=tuple(change.details()))
 
     def files(self) -> Mapping[str, bytes | None]:
         """The locks that must change, by name. A project with nothing remote has none."""
@@ -92,3 +95,14 @@ class Run(ABC):
             redone=self.redone,
             warnings=distinct(self.problems),
         )
+
+
+def _remedy(change: Change, trust: Trust) -> str:
+    """A plain `lock` keeps the recorded limits, and the digests, commits and modes of what is locked."""
+    if change.before and change.after and change.before.scope != change.after.scope:
+        return "drop --check to record this forge or limit, or drop the flag to check the lock as it is"
+    locked = {old.url: (old.sha256, old.commit, old.executable) for old in change.removed}
+    derived = {new.url: (new.sha256, new.commit, new.executable) for new in change.added if new.url in locked}
+    return (
+        "run `sendlock lock`" if trust.digests or derived.items() <= locked.items() else "run `sendlock lock --update`"
+    )

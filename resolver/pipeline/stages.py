@@ -6,13 +6,16 @@ from contextlib import ExitStack, contextmanager
 
 from lockfiles import fullsend, native
 from resolver.files import draft_of, exclusive, remove, replace_all, shown
+from resolver.manifest.config import BASE_FILE, TOP_FILE
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problems, error
-from resolver.project import Project
+from resolver.project import FULLSEND_DIR, Project
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust
+
+_SIGNS_OF_AGENTS = (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME)
 
 
 @contextmanager
@@ -27,6 +30,17 @@ def holding(*projects: Project) -> Iterator[None]:
         at = Position(shown(os.fsdecode(failure.filename))) if isinstance(failure.filename, str) else None
         hint = "check the free space and the permissions, then run the command again"
         raise error("disk", f"cannot write: {failure.strerror or failure}", at, hint=hint) from None
+
+
+def refuse_strays(*projects: Project) -> None:
+    """A wrong `--fullsend-dir` would pass every check, since it has nothing to lock."""
+    for folder in (project.fullsend_dir for project in projects):
+        if not folder or os.path.basename(folder) == FULLSEND_DIR:
+            continue
+        if not any(os.path.exists(os.path.join(folder, name)) for name in _SIGNS_OF_AGENTS):
+            inner = os.path.join(folder, FULLSEND_DIR)
+            hint = f"name {shown(inner)} instead" if os.path.isdir(inner) else "correct --fullsend-dir"
+            raise error("no-project", f"fullsend dir {shown(folder)} has no config.yaml and no harness", hint=hint)
 
 
 def open_runs(

@@ -46,6 +46,10 @@ class FullsendCache:
     def content(self, digest: str, is_tree: bool) -> Content | None:
         return self._entry(digest, is_tree).content
 
+    def has(self, digest: str) -> bool:
+        """Whether there is such an entry at all, in whatever state."""
+        return self._exists and os.path.lexists(self._folder_of(digest))
+
     def is_intact(self, digest: str, is_tree: bool) -> bool:
         return self._entry(digest, is_tree).is_intact
 

@@ -140,13 +140,44 @@ def test_a_commit_from_elsewhere_cannot_pose_as_a_branch_or_tag(world, project, 
 
     (problem,) = failed_check(project).json["problems"]
     assert problem["code"] == "lock-mismatch" and f"{fork.id} is not in the history of {ref}" in problem["message"]
-    assert codes(project.run("lock", "--check", "--offline", "--json"), "note") == {"unproved"}
+    assert codes(failed_check(project, "--offline")) == {"unproved"}
 
 
 def test_a_short_commit_id_passes(world, project):
     world.fill(project, ref=world.kit.id[:9]).run("lock")
 
-    assert project.run("lock", "--check").stderr == ""
+    assert project.run("lock", "--check").stderr == project.run("lock", "--check", "--offline").stderr == ""
+
+
+def test_one_agent_is_all_that_a_run_for_it_vouches_for(locked):
+    assert locked.run("lock", "--check", "omega").stdout == "Proved: 1 entry, 1 resource.\n"
+    assert [locked.run("lock", "omega").stdout for _ in range(2)] == ["Up to date: 1 entry, 1 resource.\n"] * 2
+    assert codes(locked.run("lock", "", "--json", expect=1)) == {"unknown-agent"}
+
+
+def test_a_skill_asked_for_by_its_folder_has_its_branch_checked(forge, project):
+    repo = forge.repo("acme/library")
+    true = repo.commit({"skills/folder/SKILL.md": skill("named")})
+    skills_only(project, "acme/library/skills/folder@main").run("lock")
+    edit(project, "../sendlock.lock", true.id, repo.commit({"other": ""}, branch="unreviewed").id)
+
+    assert codes(failed_check(project, "folder")) == {"lock-mismatch"}
+
+
+def test_the_hint_moves_no_branch_unless_it_must(locked):
+    edit(locked, "sendlock.lock", 'kind = "scripts"', 'kind = "skill"')
+    assert [problem["hint"] for problem in failed_check(locked).json["problems"]] == ["run `sendlock lock`"]
+    locked.run("lock")
+    locked.run("lock", "--check")
+
+    assert failed_check(locked, "alpha", "--forge=github").json["problems"][0]["hint"].startswith("drop --check")
+
+
+@pytest.mark.parametrize("command", [["lock"], ["lock", "--check"], ["fetch"], ["verify"]])
+def test_the_wrong_directory_passes_nothing(locked, command):
+    (problem,) = locked.run(*command, "--fullsend-dir=.", "--json", expect=1).json["problems"]
+
+    assert (problem["code"], problem["hint"]) == ("no-project", "name .fullsend instead")
 
 
 def test_a_stale_entry_of_lock_yaml_fails(locked):

@@ -102,6 +102,16 @@ def test_a_lone_lock_yaml_does_not_hide_an_edited_local_base(locked, world):
         assert f"alpha lacks {world.library.tree('skills/notes')}" in locked.run(command, expect=1).stderr
 
 
+def test_a_lone_lock_yaml_made_with_max_depth_0(world, project):
+    world.fill(project).run("lock", "--max-depth=0")
+    clone = lone(project)
+    clone.run("fetch")
+    clone.run("verify")
+
+    project.write({"sendlock.lock": None})
+    assert clone.snapshot() == project.snapshot()
+
+
 def test_a_lone_lock_yaml_with_a_script_locked_without_its_folder(locked, world):
     """fullsend writes such an entry after a network failure."""
     clone = lone(locked)

@@ -35,6 +35,13 @@ def test_it_opens_no_socket_needs_no_store_and_repairs_nothing(locked, world, mo
     assert file_times(locked.folder) == before
 
 
+def test_a_fresh_clone_gets_one_finding(locked):
+    (problem,) = locked.clone().run("verify", "--json", expect=1).json["problems"]
+
+    assert (problem["code"], problem["file"]) == ("cache-drift", ".fullsend/.fullsend-cache")
+    assert problem["hint"] == "run `sendlock fetch`"
+
+
 def flip_a_bit(path):
     data = path.read_bytes()
     middle = len(data) // 2

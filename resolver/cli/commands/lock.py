@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace, console: Console) -> int:
     report = resolver.lock(
         project_of(args, console),
-        [args.name] if args.name else [],
+        [] if args.name is None else [args.name],
         update=args.update,
         check=args.check,
         merge=args.merge,
