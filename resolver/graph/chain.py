@@ -8,7 +8,8 @@ from lockfiles.digests import file_digest
 from resolver.graph.direct import direct_uses
 from resolver.graph.trail import Trail
 from resolver.graph.wants import Steps, Use
-from resolver.manifest.harness import Layer, Origin, Setting, parse_layer
+from resolver.manifest.harness import Layer, Origin, Setting
+from resolver.manifest.harness_reader import parse_layer
 from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace

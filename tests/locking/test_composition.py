@@ -5,7 +5,8 @@ import yaml
 
 from resolver import SendlockError
 from resolver.graph.compose import Identity, compose
-from resolver.manifest.harness import Origin, parse_layer
+from resolver.manifest.harness import Origin
+from resolver.manifest.harness_reader import parse_layer
 
 TEXTS = "agent doc description role slug image policy model effort pre_script post_script agent_input trigger"
 PIN = "#sha256=" + "a" * 64
