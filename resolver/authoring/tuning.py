@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from resolver.authoring.draft import drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered
 from resolver.manifest.config import BUILT_IN_AGENTS
-from resolver.manifest.config_edits import as_mapping, entry_index, put
-from resolver.manifest.config_lists import AGENTS, extend, items, restore
+from resolver.manifest.config_edits import as_mapping, entry_indexes, put
+from resolver.manifest.config_lists import AGENTS, entry_at, extend, items, restore
 from resolver.manifest.editor import Editor
 from resolver.problems import Problem
 from resolver.project import Project
@@ -33,7 +33,7 @@ def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Ma
 def _write_settings(
     editor: Editor, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]
 ) -> None:
-    index = entry_index(editor, name)
+    index = entry_indexes(editor).get(name.lower())
     if index is None:
         extend(editor, AGENTS, {"name": name})
         index = max(items(editor, AGENTS))
@@ -42,7 +42,7 @@ def _write_settings(
     for persona, model in subagents.items():
         as_mapping(editor, index)
         editor.set([AGENTS, index, "subagents", persona], model or None)
-    entry = items(editor, AGENTS)[index]
+    entry = entry_at(editor, index)
     if entry.is_mapping and list(entry.mapping()) == ["name"]:
         # fullsend refuses an entry that is only a name.
         editor.remove([AGENTS, index])

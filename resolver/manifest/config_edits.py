@@ -1,11 +1,11 @@
 """Changes to the top layer of the config. Each works on the `Editor` that `open_config` gives."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.config import TOP_FILE, name_from_source
-from resolver.manifest.config_lists import AGENTS, ALLOWED, extend, items, restore
+from resolver.manifest.config_lists import AGENTS, ALLOWED, entry_at, extend, items, restore
 from resolver.manifest.editor import Editor
 from resolver.manifest.fields import Field
 from resolver.manifest.spelling import Value
@@ -22,32 +22,46 @@ def indexes_of(editor: Editor, name: str) -> list[int]:
     return [index for index, item in items(editor, AGENTS).items() if _name(item).lower() == name.lower()]
 
 
-def register(editor: Editor, name: str, source: str, *, ref: str | None = None) -> None:
-    """Give the agent this source: on its entry, which keeps its settings, or on a new one.
+def register(editor: Editor, sources: Mapping[str, str], refs: Mapping[str, str]) -> None:
+    """Give these agents a source, and some a `ref`: on their entries, which keep their settings, or on new ones.
 
-    A `ref` of None leaves the recorded one alone, and an empty one drops it.
+    Each step is taken for all agents together, so the config is parsed a few times however many there are.
     """
-    index = entry_index(editor, name)
-    if index is None:
-        named = {} if name == name_from_source(source) else {"name": name}
-        extend(editor, AGENTS, {**named, "source": source, **({"ref": ref} if ref else {})})
-        return
-    put(editor, index, "source", source)
-    if _name(items(editor, AGENTS)[index]).lower() != name.lower():
-        put(editor, index, "name", name)
-    if ref is not None:
-        put(editor, index, "ref", ref)
+    indexes = entry_indexes(editor)
+    listed = {indexes[name.lower()]: name for name in sources if name.lower() in indexes}
+    with editor.together():
+        for index, name in listed.items():
+            put(editor, index, "source", sources[name])
+    names = {index: name for index, name in listed.items() if _name(entry_at(editor, index)).lower() != name.lower()}
+    _put_each(editor, "name", names)
+    _put_each(editor, "ref", {index: refs[name] for index, name in listed.items() if name in refs})
+    if new := [_new_entry(name, sources[name], refs.get(name)) for name in sources if name.lower() not in indexes]:
+        extend(editor, AGENTS, *new)
 
 
-def entry_index(editor: Editor, name: str) -> int | None:
-    """The entry to edit: of an enabled and a disabled one, the enabled."""
-    entries = items(editor, AGENTS)
-    return min(indexes_of(editor, name), key=lambda index: _is_disabled(entries[index]), default=None)
+def _put_each(editor: Editor, key: str, values: Mapping[int, str]) -> None:
+    with editor.together():
+        for index in values:
+            as_mapping(editor, index)
+    with editor.together():
+        for index, value in values.items():
+            put(editor, index, key, value)
+
+
+def _new_entry(name: str, source: str, ref: str | None) -> dict[str, str]:
+    named = {} if name == name_from_source(source) else {"name": name}
+    return {**named, "source": source, **({"ref": ref} if ref else {})}
+
+
+def entry_indexes(editor: Editor) -> dict[str, int]:
+    """By name in lower case, the entry to edit: of an enabled and a disabled one, the enabled."""
+    entries = sorted(items(editor, AGENTS).items(), key=lambda entry: _is_disabled(entry[1]))
+    return {_name(item).lower(): index for index, item in reversed(entries)}
 
 
 def put(editor: Editor, index: int, key: str, value: Value) -> None:
     """Set a key of an entry, or with an empty string drop it. A bare source becomes a mapping only if it must."""
-    item = items(editor, AGENTS)[index]
+    item = entry_at(editor, index)
     if value == "":
         if item.is_mapping and key in item.mapping():
             editor.remove([AGENTS, index, key])
@@ -59,7 +73,7 @@ def put(editor: Editor, index: int, key: str, value: Value) -> None:
 
 
 def as_mapping(editor: Editor, index: int) -> None:
-    if not items(editor, AGENTS)[index].is_mapping:
+    if not entry_at(editor, index).is_mapping:
         editor.wrap([AGENTS, index], "source")
 
 

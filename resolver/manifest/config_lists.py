@@ -21,11 +21,18 @@ def items(editor: Editor, key: str) -> dict[int, Field]:
     return {index: item for index, child in enumerate(children) if (item := Field(child, listed.at, []))}
 
 
-def extend(editor: Editor, key: str, item: Value) -> None:
+def entry_at(editor: Editor, index: int) -> Field:
+    """One of `items(editor, AGENTS)`, without reading the others."""
+    listed = editor.root.mapping()[AGENTS]
+    assert isinstance(listed.node, Collection)
+    return Field(listed.node.children[index], listed.at, [])
+
+
+def extend(editor: Editor, key: str, *new: Value) -> None:
     was = _empty_spelling(editor, key)
     if was is not None and (was not in ("", "[]") or _is_disposable(editor, key)):
         editor.remark([key], lambda rest: f"{rest}  # {key} was {was or 'blank'}")
-    editor.append([key], item)
+    editor.append([key], *new)
 
 
 def restore(editor: Editor, key: str) -> None:

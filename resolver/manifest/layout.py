@@ -127,6 +127,7 @@ class Layout:
         scalars = (node for node in descend(self.root) if isinstance(node, Scalar) and not is_block_scalar(node))
         return [edge for node in scalars for edge in (node.start, node.end)]
 
+    @cached_property
     def indents(self) -> Indents:
         """As the file's first nested mapping and first nested list have them."""
         steps: dict[type[Node], int] = {}

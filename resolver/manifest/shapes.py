@@ -13,9 +13,9 @@ Shape: TypeAlias = "str | tuple[type[Node], list[Shape]]"
 _NOWHERE = Position("")
 
 
-def shape(node: Node | None, changed: abc.Mapping[Node, Shape] = {}, *, through_aliases: bool = False) -> Shape:
+def shape(node: Node | None, changed: abc.Mapping[Node | None, Shape] = {}, *, through_aliases: bool = False) -> Shape:
     """With the `changed` nodes replaced: where they are written, or also wherever an alias repeats them."""
-    if node and node in changed:
+    if node in changed:
         return changed[node]
     if isinstance(node, Alias):
         return shape(node.target, changed if through_aliases else {}, through_aliases=through_aliases)

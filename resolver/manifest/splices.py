@@ -26,44 +26,53 @@ def apply(text: str, splices: list[Splice]) -> str:
 
 def begin(layout: Layout, value: Value) -> list[Splice]:
     """Give an empty document its content."""
-    root, lines = layout.root, spelling.block(value, layout.indents())
+    root, lines = layout.root, spelling.block(value, layout.indents)
     if root is None:
         return [_lines(layout, len(layout.text), lines, 0)]
     offset = root.start if root.start == root.end else layout.next_line(root.end)
     return [Splice(root.start, root.end), _lines(layout, offset, lines, 0)]
 
 
-def add(layout: Layout, parent: Collection, key: str | None, value: Value) -> list[Splice]:
-    """A last entry: a pair, or with no `key` an item."""
-    sibling = parent.children[-1] if parent.children else None
-    lines = [spelling.inline(value, flow=True)] if parent.flow else spelling.block(value, layout.indents())
-    if key is not None and parent.flow:
-        lines = [f"{spelling.inline(key, flow=True)}: {lines[0]}"]
-    elif key is not None:
-        lines = spelling.block({key: value}, layout.indents())
-    elif isinstance(value, str) and isinstance(sibling, Scalar) and sibling.style == '"':
-        lines = [spelling.quoted(value)]
-    elif isinstance(sibling, Collection) and sibling.flow:
-        lines = [spelling.inline(value, flow=parent.flow)]
-    if sibling is None:
-        return [Splice(layout.body(parent) + 1, layout.body(parent) + 1, lines[0])]
+def add(layout: Layout, parent: Collection, key: str | None, values: list[Value]) -> list[Splice]:
+    """Last entries: pairs, or with no `key` items."""
+    entries = [_spell_entry(layout, parent, key, value) for value in values]
+    if not parent.children:
+        return [Splice(layout.body(parent) + 1, layout.body(parent) + 1, ", ".join(text for (text,) in entries))]
     start, end = layout.entry(parent, len(parent.children) // width(parent) - 1)
     if parent.flow:
-        return _add_in_flow(layout, start, end, lines[0])
+        return _add_in_flow(layout, start, end, [text for (text,) in entries])
     if key is None:
         dash = re.match(r"- +(?=[^\s#])", layout.text[start:end])
-        lines = spelling.led_by(dash[0] if dash else "- ", lines)
+        entries = [spelling.led_by(dash[0] if dash else "- ", lines) for lines in entries]
     column = layout.column(start)
-    return [_lines(layout, layout.after_comments(layout.next_line(end), column), lines, column)]
+    below = layout.after_comments(layout.next_line(end), column)
+    return [_lines(layout, below, [line for lines in entries for line in lines], column)]
 
 
-def _add_in_flow(layout: Layout, start: int, end: int, text: str) -> list[Splice]:
+def _spell_entry(layout: Layout, parent: Collection, key: str | None, value: Value) -> list[str]:
+    """In the style of the entry before it. Inside brackets or braces, that is one line."""
+    sibling = parent.children[-1] if parent.children else None
+    if key is not None and parent.flow:
+        return [f"{spelling.inline(key, flow=True)}: {spelling.inline(value, flow=True)}"]
+    if key is not None:
+        return spelling.block({key: value}, layout.indents)
+    if isinstance(value, str) and isinstance(sibling, Scalar) and sibling.style == '"':
+        return [spelling.quoted(value)]
+    if parent.flow or (isinstance(sibling, Collection) and sibling.flow):
+        return [spelling.inline(value, flow=parent.flow)]
+    return spelling.block(value, layout.indents)
+
+
+def _add_in_flow(layout: Layout, start: int, end: int, texts: list[str]) -> list[Splice]:
     comma = layout.comma(end)
     after = end if comma is None else comma + 1
     if not (layout.starts_line(start) and layout.ends_line(after)):
-        return [Splice(end, end, f", {text}")]
-    line = _lines(layout, layout.next_line(after), [text if comma is None else f"{text},"], layout.column(start))
-    return [line, Splice(end, end, "," if comma is None else "")]
+        return [Splice(end, end, "".join(f", {text}" for text in texts))]
+    lines = [f"{text}," for text in texts]
+    if comma is None:
+        lines[-1] = texts[-1]
+    below = _lines(layout, layout.next_line(after), lines, layout.column(start))
+    return [below, Splice(end, end, "," if comma is None else "")]
 
 
 def drop(layout: Layout, parent: Collection, index: int) -> Iterator[list[Splice]]:
@@ -110,13 +119,13 @@ def replace(layout: Layout, parent: Collection, child: int, value: Value) -> Ite
         yield [overwrite(layout, start, end, spelling.inline(value, flow=parent.flow))]
     elif isinstance(parent, Mapping):
         key = parent.children[child - 1]
-        lines = spelling.below_key(value, layout.indents())
+        lines = spelling.below_key(value, layout.indents)
         column = layout.column(key.start)
         below = layout.after_comments(layout.next_line(end), column)
         yield [Splice(_after_colon(layout, key), end), _lines(layout, below, lines, column)]
     else:
         dash = layout.entry(parent, child)[0]
-        lines = spelling.block([value], layout.indents())
+        lines = spelling.block([value], layout.indents)
         yield [Splice(dash, end, (layout.newline + " " * layout.column(dash)).join(lines))]
 
 

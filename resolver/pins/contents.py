@@ -9,7 +9,8 @@ from resolver.content import Content
 from resolver.graph.inherited import inherited_uses, path_problem
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.harness import Origin, parse_layer
+from resolver.manifest.harness import Origin
+from resolver.manifest.harness_reader import parse_layer
 from resolver.manifest.urls import last_segment, locate
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError

@@ -48,13 +48,28 @@ def rewritten(workspace: Workspace, rewrites: Iterable[Rewrite]) -> dict[str, by
 def _apply(editor: Editor, rewrites: list[Rewrite], names: tuple[str, ...]) -> None:
     """The base config is not ours to edit, so an agent that it registers gets an entry in the top one."""
     in_place = [rewrite for rewrite in rewrites if rewrite.site.files == names]
-    replacements = [_replacement(rewrite) for rewrite in in_place]
+    replacements = list(map(_replacement, _with_refs_that_fit(editor, in_place)))
     replacements += [Replacement(site.ref_line, site.ref, ref) for site, *_, ref in in_place if ref and site.ref_line]
     if replacements:
         editor.replace_texts(_once_each(editor, replacements))
-    for site, text, *_, ref in rewrites:
-        if site.is_registration and (site.files != names or (ref and not site.ref_line)):
-            register(editor, site.used_by[0], text, ref=ref)
+    lacking = {
+        site.used_by[0]: (text, ref)
+        for site, text, *_, ref in rewrites
+        if site.is_registration and (site.files != names or (ref and not site.ref_line))
+    }
+    if lacking:
+        sources = {name: text for name, (text, _) in lacking.items()}
+        register(editor, sources, {name: ref for name, (_, ref) in lacking.items() if ref})
+
+
+def _with_refs_that_fit(editor: Editor, rewrites: list[Rewrite]) -> Iterator[Rewrite]:
+    """A trailing comment speaks for every URL on its line, so it records only a ref that they all go to."""
+    urls = Counter(node.line for node in descend(editor.root.node) if isinstance(node, Scalar) and "://" in node.text)
+    going = Counter((rewrite.site.at.line, rewrite.target.name) for rewrite in rewrites)
+    for rewrite in rewrites:
+        line = rewrite.site.at.line
+        fits = not rewrite.site.is_registration and going[line, rewrite.target.name] >= urls[line]
+        yield rewrite if fits else rewrite._replace(ref=None)
 
 
 def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Replacement]:
@@ -71,6 +86,5 @@ def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Repl
 
 def _replacement(rewrite: Rewrite) -> Replacement:
     site, text, target, old_commit, old_tags, ref = rewrite
-    ref = None if site.is_registration else ref
     comment = partial(comments.moved, old=old_commit, old_tags=old_tags, new=target, ref=ref)
     return Replacement(site.at.line, site.written, text, comment)

@@ -9,7 +9,8 @@ from lockfiles.model import TREE_KINDS, Kind, Lock
 from resolver.graph.direct import references
 from resolver.manifest.config import TOP_FILE, Config, Registration
 from resolver.manifest.fields import Field
-from resolver.manifest.harness import Layer, Origin, Setting, parse_layer, read_skill_entry
+from resolver.manifest.harness import Layer, Origin, Setting
+from resolver.manifest.harness_reader import parse_layer, read_skill_entry
 from resolver.manifest.skill_sources import parse_source
 from resolver.manifest.urls import Location, is_url, locate
 from resolver.manifest.workspace import Workspace

@@ -113,3 +113,26 @@ def test_replace_texts_refuses_two_texts_for_one_anchor():
 )
 def test_replace_text_adds_a_comment_where_one_can_stand(before, after):
     assert edited(before, "replace_text", 1, "old", "new", lambda text: text or " ref: x") == after
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("k:\n- z # c\n", "k:\n- z # c\n- b\n- a\n"),
+        ("k: []\n", "k: [b, a]\n"),
+        ("k: [z]\n", "k: [z, b, a]\n"),
+        ("k: [\n z\n]\n", "k: [\n z,\n b,\n a\n]\n"),
+        ("k: [\n z,\n]\n", "k: [\n z,\n b,\n a,\n]\n"),
+        ("", "k:\n  - b\n  - a\n"),
+    ],
+)
+def test_append_keeps_several_items_in_order(before, after):
+    assert edited(before, "append", ["k"], "b", "a") == after
+
+
+def test_edits_made_together_are_all_refused_if_one_is():
+    editor = Editor(before := b"a: {k: v}\nb: &shared {k: v}\nc: *shared\n", "f.yaml")
+    with pytest.raises(SendlockError, match="other values would change"), editor.together():
+        editor.set(["a", "new"], "x")
+        editor.set(["b", "new"], "x")
+    assert editor.data == before

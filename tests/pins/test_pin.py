@@ -115,3 +115,13 @@ def test_override_in_a_skills_manifest(project, kit):
     project.run("pin")
     assert project.read("../sendlock.yaml") == text.format(commit.pin("notes.md"))
     project.run("lock", "--check")
+
+
+@pytest.mark.parametrize(("other", "comment"), [("main", ""), ("next", "  # ref: next")])
+def test_comment_records_only_a_branch_that_its_whole_line_follows(project, kit, other, comment):
+    commits = {"main": kit.commit(FILES), "next": reword(kit, "Next.", branch="next")}
+    project.write({FIX: f"skills: [{kit.url}/tree/next/skills/lint, {kit.url}/tree/{other}/skills/tidy]\n"})
+    project.run("pin")
+    urls = commits["next"].pin("skills/lint"), commits[other].pin("skills/tidy")
+    assert project.read(FIX) == f"skills: [{', '.join(urls)}]{comment}\n"
+    assert pins(project)["skills/tidy/"]["status"] == "current"
