@@ -12,9 +12,9 @@ from resolver.manifest.config_edits import allow, indexes_of, prefix_of, unregis
 from resolver.manifest.config_lists import AGENTS, extend
 from resolver.manifest.config_rules import source_problem
 from resolver.manifest.harness import Origin, Setting
-from resolver.manifest.urls import is_url, locate
+from resolver.manifest.urls import host_of, is_url, locate
 from resolver.manifest.workspace import Workspace
-from resolver.pins.locating import Pasted, PinnedUrl, pin_urls
+from resolver.pins.locating import Pasted, PinnedUrl, pin_url
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.project import Project
 
@@ -68,13 +68,14 @@ def remove(project: Project, name: str) -> AgentChange:
 
 
 def _pin(draft: Draft, url: str) -> PinnedUrl:
+    if host_of(url) == "github.com" and not locate(url):
+        hint = "open the harness file on GitHub, and copy its URL: https://github.com/OWNER/REPO/blob/REF/PATH"
+        raise error("invalid-url", "this URL names no file of a repository", hint=hint)
     has_commit = re.match(r"[^?#]*/[0-9a-f]{40}/", url)
     if is_url(url) and not locate(url) and not has_commit:
         raise SendlockError(_UNPINNED)
     allowed = AllowList([*(entry.value for entry in draft.config.allowed), prefix_of(url)])
-    (pinned,) = pin_urls(draft.origins, [Pasted(url, is_tree=False)], allowed)
-    if isinstance(pinned, Problem):
-        raise SendlockError(pinned)
+    pinned = pin_url(draft.origins, Pasted(url, is_tree=False), allowed)
     if not pinned.commit and not has_commit:
         raise SendlockError(_UNPINNED)
     return pinned
@@ -85,6 +86,8 @@ def _require_file(workspace: Workspace, source: str) -> None:
         raise SendlockError(problem._replace(at=None))
     if not os.path.isfile(workspace.path(source)):
         hint = f"name a harness file by its path from {workspace.label('') or './'}, such as harness/lint.yaml"
+        if os.path.isfile(source) and (inside := workspace.real(os.path.abspath(source))):
+            hint = f"a path starts at {workspace.label('')}, so write {inside}"
         raise error("not-found", f"local path does not exist, or is no file: {workspace.label(source)}", hint=hint)
     if workspace.real(source) is None:
         raise error("outside-directory", f'"{source}" escapes via symlink', hint="move the file into .fullsend")

@@ -35,6 +35,8 @@ class Course(NamedTuple):
     newest: str = ""
     old_tags: tuple[str, ...] = ()
     default_branch: str = ""
+    branch_ahead: str = ""
+    """The recorded branch, if it has commits that the pin forgoes by following releases."""
 
 
 def chart(
@@ -88,6 +90,12 @@ def left_behind(course: Course, repository: str, at: Position, name: str) -> Pro
     return Problem("diverged", message, at, hint, "warning")
 
 
+def on_a_release(course: Course, repository: str, at: Position, name: str) -> Problem:
+    message = f"{course.branch_ahead} has moved on, but the pin is on {course.current} and so follows releases"
+    hint = f"to follow the branch, run `sendlock update {name} --repo {repository} --to {course.branch_ahead}`"
+    return Problem("follows-releases", message, at, hint, "note")
+
+
 def _course(standing: Standing, to: str | None, remote: "Remote") -> Course:
     refs = remote.refs()
     commit = standing.written if is_commit(standing.written) else standing.locked or remote.resolve(standing.written)
@@ -97,6 +105,10 @@ def _course(standing: Standing, to: str | None, remote: "Remote") -> Course:
         course = Course("current" if target.commit == commit else "outdated", current, target)
     elif is_release(current.name) and not current.is_branch:
         course = _next_release(current, standing.recorded, remote)
+        if course.status == "current" and standing.recorded in refs.branches:
+            along = _along_branch(current, f"refs/heads/{standing.recorded}", remote)
+            if along.status == "outdated":
+                course = course._replace(status="held", newest=str(along.target), branch_ahead=standing.recorded)
     else:
         course = _along_branch(current, standing.written if current.name else standing.recorded or "HEAD", remote)
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)

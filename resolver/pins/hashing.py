@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from resolver.content import MAX_TREE_BYTES, Content
 from resolver.files import read_bytes
-from resolver.problems import Position, error
+from resolver.problems import Position, Problem, error
 from resolver.project import PathArgument, Project
 from resolver.store.drift import IRREGULAR, read_folder
 
@@ -16,6 +16,7 @@ class Hashed(NamedTuple):
     url: str = ""
     """For a URL, the commit-pinned form to write in a manifest."""
     commit: str = ""
+    warnings: tuple[Problem, ...] = ()
 
 
 def hash_of(project: Project, target: PathArgument) -> Hashed:
@@ -27,14 +28,14 @@ def hash_of(project: Project, target: PathArgument) -> Hashed:
 def _hash_url(project: Project, url: str) -> Hashed:
     from resolver.manifest.allowlist import AllowList
     from resolver.manifest.urls import RAW_HOST, host_of
-    from resolver.pins.locating import pin_url
+    from resolver.pins.locating import Pasted, pin_url
     from resolver.sources.origins import Origins
 
     # A renamed repository redirects within its forge.
     hosts = {host_of(url), *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ())}
     with Origins(project) as origins:
-        pinned = pin_url(origins, url.partition("#")[0], AllowList(f"https://{host}/" for host in hosts))
-    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit)
+        pinned = pin_url(origins, Pasted(url.partition("#")[0]), AllowList(f"https://{host}/" for host in hosts))
+    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit, tuple(origins.warnings))
 
 
 def _hash_path(path: str) -> Hashed:

@@ -93,5 +93,12 @@ class Inventory:
         problems.raise_errors()
 
 
+def refuse_empty(**options: str | None) -> None:
+    """A variable that a script left unset must not pass for "everything" or "the newest"."""
+    for option, value in options.items():
+        if value == "":
+            raise error("usage", f"--{option} is empty", hint="give it a value, or drop it")
+
+
 def _repositories(sites: Iterable[Site]) -> list[str]:
     return sorted({site.place[0] for site in sites if site.location})

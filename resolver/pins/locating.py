@@ -1,5 +1,6 @@
 """From a URL as people paste it to the commit-pinned form that fullsend accepts."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,9 @@ from resolver.sources.trust import UPDATED, Pins
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
+
+
+_REPOSITORY_PAGE = r"(?i)(https://github\.com/[^/?#]+/[^/?#]+)/?(?:[?#].*)?"
 
 
 class PinnedUrl(NamedTuple):
@@ -42,13 +46,13 @@ class _Place(NamedTuple):
     ref: str = ""
 
 
-def pin_url(origins: Origins, written_url: str, allowed: AllowList) -> PinnedUrl:
+def pin_url(origins: Origins, pasted: Pasted, allowed: AllowList) -> PinnedUrl:
     """Pin a browser or raw URL at a branch, tag or commit. A `#sha256=` that it has must be right.
 
     `allowed` bounds redirects only: whether the URL itself may be asked for is for the caller to judge.
     Raises SendlockError.
     """
-    (pinned,) = pin_urls(origins, [Pasted(written_url)], allowed)
+    (pinned,) = pin_urls(origins, [pasted], allowed)
     if isinstance(pinned, Problem):
         raise SendlockError(pinned)
     return pinned
@@ -99,6 +103,10 @@ def _place(pasted: Pasted, found: tuple[Location, str] | Problem | None) -> _Pla
     if not is_url(pasted.url):
         # The text is not repeated, since its user part may be a token.
         return Problem("invalid-url", "this is not an https URL", hint="start it with https://, with no user@ part")
+    if page := re.fullmatch(_REPOSITORY_PAGE, pasted.url):
+        # As a plain download, this would pin GitHub's HTML.
+        hint = f"add /blob/REF/PATH for a file or /tree/REF/PATH for a folder, as in {page[1]}/tree/HEAD"
+        return Problem("invalid-url", f"{page[1]} names a repository, not a file or folder in it", hint=hint)
     location, ref = found if found and not isinstance(found, Problem) else (_location(pasted), "")
     pin = split_pin(pasted.url)[1]
     if isinstance(found, Problem) and (found.code != "no-repository" or pasted.is_tree):

@@ -13,7 +13,7 @@ from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import Location, is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
-from resolver.pins.inventory import Agents, Inventory
+from resolver.pins.inventory import Agents, Inventory, refuse_empty
 from resolver.pins.locating import Pasted, accepted_form, pin_urls
 from resolver.pins.rewriting import Rewrite, rewritten
 from resolver.pins.sites import Site
@@ -49,6 +49,7 @@ def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -
 
     A locked project stays locked. Raises SendlockError, with nothing written.
     """
+    refuse_empty(to=to)
     with holding(project), Origins(project) as origins:
         inventory = Inventory(project, names)
         built_in = _built_in_sites(inventory, to)

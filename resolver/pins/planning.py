@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from resolver.pins.inventory import Inventory
+from resolver.pins.inventory import Inventory, refuse_empty
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.status import PinStatus
 from resolver.pins.survey import survey
@@ -27,6 +27,7 @@ class Plan(NamedTuple):
 def make_plan(
     project: Project, origins: Origins, names: Sequence[str], repository: str | None, to: str | None = None
 ) -> Plan:
+    refuse_empty(repo=repository, to=to)
     inventory = Inventory(project, names)
     if repository:
         inventory.keep_repository(repository)

@@ -39,7 +39,7 @@ class PinStatus(NamedTuple):
     target: Revision = Revision()
     """Where it would move, or has moved. Empty if that could not be found out."""
     newest: str = ""
-    """The newest release, if a range or a fork in the history keeps the pin from it."""
+    """The newest release or the recorded branch's head, if a range, a fork or a release keeps the pin from it."""
     changes: tuple[FileChange, ...] | None = ()
     """How the files in use differ at the target. None if those of the current commit cannot be had."""
 

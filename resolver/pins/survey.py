@@ -11,7 +11,7 @@ from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import Used, differences, read_used
-from resolver.pins.following import Course, Standing, chart, is_release, left_behind, short_name
+from resolver.pins.following import Course, Standing, chart, is_release, left_behind, on_a_release, short_name
 from resolver.pins.locating import unlocked_supply
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site
@@ -90,6 +90,8 @@ def compare(
         pin = PinStatus(site.at, site.used_by, *site.place, course.status, course.current, course.target, course.newest)
         if course.status == "diverged":
             found.problems.append(left_behind(course, pin.repository, site.at, site.used_by[0]))
+        elif course.branch_ahead:
+            found.problems.append(on_a_release(course, pin.repository, site.at, site.used_by[0]))
         elif site in ends:
             pin = _judge(site, course, pin, [used[key] for key in ends[site]], found, records)
         elif records and (ref := ref_to_record(site, course.target, course.default_branch)):

@@ -1,5 +1,6 @@
 """What changed between the locks at a git revision and the locks on disk."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs
 from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock
-from resolver.problems import Problem, Problems, SendlockError, distinct
+from resolver.problems import Position, Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, ResourceChange, changed_files
@@ -34,7 +35,7 @@ def diff(project: Project, revision: str = "HEAD") -> Diff:
     pasts = [Past(folder, revision, offline=project.offline) for folder in project.folders()]
     entries: list[Change] = []
     resources: list[ResourceChange] = []
-    problems = Problems()
+    problems = Problems(_lock_missing(pasts))
     if not all(map(_is_unchanged, pasts)):
         with holding(project), Origins(project) as origins:
             for now, past in zip(open_runs(project, origins, FROZEN), pasts, strict=True):
@@ -46,6 +47,15 @@ def diff(project: Project, revision: str = "HEAD") -> Diff:
     problems.raise_errors()
     resources.sort(key=lambda change: (address_of(change.resource).identity, change.resource.url, change.entries))
     return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), distinct(problems))
+
+
+def _lock_missing(pasts: Sequence[Past]) -> list[Problem]:
+    """With no lock on disk, "has not changed" says nothing about the pins."""
+    workspaces = [Workspace(past.folder) for past in pasts]
+    if any(os.path.exists(workspace.path(native.FILE_NAME)) for workspace in workspaces):
+        return []
+    at, hint = Position(workspaces[0].label(native.FILE_NAME)), "if anything here is remote, run `sendlock lock`"
+    return [Problem("no-lock", "there is no lock to compare", at, hint, "note")]
 
 
 def _is_unchanged(past: Past) -> bool:

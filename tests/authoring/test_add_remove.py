@@ -57,6 +57,7 @@ def test_add_from_gitlab_and_from_a_plain_server(bare, forge):
         ([BLOB.replace("main", "gone")], "unknown-ref", "gone"),
         ([BLOB.replace("lint", "none")], "not-found", "none.yaml"),
         ([BLOB + "#sha256=" + "0" * 64], "integrity", "integrity hash mismatch"),
+        (["https://github.com/acme/kit"], "invalid-url", "names no file"),
         ([BLOB.replace("https", "http")], "invalid-url", "not an https URL"),
         (["https://example.com/o/r/main/lint.yaml"], "unpinned-url", "must use a pinned commit SHA"),
         ([BLOB, "--offline"], "offline", "network"),
@@ -173,3 +174,8 @@ def test_remove_keeps_the_prefix_when_it_cannot_see_what_others_need(bare, forge
     bare.write({"config.yaml": config(agents, allowed)})
     assert f"kept {KIT_PREFIX}" in bare.run("agent", "remove", "lint", "--offline").stderr
     assert loaded(bare)["allowed_remote_resources"] == allowed
+
+
+def test_a_path_from_the_working_directory_is_corrected_in_the_hint(bare):
+    bare.write({"harness/local.yaml": HARNESS})
+    assert refusal(bare, "add", ".fullsend/harness/local.yaml")["hint"].endswith("so write harness/local.yaml")

@@ -53,6 +53,17 @@ def test_recorded_branch_admits_only_its_own_releases(project, kit):
     assert pins(project)[FIX]["newest"] == "v2.0.0"
 
 
+def test_release_is_not_up_to_date_while_its_recorded_branch_is_ahead(project, kit):
+    kit.tag("v1.0.0", first := kit.commit(FILES))
+    register(project, first.pin(FIX), ref="main")
+    assert course(project) == ("current", first.id)
+    head = reword(kit, "Unreleased.")
+    assert (course(project), pins(project)[FIX]["newest"]) == (("held", first.id), f"main={head.id[:7]}")
+    (note,) = project.run("update", "--json").json["problems"]
+    project.run(*note["hint"].split("`")[1].split()[1:])
+    assert course(project) == ("current", head.id)
+
+
 def test_backport_takes_the_newest_release_that_descends_from_it(project, kit):
     kit.commit(FILES)
     first = reword(kit, "Backport.", "v1.0.1", branch="one")

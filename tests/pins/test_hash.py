@@ -49,6 +49,7 @@ def test_redirect_to_another_host_is_refused(project, forge):
         ("https://github.com/acme/kit/blob/nope/harness/fix.yaml", "unknown-ref"),
         ("https://github.com/acme/kit/blob/main/nope.yaml", "not-found"),
         ("https://github.com/acme/nope/blob/main/x.yaml", "no-repository"),
+        ("https://github.com/acme/kit/?tab=readme", "invalid-url"),
         ("http://github.com/acme/kit/blob/main/harness/fix.yaml", "invalid-url"),
         ("https://secret@github.com/acme/kit/blob/main/harness/fix.yaml", "invalid-url"),
     ],
@@ -82,3 +83,10 @@ def test_bad_path(project):
     assert "empty: the folder holds no files" in project.run("hash", "empty", expect=1).stderr
     assert "nope: cannot read it: No such file" in project.run("hash", "nope", expect=1).stderr
     project.run("hash", "--url", "empty", expect=2)
+
+
+def test_warnings_are_passed_on(project, kit):
+    commit = kit.commit(FILES)
+    (blocked := project.root / "a file").write_text("")
+    document = project.run("hash", "--json", commit.pin("skills/a"), "--cache-dir", blocked / "store").json
+    assert [problem["code"] for problem in document["problems"]] == ["store-unwritable"]

@@ -172,3 +172,12 @@ def test_remote_names_stay_text(project, kit):
     kit.commit({"skills/lint/a\u202eb.md": "x"})
     result = project.run("update", "--dry-run")
     assert "skills/lint/a\\u202eb.md" in result.stdout
+
+
+def test_update_is_not_advised_while_it_would_fail(project, kit):
+    inherit(project, kit.commit(FILES), lock=False)
+    reword(kit, "Better.")
+    project.write({REVIEW: f"base: {kit.url}/blob/main/{REVIEW}\n"})
+    assert "`sendlock update` moves nothing until" in project.run("outdated", expect=1).stdout
+    project.run("update", expect=1)
+    project.run("update", "fix")

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from resolver.manifest import nodes
 from tests.support import Symlink, config, faults, harness
 
 from .helpers import FILES, FIX, REVIEW, codes, inherit, register, reword
@@ -219,3 +220,35 @@ def test_every_other_byte_stays(project, releases, order, base, skills, data):
     project.write({FIX: before})
     project.run("update")
     assert project.read(FIX) == after
+
+
+def test_config_is_parsed_no_more_often_for_more_agents(project, kit, monkeypatch):
+    """Each kind of entry that lacks a `ref:` key: a mapping, a bare source, and one in the base file."""
+    first = kit.commit({f"harness/{kind}{n}.yaml": FILES[REVIEW] for kind in "abc" for n in range(6)} | FILES)
+    later = reword(kit, "Next.", branch="next")
+    parse, parses = nodes.parse, []
+
+    def count_parses(size):
+        old = {kind: [first.pin(f"harness/{kind}{n}.yaml") for n in range(size)] for kind in "abc"}
+        top = "".join(f"- source: {a}\n- {b}\n" for a, b in zip(old["a"], old["b"], strict=True))
+        base = "".join(f"- {c}\n" for c in old["c"])
+        project.write({"config.yaml": f"{config()}agents:\n{top}", "config.base.yaml": f"agents:\n{base}"})
+        parses.clear()
+        project.run("update", "--to", "next")
+        names = [*(f"{kind}{n}" for n in range(size) for kind in "ab"), *(f"c{n}" for n in range(size))]
+        entries = "".join(f"- source: {later.pin(f'harness/{name}.yaml')}\n  ref: next\n" for name in names)
+        assert project.read("config.yaml") == f"{config()}agents:\n{entries}"
+        return sum(file.endswith("config.yaml") for file in parses)
+
+    monkeypatch.setattr(nodes, "parse", lambda data, file, **rest: parses.append(file) or parse(data, file, **rest))
+    assert 0 < count_parses(2) == count_parses(6)
+
+
+@pytest.mark.parametrize(
+    "words", [("update", "--to"), ("update", "--repo"), ("outdated", "--repo"), ("pin", "review", "--to")]
+)
+def test_empty_option_is_not_taken_for_none(project, kit, words):
+    inherit(project, kit.commit(FILES), lock=False)
+    reword(kit, "Better.")
+    before = project.snapshot()
+    assert (codes(project.run(*words, "", "--json", expect=2)), project.snapshot()) == (["usage"], before)

@@ -129,3 +129,10 @@ def test_the_hunks_turn_the_old_text_into_the_new(project, pairs):
         patch = "\n".join(["--- a/text", "+++ b/text", *hunks[old, new], ""]).encode()
         subprocess.run(["git", "apply"], input=patch, cwd=project.root, env=project.environ(), capture_output=True)
         assert file.read_bytes() == new
+
+
+def test_a_project_that_was_never_locked_is_told_so(project, publish):
+    assert project.run("diff", "--json").json["problems"] == []
+    (project.root / "sendlock.lock").unlink()
+    commit_all(project)
+    assert [problem["code"] for problem in project.run("diff", "--json").json["problems"]] == ["no-lock"]

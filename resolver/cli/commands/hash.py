@@ -16,5 +16,6 @@ def run(args: Namespace, console: Console) -> int:
         raise error("usage", "--url needs a URL, not a local path", hint="drop --url")
     hashed = resolver.hash_of(project_of(args, console), args.target)
     console.show(hashed.url if args.url else hashed.digest)
-    console.data(hashed._asdict())
+    console.report(hashed.warnings)
+    console.data({key: value for key, value in hashed._asdict().items() if key != "warnings"})
     return 0

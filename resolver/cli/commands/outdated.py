@@ -22,5 +22,7 @@ def run(args: Namespace, console: Console) -> int:
     console.report(report.problems)
     console.data({"pins": list(map(as_json, report.pins))})
     is_outdated = any(pin.status == "outdated" for pin in pins)
-    console.say(tally(pins) + (" `sendlock update` moves those that are outdated." if is_outdated else ""))
-    return int(is_outdated or any(problem.severity == "error" for problem in report.problems))
+    has_errors = any(problem.severity == "error" for problem in report.problems)
+    advice = "nothing until the errors are fixed, or you name the others" if has_errors else "those that are outdated"
+    console.say(tally(pins) + (f" `sendlock update` moves {advice}." if is_outdated else ""))
+    return int(is_outdated or has_errors)

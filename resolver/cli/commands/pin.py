@@ -15,7 +15,7 @@ def run(args: Namespace, console: Console) -> int:
     report = resolver.pin(project_of(args, console), args.names, to=args.to)
     for pinned in report.pinned:
         console.say(str(pinned.at), f"  {pinned.url}")
-    console.say(*(f"Adding {prefix} to allowed_remote_resources" for prefix in report.allowed))
+    console.say(*(f"Added {prefix} to allowed_remote_resources" for prefix in report.allowed))
     console.say(f"Pinned {count(len(report.pinned), 'URL')}." if report.pinned else "Every URL is pinned already.")
     show_written(report.lock, console)
     if report.pinned and not report.lock.sections:
