@@ -79,7 +79,7 @@ class Lock(NamedTuple):
         return {resource.url: resource for section in self.sections for resource in section.resources}
 
 
-def content_key(locks: Iterable[Lock]) -> str:
-    """A digest of what must be stored to serve and prove `locks`. Names and edges play no part."""
-    pins = {(r.url, r.commit, r.sha256) for lock in locks for section in lock.sections for r in section.resources}
-    return file_digest("".join(" ".join(pin) + "\n" for pin in sorted(pins)).encode())
+def content_key(resources: Iterable[Resource]) -> str:
+    """Names what must be stored to serve and prove `resources`, as a CI cache key or a registry tag."""
+    pins = sorted({(resource.url, resource.commit, resource.sha256) for resource in resources})
+    return "sendlock-" + file_digest("".join(" ".join(pin) + "\n" for pin in pins).encode())[:40]

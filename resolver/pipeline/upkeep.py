@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from lockfiles.model import Lock, Section, content_key
+from lockfiles.model import Resource, content_key
 from resolver.files import remove, walk
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.agents import AgentsRun
@@ -35,8 +35,8 @@ class CacheReport(NamedTuple):
 
 def cache_key(project: Project, *others: Project) -> str:
     """A key for CI caches, which changes only with the locked content."""
-    locks = [_locked(each, folder) for each in (project, *others) for folder in each.folders()]
-    return f"sendlock-{content_key(locks)[:40]}"
+    folders = ((each, folder) for each in (project, *others) for folder in each.folders())
+    return content_key(resource for each, folder in folders for resource in _locked(each, folder))
 
 
 def cache_info(project: Project) -> CacheReport:
@@ -71,12 +71,12 @@ def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport
     return CacheReport(_delete(files_of(project.cache_dir)), cleaned)
 
 
-def _locked(project: Project, folder: str) -> Lock:
+def _locked(project: Project, folder: str) -> list[Resource]:
     """The folder's own lock, or else what fullsend's holds."""
     lock = read_lock(Workspace(folder))
     if lock.sections or folder != project.fullsend_dir:
-        return lock
-    return Lock((Section("agents", "", "", (), tuple(_open(folder).pins.resources.values())),))
+        return [resource for section in lock.sections for resource in section.resources]
+    return list(_open(folder).pins.resources.values())
 
 
 def _open(fullsend_dir: str) -> AgentsRun:

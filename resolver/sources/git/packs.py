@@ -1,6 +1,7 @@
 """Reading a pack with dulwich, under limits that dulwich does not set itself."""
 
 import hashlib
+import threading
 import zlib
 from collections import defaultdict
 
@@ -14,6 +15,8 @@ MAX_PACK_BYTES = 128 << 20
 MAX_PACK_OBJECTS = 500_000
 
 _TYPES = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
+# Expanding is bound by the processor, so taking turns costs nothing, and only one pack grows at a time.
+_EXPANDING = threading.Lock()
 
 
 class DamagedPack(Exception):
@@ -25,7 +28,8 @@ def unpack(pack: bytes) -> Objects:
     if hashlib.sha1(memoryview(pack)[:-20]).digest() != pack[-20:]:
         raise DamagedPack("its checksum is wrong")
     try:
-        return _Unpacker(pack).objects()
+        with _EXPANDING:
+            return _Unpacker(pack).objects()
     except (zlib.error, ApplyDeltaError, AssertionError, LookupError, ValueError) as failure:
         raise DamagedPack(str(failure)) from None
 
