@@ -13,9 +13,11 @@ from resolver import __version__
 from resolver.content import limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.addresses import hosts_named_by_user, is_loopback, public_addresses
+from resolver.sources.buffers import Buffers
+from resolver.sources.deadlines import TimedSocket, time_limit
 from resolver.sources.proxies import Proxies
-from resolver.sources.responses import TimedSocket, read_body, retry_after, time_limit
 from resolver.sources.responses import Transient as Transient
+from resolver.sources.responses import decoded, retry_after
 
 T = TypeVar("T")
 
@@ -46,6 +48,7 @@ class Http:
     def __init__(self) -> None:
         self._named_hosts = hosts_named_by_user()
         self._proxies = Proxies()
+        self._buffers = Buffers()
         self._transports: dict[tuple[str, str | None], httpx.HTTPTransport] = {}
         self._addresses: dict[tuple[str, int], list[str]] = {}
         self._guard = threading.Lock()
@@ -138,7 +141,7 @@ class Http:
                         raise
             try:
                 # The headers of a reply to HEAD describe a body that is not there.
-                content = response.read() if method == "HEAD" else read_body(response, limit)
+                content = response.read() if method == "HEAD" else self._buffers.join(decoded(response, limit))
                 return Reply(response.status_code, response.headers, content, str(url))
             finally:
                 response.close()

@@ -1,23 +1,20 @@
-"""Reading a response under limits on its size and time, which httpx does not set."""
+"""Decoding a response under a limit on its size, which httpx does not set."""
 
 import email.utils
-import ssl
-import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
 import httpx
 
 from resolver.content import limit_exceeded
 from resolver.problems import SendlockError, error
+from resolver.sources.deadlines import check_time
 
 _GZIP = 16 + zlib.MAX_WBITS
 _DEFLATE = zlib.MAX_WBITS
 _WINDOWS = {"gzip": _GZIP, "x-gzip": _GZIP, "deflate": _DEFLATE}
-
-_this_thread = threading.local()
+_MAX_ENCODINGS = 4
 
 
 class Transient(Exception):
@@ -28,65 +25,43 @@ class Transient(Exception):
         self.wait = wait
 
 
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """Bound one exchange on this thread. httpx's timeouts bound only the wait for the next byte."""
-    _this_thread.limit = time.monotonic() + seconds, seconds
-    try:
-        yield
-    finally:
-        del _this_thread.limit
-
-
-def _check_time() -> None:
-    if (limit := getattr(_this_thread, "limit", None)) and time.monotonic() > limit[0]:
-        raise limit_exceeded("the response", f"{limit[1]} seconds")
-
-
-class TimedSocket(ssl.SSLSocket):
-    """Applies `time_limit` where httpx does not yield: to headers that trickle in, and to endless 1xx replies."""
-
-    def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
-        _check_time()
-        return super().recv(buflen, flags)
-
-
-def read_body(response: httpx.Response, limit: int) -> bytes:
+def decoded(response: httpx.Response, limit: int) -> Iterator[bytes]:
     """Decompresses by hand, because httpx would expand a whole chunk before we could count it."""
     promised = response.headers.get("content-length", "")
     if promised.isdecimal() and float(promised) > limit:
         raise _too_large(limit)
-    body = _join(response.iter_raw(), limit)
-    for encoding in reversed(response.headers.get("content-encoding", "").lower().replace(",", " ").split()):
+    encodings = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
+    if len(encodings) > _MAX_ENCODINGS:
+        raise limit_exceeded("the response", f"{_MAX_ENCODINGS} encodings")
+    chunks = _limited(response.iter_raw(), limit)
+    for encoding in reversed(encodings):
         if encoding in _WINDOWS:
-            body = _join(_inflate(body, _WINDOWS[encoding]), limit)
+            chunks = _limited(_inflate(chunks, _WINDOWS[encoding]), limit)
         elif encoding in ("br", "zstd", "compress"):
             message = f"the server compresses its answer with {encoding}, which was not asked for"
             raise error("network", message, hint="have the server or proxy respect Accept-Encoding")
-    return body
+    return chunks
 
 
-def _join(chunks: Iterable[bytes], limit: int) -> bytes:
-    kept, size = [], 0
+def _limited(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
+    size = 0
     for chunk in chunks:
-        kept.append(chunk)
         if (size := size + len(chunk)) > limit:
             raise _too_large(limit)
-        _check_time()
-    return b"".join(kept)
+        check_time()
+        yield chunk
 
 
-def _inflate(body: bytes, window: int, step: int = 1 << 12) -> Iterator[bytes]:
+def _inflate(chunks: Iterable[bytes], window: int, step: int = 1 << 10) -> Iterator[bytes]:
     """Small steps bound what each can expand to. A gzip body may hold several members, one after another."""
-    inflater = zlib.decompressobj(window)
-    for start in range(0, len(body), step):
-        data = body[start : start + step]
+    inflater = None
+    for data in (chunk[start : start + step] for chunk in chunks for start in range(0, len(chunk), step)):
         while data:
-            if inflater.eof:
+            if inflater is None or inflater.eof:
                 inflater = zlib.decompressobj(window)
             yield inflater.decompress(data)
             data = inflater.unused_data
-    if body and not inflater.eof:
+    if inflater and not inflater.eof:
         raise Transient("the response was cut short")
 
 

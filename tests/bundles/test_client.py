@@ -1,15 +1,21 @@
 """Where the HTTP client does httpx's work itself: proxies, decompression and limits."""
 
 import gzip
+import random
 import socketserver
+import subprocess
+import sys
 import threading
 import zlib
+from contextlib import closing
+from functools import partial
 
 import pytest
 
-from resolver.sources import http
+from resolver.sources import buffers, http
 from resolver.sources.proxies import Proxies
-from tests.support import Reply, file_hash
+from resolver.sources.workers import in_parallel
+from tests.support import Reply, faults, file_hash, harness
 
 from .samples import codes
 
@@ -44,6 +50,7 @@ def test_the_digest_is_of_the_decoded_body(project, encoding, body):
         (Reply(200, gzip.compress(TEXT)[:-4], {"Content-Encoding": "gzip"}), "network"),
         (Reply(200, gzip.compress(bytes(1 << 20)) * 11, {"Content-Encoding": "gzip"}), "limit-exceeded"),
         (Reply(200, b"", {"Content-Length": str(1 << 40)}), "limit-exceeded"),
+        (Reply(200, TEXT, {"Content-Encoding": "gzip," * 2000}), "limit-exceeded"),
     ],
 )
 def test_a_body_that_cannot_be_had_whole(project, reply, code):
@@ -95,3 +102,25 @@ def test_a_proxy_that_wants_a_password_is_asked_once(project):
     assert len(asked) == 1
     assert "the proxy answers 407" in errors
     assert "hunter2" not in errors
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_several_endless_replies_at_once_fit_in_512_mb(project, forge):
+    names = [f"kit{number}" for number in range(6)]
+    bases = {name: forge.repo(f"acme/{name}").commit({"base.yaml": "{}"}).pin("base.yaml") for name in names}
+    project.write({f"harness/{name}.yaml": harness(base=base) for name, base in bases.items()})
+    forge.inject(faults.endless, when="/git-upload-pack", forever=True)
+    capped = "import resource, runpy; resource.setrlimit(resource.RLIMIT_DATA, (512 << 20,) * 2)"
+    command = [sys.executable, "-c", f"{capped}; runpy.run_module('resolver', run_name='__main__')", "lock"]
+    done = subprocess.run(command, cwd=project.root, env=project.environ(), capture_output=True, text=True, timeout=120)
+    assert done.stderr.count("the response exceeds the limit of 128 MiB") == len(names), done.stderr
+
+
+def test_bodies_that_wait_for_room_arrive_whole(project, forge, monkeypatch):
+    monkeypatch.setattr(buffers, "SHARED_BYTES", 100_000)
+    bodies = {f"https://example.com/{number}": random.Random(number).randbytes(400_000) for number in range(8)}
+    for url, body in bodies.items():
+        forge.file(url, body)
+    with project.activated(), closing(http.Http()) as client:
+        calls = [partial(client.request, "GET", url, lambda reply: reply.body, limit=1 << 20) for url in bodies]
+        assert in_parallel(calls) == list(bodies.values())
