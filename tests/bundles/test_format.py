@@ -1,0 +1,32 @@
+"""Bundles outlive the sendlock that wrote them. Never rewrite version-1.tar: a change of format needs a new version."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import config, harness
+
+RELEASED = Path(__file__).with_name("version-1.tar")
+TAG = "sendlock-e6aa7507ec39564ce23031e69b0a3cc59548d1de"
+
+
+@pytest.fixture
+def small(project, forge):
+    files = {"writer.md": "Write.\n", "style/SKILL.md": "---\nname: style\ndescription: Be brief.\n---\n"}
+    commit = forge.repo("acme/small").commit(files, message="Start")
+    text = harness(agent=commit.pin("writer.md"), role="triage", skills=[commit.pin("style")])
+    project.write({"config.yaml": config({"notes": "harness/notes.yaml"}), "harness/notes.yaml": text})
+    return project
+
+
+def test_version_1_is_read(small):
+    small.run("lock", "--offline", "--cache-from", RELEASED)
+    for command in (["lock", "--check"], ["fetch"]):
+        assert small.clone().run(*command, "--offline", "--cache-from", RELEASED).stderr == ""
+
+
+def test_version_1_is_written(small):
+    small.run("lock")
+    tag = small.run("bundle", "kit.tar", "--json").json["tag"]
+    assert tag == TAG
+    assert (small.root / "kit.tar").read_bytes() == RELEASED.read_bytes()
