@@ -48,9 +48,10 @@ class Project(NamedTuple):
         else:
             hint = "run `fullsend github setup` first, or correct --fullsend-dir"
             raise error("no-project", f"fullsend dir {os.fspath(fullsend_dir)} does not exist", hint=hint)
-        store = os.path.abspath(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
-        sources = _sources(cache_from)
-        return cls(*folders, store, offline, sources, progress)
+        # No shell expands the `~` in a CI job's variables, or in `--cache-dir=~/store`.
+        store = os.path.expanduser(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
+        sources = tuple(map(os.path.expanduser, _sources(cache_from)))
+        return cls(*folders, os.path.abspath(store), offline, sources, progress)
 
     def folders(self) -> list[str]:
         """Where the manifests and their locks are. Raises SendlockError if there is none."""
@@ -82,7 +83,8 @@ def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> s
     folder = os.path.abspath(start)
     while not exists(path := os.path.join(folder, name)):
         if os.path.exists(os.path.join(folder, ".git")) or os.path.dirname(folder) == folder:
-            return None
+            # An organisation keeps its config in a repository that is itself named `.fullsend`.
+            return folder if os.path.basename(folder) == name and exists(folder) else None
         folder = os.path.dirname(folder)
     return path
 
@@ -90,4 +92,4 @@ def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> s
 def _default_store() -> str:
     """Importing platformdirs for these three lines would take as long as checking an unchanged lock."""
     usual = {"win32": os.environ.get("LOCALAPPDATA", "~"), "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
-    return os.path.join(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "sendlock")
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or usual, "sendlock")

@@ -12,7 +12,7 @@ from resolver.pipeline.stages import holding, open_runs, require_current, resolv
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import PathArgument, Project, distinct_projects
 from resolver.sources.bundles.packing import assemble
-from resolver.sources.bundles.places import parse_address, place_at
+from resolver.sources.bundles.places import parse_destination, place_at
 from resolver.sources.bundles.tags import tags_for
 from resolver.sources.git.objects import Objects
 from resolver.sources.origins import Origins
@@ -39,7 +39,7 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
 
     The store and the network settings are those of the first project. Raises SendlockError, also for a stale lock.
     """
-    address = parse_address(os.fspath(destination))
+    address = parse_destination(os.fspath(destination))
     projects = distinct_projects(project, *others)
     with Origins(project) as origins:
         # The destination may lie in a project's folder, so the hold on those ends first.

@@ -137,4 +137,4 @@ class CommitReader:
 
 def _withheld(commit: str) -> Problem:
     message = f"the server did not send all of commit {commit}"
-    return Problem("unknown-ref", message, hint="check that the commit exists in this repository")
+    return Problem("unknown-ref", message, hint="check that the commit is still there, or pass --cache-from")

@@ -17,7 +17,7 @@ from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
-    from resolver.sources.bundles.sources import Sources
+    from resolver.sources.bundles.chain import Chain
     from resolver.sources.git.remote import Remote
 
 T = TypeVar("T")
@@ -194,7 +194,7 @@ class Origins:
             self._progress(self._answered, self._asked)
 
 
-def _open_bundles(project: Project, network: Network, warnings: Problems) -> "Sources":
-    from resolver.sources.bundles.sources import Sources
+def _open_bundles(project: Project, network: Network, warnings: Problems) -> "Chain":
+    from resolver.sources.bundles.chain import Chain
 
-    return Sources(project.cache_from, network, warnings)
+    return Chain(project.cache_from, network, warnings)

@@ -26,14 +26,16 @@ def test_a_fresh_clone_needs_no_origin(both, forge, place):
     both.run("bundle", place)
     clones = {command: both.clone() for command in commands}
     expected = {command: both.clone(share_store=True) for command in commands}
+    for command, clone in expected.items():
+        clone.run(*command)
     forge.close()
     for command, clone in clones.items():
         # Only an origin can say that a commit belongs to a branch or tag.
         assert set(codes(clone.run(*command, "--cache-from", place, "--json"))) <= {"unproved"}
-        expected[command].run(*command, "--offline")
         assert clone.snapshot() == expected[command].snapshot()
     clones["fetch",].run("verify")
-    clones["lock", "--check"].run("lock", "--check", "--offline")
+    checked = clones["lock", "--check"].run("lock", "--check", "--offline", "--cache-from", place, "--json")
+    assert codes(checked) == ["unproved"]
 
 
 def test_the_same_locks_give_the_same_bytes(both, kit, tmp_path):
@@ -167,35 +169,6 @@ def test_a_stale_lock_is_not_bundled(both, kit, tmp_path):
 def test_nothing_remote(project):
     assert "nothing to bundle" in project.run("bundle", "kit.tar").stdout
     assert not (project.root / "kit.tar").exists()
-
-
-@pytest.mark.parametrize("name", ["notes.tar", "notes.txt", "docs"])
-def test_other_files_are_not_overwritten(agent, name):
-    agent.write({"../notes.tar": "mine", "../notes.txt": "mine", "../docs/index.json": "{}"})
-    before = agent.snapshot()
-    assert codes(agent.run("bundle", name, "--json", expect=1)) == ["bundle-destination"]
-    assert agent.snapshot() == before
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "oci://example.com",
-        "oci://example.com/Upper",
-        "oci://example.com/a/../b",
-        "oci://example.com/a:-tag",
-        "oci://example.com:99999/a",
-        "oci://me:hunter2@example.com/a",
-        "oci://me:hunter2/x@example.com/a",
-        "https://me:hunter2@example.com/kit.tar",
-        "docker://example.com/a",
-        "kit.tar.gz",
-    ],
-)
-def test_a_name_that_is_no_place(project, forge, name):
-    for command in (("bundle", name), ("fetch", "--cache-from", name)):
-        assert "hunter2" not in project.run(*command, expect=2).stderr
-    assert forge.requests == []
 
 
 def test_the_api(project, kit):

@@ -12,7 +12,7 @@ from resolver.sources.bundles import source
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES
 from tests.support import file_hash
 
-from .samples import Layout, codes, stored
+from .samples import Layout, codes, stored, with_agent
 
 TEXT, FORGED = b"Write.\n", b"Wr0te.\n"
 
@@ -165,6 +165,21 @@ def test_another_kind_of_artifact(agent, layout, kind, code):
     layout.manifest["config"]["mediaType"] = kind
     layout.save()
     falls_back(agent, layout.folder, code)
+
+
+@pytest.mark.parametrize("fault", ["newer", "lost"])
+def test_one_bundle_does_not_spoil_the_others_in_its_folder(agent, kit, layout, fault):
+    if fault == "newer":
+        layout.manifest["config"]["mediaType"] = "application/vnd.sendlock.bundle.v2+json"
+        layout.save()
+    else:
+        layout.path(layout.index["manifests"][0]).unlink()
+    smaller = with_agent(agent.sibling(), kit)
+    moved = kit.repo.commit({"agents/other.md": "Other.\n"})
+    other = with_agent(agent.sibling(), moved)
+    # No tag in the folder is that of `smaller` alone, so it tries every bundle.
+    agent.run("bundle", layout.folder, "--fullsend-dir", other.dir)
+    assert codes(smaller.clone().run("fetch", "--offline", "--cache-from", layout.folder, "--json")) == []
 
 
 def test_the_next_source_stands_in_for_a_damaged_one(agent, layout, tmp_path):

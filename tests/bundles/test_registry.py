@@ -1,5 +1,6 @@
 """Pushing to and pulling from a real registry."""
 
+import json
 import socket
 import subprocess
 from dataclasses import replace
@@ -87,7 +88,7 @@ def test_eight_pushes_at_once(request, agent, forge, repository, tmp_path, kind)
     ("fault", "when", "code"),
     [
         (faults.status(503), HOST, "bundle-unreachable"),
-        (faults.status(404), "/blobs/", "bundle-unreachable"),
+        (faults.status(404), "/blobs/", "bundle-damaged"),
         (faults.cut_off, "/blobs/", "bundle-unreachable"),
         (lambda reply: Reply(200, reply.body[:-1] + b"!"), "/blobs/", "bundle-damaged"),
         (lambda reply: Reply(200, b"<html>Sign in</html>"), HOST, "bundle-damaged"),
@@ -101,6 +102,21 @@ def test_a_failing_registry_falls_back_to_the_origin(agent, forge, place, fault,
     clone = agent.clone()
     assert codes(clone.run("fetch", "--cache-from", place, "--json")) == [code]
     assert stored(clone) == stored(agent)
+
+
+def test_a_registry_with_endless_bad_layers_is_given_up(agent, forge, place):
+    agent.run("bundle", place)
+
+    def multiply(reply):
+        manifest = json.loads(reply.body)
+        layers = manifest["layers"]
+        manifest["layers"] = [{**layer, "digest": f"sha256:{n:064}"} for n in range(500) for layer in layers]
+        return Reply(200, json.dumps(manifest).encode())
+
+    forge.inject(multiply, when="/manifests/")
+    forge.clear_traffic()
+    assert codes(agent.clone().run("fetch", "--cache-from", place, "--json")) == ["bundle-damaged"]
+    assert sum("/blobs/" in request.path for request in forge.requests) == 32
 
 
 def test_a_registry_that_is_down(agent):

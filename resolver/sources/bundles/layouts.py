@@ -21,6 +21,8 @@ from resolver.sources.bundles.manifests import (
     Artifact,
     descriptor,
     digest_in,
+    not_a_bundle,
+    readable,
     reading_json,
     to_json,
 )
@@ -32,7 +34,9 @@ _TAG = "org.opencontainers.image.ref.name"
 
 
 def layout_at(path: str) -> "Layout":
-    return Archive(path) if path.lower().endswith(".tar") and not os.path.isdir(path) else Folder(path)
+    """What is there decides, so a file that was renamed on its way still serves."""
+    is_folder = os.path.isdir(path) if os.path.exists(path) else not path.lower().endswith(".tar")
+    return Folder(path) if is_folder else Archive(path)
 
 
 class Layout(ABC):
@@ -50,11 +54,14 @@ class Layout(ABC):
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
         """Reading from disk is cheap, so with no bundle for these very locks, all the others are tried."""
         if not os.path.exists(self.path):
-            raise error("bundle-missing", "there is no such file or folder", hint="check the path")
+            hint = "check the path; a registry is written oci://HOST/REPOSITORY"
+            raise error("bundle-missing", "there is no such file or folder", hint=hint)
         with reading_json(_INDEX):
             listed = [each for each in self._index()["manifests"] if each["mediaType"] == MANIFEST_TYPE]
             digests = dict.fromkeys(map(digest_in, [each for each in listed if _tag_of(each) in tags[:1]] or listed))
-        return [self._manifest(digest) for digest in digests]
+        if not digests:
+            raise not_a_bundle()
+        return readable(self._manifest, digests)
 
     def blob(self, digest: str) -> bytes:
         return self._member(_blob_name(digest), MAX_LAYER_BYTES)
@@ -70,12 +77,14 @@ class Layout(ABC):
     def _member(self, name: str, limit: int) -> bytes:
         try:
             return self._read(name, limit)
+        except FileNotFoundError:
+            raise (not_a_bundle() if name == _INDEX else damaged(f"it lacks {name}")) from None
         except OSError as failure:
             raise damaged(f"cannot read its {name}: {failure.strerror}") from None
 
     def _not_ours(self, what: str) -> SendlockError:
         message = f"{self.path} is {what}, and not a bundle that sendlock wrote"
-        return error("bundle-destination", message, hint="choose another name, or delete it first")
+        return error("bundle-destination", message, hint="name a new FILE.tar, or a new or empty folder")
 
 
 class Folder(Layout):
@@ -85,8 +94,6 @@ class Folder(Layout):
         return read_bytes(os.path.join(self.path, name), limit)
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        if os.path.isfile(self.path):
-            raise self._not_ours("a file")
         with _writing_in(self.path):
             index = self._index_with(artifact.manifest, tags[0])
             lacking = [blob for blob in (*artifact.blobs, artifact.manifest) if not self._has(blob)]
@@ -118,7 +125,7 @@ class Folder(Layout):
 class Archive(Layout):
     def _read(self, name: str, limit: int) -> bytes:
         if name not in self._entries:
-            raise damaged(f"the archive lacks {name}")
+            raise FileNotFoundError(name)
         if (entry := self._entries[name]).size > limit:
             raise too_large(name, limit)
         with open(self.path, "rb") as file:

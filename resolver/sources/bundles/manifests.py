@@ -1,21 +1,25 @@
 """The OCI manifest of a bundle. Its annotations say what each layer holds, so that a pull can skip the others."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from lockfiles.digests import is_digest
 from resolver.content import Blob
-from resolver.problems import error
+from resolver.problems import Problems, SendlockError, error
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, too_large
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 2 << 30
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar"
-ARTIFACT_TYPE = "application/vnd.sendlock.bundle.v1+json"
+_ANY_VERSION = "application/vnd.sendlock.bundle."
+ARTIFACT_TYPE = f"{_ANY_VERSION}v1+json"
 
 _HOLDS = "sendlock.holds"
 _CONFIG = Blob.of(b"{}")
@@ -31,7 +35,6 @@ class Listed(NamedTuple):
     """A layer, as a manifest describes it."""
 
     digest: str
-    size: int
     claims: frozenset[str]
 
 
@@ -79,19 +82,35 @@ def digest_in(described: Mapping[str, Any]) -> str:
     return str(digest)
 
 
-def layers_of(manifest: bytes) -> list[Listed] | None:
-    """None for the manifest of something else."""
+def not_a_bundle() -> SendlockError:
+    return error(
+        "bundle-missing", "it is not a sendlock bundle", hint="check the name, or write one with `sendlock bundle`"
+    )
+
+
+def layers_of(manifest: bytes) -> list[Listed]:
     with reading_json("its manifest"):
         document = json.loads(manifest)
         kind = document.get("config", {}).get("mediaType", "")
         if kind == ARTIFACT_TYPE:
             return [_listed(layer) for layer in document["layers"]]
-        if kind.startswith(ARTIFACT_TYPE.partition(".v1")[0]):
+        if kind.startswith(_ANY_VERSION):
             raise error("bundle-newer", "it was written by a newer sendlock", hint="upgrade sendlock")
-    return None
+    raise not_a_bundle()
 
 
 def _listed(layer: Mapping[str, Any]) -> Listed:
     if layer["size"] > MAX_LAYER_BYTES:
         raise too_large("a layer", MAX_LAYER_BYTES)
-    return Listed(digest_in(layer), max(layer["size"], 0), frozenset(layer["annotations"][_HOLDS].split()))
+    return Listed(digest_in(layer), frozenset(layer["annotations"][_HOLDS].split()))
+
+
+def readable(read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:
+    """A damaged or newer bundle does not spoil those beside it. Raises SendlockError only if none can be read."""
+    found, problems = [], Problems()
+    for bundle in bundles:
+        with problems:
+            found.append(read(bundle))
+    if not found:
+        problems.raise_errors()
+    return found

@@ -1,5 +1,7 @@
 """The three kinds of place that can hold a bundle, behind one interface."""
 
+import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
@@ -10,6 +12,10 @@ if TYPE_CHECKING:
     from resolver.content import Blob
     from resolver.sources.bundles.manifests import Artifact
     from resolver.sources.network import Network
+
+# Each of these would otherwise become a folder with a misleading name.
+_NO_PLACE = r"(?is)-?|.*://.*|oci(-archive)?:.*|.*\.(tar\.(gz|xz|bz2|zst)|tgz|zip)"
+_LIKE_A_REGISTRY = r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?/.+(?<!\.tar)"
 
 
 class Place(Protocol):
@@ -29,11 +35,22 @@ def parse_address(name: str) -> Reference | str:
     """A repository in a registry, or a path. Raises SendlockError for a name that is neither."""
     if name.startswith("oci://"):
         return parse_reference(name)
-    if not name or "://" in name or name.startswith(("oci:", "oci-archive:")) or name.endswith((".tar.gz", ".tgz")):
+    if re.fullmatch(_NO_PLACE, name):
         # What precedes an `@` in a URL may be a password.
         message = f'"{name.rpartition("@")[2]}" is not a place for a bundle'
         raise error("usage", message, hint="write FILE.tar, a folder, or oci://HOST/REPOSITORY[:TAG]")
     return name
+
+
+def parse_destination(name: str) -> Reference | str:
+    """Stricter than `parse_address`, since a push that went to a new folder would look like a success."""
+    address = parse_address(name)
+    if isinstance(address, Reference):
+        if address.digest:
+            raise error("usage", "a bundle is pushed under a tag, not a digest", hint="drop the @sha256:...")
+    elif re.fullmatch(_LIKE_A_REGISTRY, name) and not os.path.isdir(name.partition("/")[0]):
+        raise error("usage", f'"{name}" could be a registry or a folder', hint=f"write oci://{name} or ./{name}")
+    return address
 
 
 def place_at(address: Reference | str, network: "Network", warnings: Problems) -> Place:

@@ -51,14 +51,14 @@ class Registry:
 
     def blob(self, digest: str) -> bytes:
         reply = self._session.request("GET", f"blobs/sha256:{digest}", limit=MAX_LAYER_BYTES)
+        if reply.status == 404:
+            raise damaged(f"the registry lacks the layer {digest[:12]}")
         if reply.status != 200:
             raise self._session.refusal(reply, "send a layer")
         return reply.body
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
         """Under the tag in the address, or else under all of `tags`."""
-        if self._reference.digest:
-            raise error("usage", "a bundle is pushed under a tag, not a digest", hint="drop the @sha256:...")
         session = Session(self._network.http, self._reference, self._warnings, push=True)
         tags = [self._reference.tag] if self._reference.tag else tags
         # The first request goes alone, so that the others find the scheme and the login settled.

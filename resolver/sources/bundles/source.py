@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 from lockfiles.digests import file_digest
 from resolver.content import Blob
-from resolver.problems import Problem, Problems, SendlockError, error
-from resolver.sources.bundles.layers import Layer, damaged, too_large
-from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, Listed, claim, layers_of
+from resolver.problems import Problem, Problems, SendlockError
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, Layer, damaged, too_large
+from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, claim, layers_of, readable
 from resolver.sources.bundles.places import Place, parse_address, place_at
 from resolver.sources.git.objects import Objects, load_proof
 from resolver.sources.network import Network
@@ -36,10 +36,12 @@ class Source:
         self._network = network
         self._pulled = pulled
         self._warnings = warnings
-        self._claims: dict[str, list[Listed]] | None = None
+        self._claims: dict[str, list[str]] | None = None
+        """The layers that make each claim."""
         self._layers: dict[str, Layer | None] = {}
+        """By digest, each that was tried."""
         self._room = MAX_BUNDLE_BYTES
-        self._is_abandoned = False
+        """With none left, nothing more is pulled."""
 
     @cached_property
     def _place(self) -> Place:
@@ -50,71 +52,77 @@ class Source:
             return
         self._claims = {}
         try:
-            bundles = [layers_of(manifest) for manifest in self._place.manifests(tags)]
-            if bundles and all(layers is None for layers in bundles):
-                raise error("bundle-missing", "it is not a sendlock bundle", hint="check the name and the tag")
+            bundles = readable(layers_of, self._place.manifests(tags))
         except SendlockError as failure:
             self._warn(failure.problems[0])
             return
-        for listed in (listed for layers in bundles for listed in layers or ()):
+        for listed in dict.fromkeys(listed for layers in bundles for listed in layers):
             for each in listed.claims:
-                self._claims.setdefault(each, []).append(listed)
+                self._claims.setdefault(each, []).append(listed.digest)
 
     def pull_content(self, digests: Iterable[str]) -> bool:
         """One more layer for each digest, as several may hold it. False if none is left to try."""
-        chosen: dict[str, Listed] = {}
-        for digest in digests:
-            untried = [each for each in self._claiming("content", digest) if each.digest not in self._layers]
-            if untried and not any(each.digest in chosen for each in untried):
-                chosen[untried[0].digest] = untried[0]
-        self._pull(chosen.values())
+        chosen: set[str] = set()
+        for digest in digests if self._room > 0 else ():
+            untried = [layer for layer in self._claiming("content", digest) if layer not in self._layers]
+            if untried and chosen.isdisjoint(untried):
+                chosen.add(untried[0])
+        self._pull(chosen)
         return bool(chosen)
 
     def pull_commits(self, commits: Iterable[str], *what: str) -> None:
-        self._pull(listed for commit in commits for each in what for listed in self._claiming(each, commit))
+        self._pull(layer for commit in commits for each in what for layer in self._claiming(each, commit))
 
     def objects(self, commit: str) -> Objects:
         """All that has been pulled for a commit."""
         objects: Objects = {}
-        for listed in (*self._claiming("proof", commit), *self._claiming("files", commit)):
-            if layer := self._layers.get(listed.digest):
+        for digest in (*self._claiming("proof", commit), *self._claiming("files", commit)):
+            if layer := self._layers.get(digest):
                 objects |= load_proof(layer.proofs.get(commit, b"")) | layer.objects
         return objects
 
-    def _claiming(self, what: str, key: str) -> list[Listed]:
+    def _claiming(self, what: str, key: str) -> list[str]:
         return (self._claims or {}).get(claim(what, key), [])
 
-    def _pull(self, layers: Iterable[Listed]) -> None:
-        new = {listed.digest: listed for listed in layers if listed.digest not in self._layers}
+    def _pull(self, layers: Iterable[str]) -> None:
+        new = sorted({digest for digest in layers if digest not in self._layers})
         # A second layer takes one round trip on the connection that is open, and three on a new one.
         workers = Workers(MAX_TRANSFERS if len(new) > 2 else 1)
-        for digest, listed in new.items():
+        for digest in new:
             self._layers[digest] = None
-            workers.submit(partial(self._read, listed), partial(self._arrived, digest))
+            workers.submit(partial(self._read, digest), partial(self._arrived, digest))
         while workers.wait():
             pass
 
-    def _read(self, listed: Listed) -> Layer | None:
+    def _read(self, digest: str) -> bytes | None:
         """On a worker."""
-        if self._is_abandoned:
+        if self._room <= 0:
             return None
-        data = self._place.blob(listed.digest)
-        if len(data) != listed.size or file_digest(data) != listed.digest:
-            raise damaged(f"the layer {listed.digest[:12]} does not have the digest that the manifest gives")
-        return Layer(data)
+        if file_digest(data := self._place.blob(digest)) != digest:
+            raise damaged(f"the layer {digest[:12]} does not have the digest that the manifest gives")
+        return data
 
-    def _arrived(self, digest: str, layer: Layer | Problem | None) -> None:
-        if isinstance(layer, Problem):
-            # Or else every layer would wait for its own timeout.
-            self._is_abandoned |= layer.code in ("network", "limit-exceeded")
-            self._warn(layer)
-        elif layer and layer.size > self._room:
-            self._is_abandoned = True
-            self._warn(too_large("the bundle", MAX_BUNDLE_BYTES).problems[0])
-        elif layer:
-            self._room -= layer.size
-            self._layers[digest] = layer
-            self._pulled.blobs.update(layer.blobs)
+    def _arrived(self, digest: str, data: bytes | Problem | None) -> None:
+        """Layers are unpacked here and not on the workers, so that only one at a time can expand."""
+        if isinstance(data, Problem):
+            self._lose(data)
+        elif data is not None and self._room > 0:
+            try:
+                self._keep(digest, Layer(data))
+            except SendlockError as failure:
+                self._lose(failure.problems[0])
+
+    def _keep(self, digest: str, layer: Layer) -> None:
+        self._room -= layer.size
+        if self._room <= 0:
+            raise too_large("the bundle", MAX_BUNDLE_BYTES)
+        self._layers[digest] = layer
+        self._pulled.blobs.update(layer.blobs)
+
+    def _lose(self, problem: Problem) -> None:
+        """A bad layer counts as one of the largest size. After a timeout, each of the others would wait for its own."""
+        self._room -= MAX_BUNDLE_BYTES if problem.code in ("network", "limit-exceeded") else MAX_LAYER_BYTES
+        self._warn(problem)
 
     def _warn(self, problem: Problem) -> None:
         """Once: the layers of a source tend to fail alike."""

@@ -1,4 +1,4 @@
-"""All the `--cache-from` sources of a run. What is wanted is queued, so that one pull serves it all."""
+"""The `--cache-from` sources of a run, in order. What is wanted is queued, so that one pull serves it all."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ class _Wanted(NamedTuple):
     otherwise: Callable[[], None]
 
 
-class Sources:
+class Chain:
     """A source is opened only if those before it fall short. Raises SendlockError for a name that is no source."""
 
     def __init__(self, names: Sequence[str], network: Network, warnings: Problems) -> None:
