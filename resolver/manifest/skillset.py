@@ -1,6 +1,6 @@
 """`sendlock.yaml`: the skills and subagents that a project wants in its agent tools."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from resolver.manifest.allowlist import AllowList, prefix_for
@@ -11,10 +11,11 @@ from resolver.manifest.rules import check_overrides, url_problem
 from resolver.manifest.skill_sources import Source, parse_source
 from resolver.manifest.urls import RAW_HOST, is_url
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problems, SendlockError, error
+from resolver.problems import Position, Problem, Problems, SendlockError, error, likeliest
 from resolver.project import SKILLS_MANIFEST
 
-_KEYS = ("targets", "skills", "subagents", "allow")
+_DECISIVE_KEYS = ("targets", "skills", "subagents")
+_KEYS = (*_DECISIVE_KEYS, "allow")
 _ORIGIN = Origin(SKILLS_MANIFEST)
 
 
@@ -52,7 +53,7 @@ def load_skillset(workspace: Workspace) -> SkillSet:
     """A missing manifest is an empty one. Raises SendlockError with every problem in it."""
     root = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST))
     fields = root.mapping(_KEYS)
-    problems = Problems()
+    problems = Problems(_misspelt(root.unknown, absent=[key for key in _DECISIVE_KEYS if key not in fields]))
     entries: list[Entry] = []
     targets: list[Setting[str]] = []
     allow: list[str] = []
@@ -67,6 +68,13 @@ def load_skillset(workspace: Workspace) -> SkillSet:
         allow += map(_owner, fields["allow"].items())
     problems.raise_errors()
     return SkillSet(tuple(targets), tuple(entries), tuple(allow), tuple(root.unknown))
+
+
+def _misspelt(unknown: Iterable[UnknownKey], absent: Sequence[str]) -> Iterator[Problem]:
+    """To pass over `skils:` would be to uninstall every skill."""
+    for key, at, _ in unknown:
+        if not key.startswith(("x-", "_", ".")) and (meant := likeliest(key, absent, 0.75)):
+            yield Problem("unknown-key", f'unknown key "{key}"', at, f'did you mean "{meant}"?')
 
 
 def _entry(item: Field, *, is_skill: bool) -> Entry:

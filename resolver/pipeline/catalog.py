@@ -16,7 +16,7 @@ from resolver.manifest.skill_sources import Item, Source, parse_dependency
 from resolver.manifest.skillset import SkillSet
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.patterns import local_members, remote_members
+from resolver.pipeline.patterns import local_members, look_at_trees, remote_members
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply
@@ -32,6 +32,8 @@ class Facts(NamedTuple):
     problems: Sequence[Problem] = ()
     content: Content | None = None
     is_absent: bool = False
+    failure: Problem | None = None
+    """Why it could not be fetched."""
 
 
 def source_of(resource: Resource) -> Source | None:
@@ -125,16 +127,11 @@ class SkillCatalog:
         if self._frozen or not self._origins:
             found = [self._locked_members(pattern) for pattern in remote]
         else:
-            found = remote_members(remote, self._origins, self._supply, self._allowed) if remote else []
+            found = look_at_trees(remote, remote_members, self._origins, self._supply, self._allowed)
         members = dict(zip(remote, found, strict=True))
         for pattern in patterns:
-            self._learn(
-                pattern,
-                self._of_pattern(
-                    pattern,
-                    members.get(pattern) or ([] if pattern.location else local_members(pattern.item, self._workspace)),
-                ),
-            )
+            paths = members[pattern] if pattern.location else local_members(pattern.item, self._workspace)
+            self._learn(pattern, self._of_pattern(pattern, paths))
 
     def _locked_members(self, pattern: Source) -> list[str] | Problem:
         written = self._entries[pattern.item].written if pattern.item in self._entries else None
@@ -164,7 +161,7 @@ class SkillCatalog:
         """A failed fetch is reported later, by each section that needs it."""
         url = Choice(source).url
         if isinstance(answer, Problem):
-            return Facts(is_absent=answer.code == "not-found")
+            return Facts(is_absent=answer.code == "not-found", failure=answer)
         if not self._origins:
             edges = ((field, self._resources.get(target)) for field, target in self._resources[url].needs)
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
@@ -215,4 +212,4 @@ _NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock
 
 
 def _no_marker(source: Source) -> Problem:
-    return Problem("not-found", f"{source} has no SKILL.md", hint=f"for a folder of skills, write {source.item}/*")
+    return Problem("not-found", f"{source} has no SKILL.md", hint="name a skill's folder, or FOLDER/* for several")

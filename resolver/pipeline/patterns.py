@@ -2,7 +2,7 @@
 
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ from resolver.store.receipts import installed_in
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
 
+Look = Callable[[Item, Snapshot], list[str] | Problem]
+
 
 def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     folder = posixpath.dirname(pattern.path)
@@ -34,33 +36,33 @@ def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     return [path for path in paths if any(workspace.read(f"{path}/{marker}") is not None for marker in MARKERS)]
 
 
-def remote_members(
-    patterns: Sequence[Source], origins: Origins, supply: Supply, allowed: AllowList
+def look_at_trees(
+    sources: Sequence[Source], look: Look, origins: Origins, supply: Supply, allowed: AllowList
 ) -> list[list[str] | Problem]:
-    """The paths that each pattern matches at its ref, read from the commit's own trees."""
+    """What `look` finds for each source at its ref, in the commit's own trees."""
     found: dict[Source, list[str] | Problem] = {}
     unknown: dict[Source, Location] = {}
-    for pattern in patterns:
-        assert pattern.location
-        unknown[pattern] = place = pattern.location
+    for source in sources:
+        assert source.location
+        unknown[source] = place = source.location
         if commit := place.ref if is_commit(place.ref) else supply.commits.get(ref_of(place)):
             with suppress(Incomplete):
-                found[pattern] = origins.inspect(place, commit, partial(_members, pattern.item))
-                del unknown[pattern]
+                found[source] = origins.inspect(place, commit, partial(look, source.item))
+                del unknown[source]
     questions = [(place, partial(_trees, supply.commits.get(ref_of(place), place.ref))) for place in unknown.values()]
-    for (pattern, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
+    for (source, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
         if isinstance(answer, Problem):
-            found[pattern] = answer
+            found[source] = answer
             continue
         commit, objects = answer
         supply.commits[ref_of(place)] = commit
         snapshot = origins.reader(place, commit).snapshot
         snapshot.objects.update(objects)
         try:
-            found[pattern] = _members(pattern.item, snapshot)
+            found[source] = look(source.item, snapshot)
         except Incomplete:
-            found[pattern] = Problem("unknown-ref", f"the server did not send commit {commit}", hint="check the ref")
-    return [found[pattern] for pattern in patterns]
+            found[source] = Problem("unknown-ref", f"the server did not send commit {commit}", hint="check the ref")
+    return [found[source] for source in sources]
 
 
 def _trees(ref: str, remote: "Remote") -> tuple[str, Objects]:
@@ -68,7 +70,7 @@ def _trees(ref: str, remote: "Remote") -> tuple[str, Objects]:
     return commit, remote.trees(commit)
 
 
-def _members(pattern: Item, snapshot: Snapshot) -> list[str] | Problem:
+def remote_members(pattern: Item, snapshot: Snapshot) -> list[str] | Problem:
     folder = posixpath.dirname(pattern.path)
     try:
         entries = snapshot.entries(folder)

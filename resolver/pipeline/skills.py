@@ -14,6 +14,7 @@ from resolver.manifest.skillset import Entry, load_skillset
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.catalog import SkillCatalog, source_of
+from resolver.pipeline.near_misses import diagnose
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
@@ -31,8 +32,6 @@ class SkillsRun(Run):
         self.allowed = self.manifest.allowed()
         self.skills: dict[Item, Skill] = {}
         """Every skill and subagent, dependencies included."""
-        self.local_wins = False
-        """Whether a local skill may share its name with any remote one, and not only with a member of a `*`."""
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
         self.supply = Supply(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
@@ -67,7 +66,7 @@ class SkillsRun(Run):
         )
         with self.problems:
             chosen = solve([Need(entry.source, entry.at) for entry in self._distinct_entries()], catalog)
-            self._gather(chosen, catalog)
+            self._gather(chosen, catalog, self._near_misses(chosen, catalog))
             refuse_cycles(self.skills)
             roots = [skill for skill in self.skills.values() if skill.entry]
             sections = self.supply.run(
@@ -112,11 +111,23 @@ class SkillsRun(Run):
             refs.pop(source.item, None)
         return {item: found.pop() for item, found in refs.items() if len(found) == 1}
 
-    def _gather(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog) -> None:
+    def _near_misses(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog) -> dict[Item, Problem]:
+        """For the entries that gave nothing to install, where there is more to say than that."""
+        return {
+            entry.source.item: problem._replace(at=entry.at)
+            for entry in self.manifest.entries
+            if (facts := catalog.facts[chosen[entry.source.item]]).failure
+            or "not-found" in (p.code for p in facts.problems)
+            if (problem := diagnose(entry.source, chosen[entry.source.item].source, facts.failure, self))
+        }
+
+    def _gather(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog, misses: Mapping[Item, Problem]) -> None:
         """Breadth first from the manifest, so that each skill is blamed on the nearest line that asks for it."""
         queue: list[tuple[Source, Position, Entry | None]] = []
         for entry in self.manifest.entries:
-            if entry.source.item.is_pattern:
+            if entry.source.item in misses:
+                self.problems.append(misses[entry.source.item])
+            elif entry.source.item.is_pattern:
                 facts = catalog.facts[chosen[entry.source.item]]
                 self.problems += facts.problems
                 queue += ((member, at, entry) for member, at in facts.needs)
@@ -151,17 +162,19 @@ class SkillsRun(Run):
                 yield Problem("invalid-name", message, skill.at, "give it a name: of letters, digits, `.`, `-` and `_`")
                 continue
             namesakes = named.setdefault((item.is_skill, skill.name.lower()), [])
-            if other := next((other for other in namesakes if not self._one_covers(other, skill)), None):
+            if other := next((other for other in namesakes if not _one_covers(other, skill)), None):
                 message = f'both {other.source} and {skill.source} are named "{skill.name}"'
                 details = (f"the first is from {other.at}",)
-                yield Problem("duplicate-skill", message, skill.at, "keep one of them", details=details)
+                can_cover = item.is_skill and skill.is_local != other.is_local
+                hint = "keep one of them" + (", or give the local files as overrides" if can_cover else "")
+                yield Problem("duplicate-skill", message, skill.at, hint, details=details)
             namesakes.append(skill)
 
-    def _one_covers(self, one: Skill, other: Skill) -> bool:
-        """Whether one is local, and its files are to be laid over the other's."""
-        remote = other if one.is_local else one
-        is_member = remote.entry is not None and remote.entry.source.item.is_pattern
-        return one.is_local != other.is_local and (self.local_wins or is_member)
+
+def _one_covers(one: Skill, other: Skill) -> bool:
+    """Whether one is local, and its files are to be laid over the other's. Two that are named singly are a slip."""
+    has_member = any(skill.entry and skill.entry.source.item.is_pattern for skill in (one, other))
+    return one.source.item.is_skill and one.is_local != other.is_local and has_member
 
 
 def _nowhere(digest: str, is_tree: bool) -> None:

@@ -75,13 +75,13 @@ def test_a_new_target_joins_those_in_use(project, kit):
     [
         ("acme/kit/skills/absent", "not-found"),
         ("./absent", "not-found"),
-        ("./.claude/skills", "not-found"),
+        ("./notes", "not-found"),
         ("nonsense", "invalid-source"),
         ("acme/kit/skills/deploy", "clash"),
     ],
 )
 def test_a_failed_add_leaves_nothing(project, kit, source, code):
-    put(project, {".claude/skills/deploy/SKILL.md": "Mine.\n"})
+    put(project, {".claude/skills/deploy/SKILL.md": "Mine.\n", "notes/todo.txt": ""})
     assert [problem["code"] for problem in refused(project, "skills", "add", SOURCE, source)] == [code]
 
 

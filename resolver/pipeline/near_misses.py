@@ -1,0 +1,77 @@
+"""What was meant by a source that names no skill: a whole repository, a folder of skills, or a misspelt path."""
+
+import posixpath
+import stat
+from collections.abc import Sequence
+from itertools import islice
+
+from resolver.manifest.skill import MARKERS
+from resolver.manifest.skill_sources import Item, Source
+from resolver.pipeline.patterns import local_members, look_at_trees
+from resolver.pipeline.run import Run
+from resolver.problems import Problem, SendlockError, likeliest
+from resolver.sources.git.snapshot import Snapshot
+
+_MOST_FOLDERS_SEARCHED = 20_000
+
+
+def diagnose(written: Source, chosen: Source, failure: Problem | None, run: Run) -> Problem | None:
+    """`failure` is why `chosen` could not be fetched. The details of a `folder-of-skills` are the sources to write."""
+    item = written.item
+    if failure and failure.code == "unknown-ref":
+        return failure._replace(hint="end the source in @TAG, @BRANCH, @COMMIT, or a range of versions such as @^1.2")
+    if not item.is_skill or (failure and failure.code not in ("not-found", "symlink", "limit-exceeded", "unsafe-path")):
+        return None
+    if not chosen.location:
+        inside = item._replace(path=posixpath.normpath(f"{item.path}/*"))
+        return None if item.is_pattern else _explain(written, local_members(inside, run.workspace))
+    if not run.origins or not run.trust.extends:
+        return None
+    (skills,) = look_at_trees([chosen], _skills_in_repository, run.origins, run.supply, run.allowed)
+    return None if isinstance(skills, Problem) else _explain(written, skills)
+
+
+def _skills_in_repository(_: Item, snapshot: Snapshot) -> list[str] | Problem:
+    """The paths of its skills, nearest to the top first. A skill's own folders are not searched."""
+    folders, skills = [""], []
+    try:
+        for folder in islice(folders, _MOST_FOLDERS_SEARCHED):
+            entries = snapshot.entries(folder)
+            if is_skill := bool(entries.keys() & set(MARKERS)):
+                skills.append(folder)
+            if not (is_skill and folder) and len(folders) < _MOST_FOLDERS_SEARCHED:
+                names = (name for name, entry in entries.items() if stat.S_ISDIR(entry.mode) and name.isprintable())
+                folders += (posixpath.join(folder, name) for name in sorted(names))
+    except SendlockError as failure:
+        return failure.problems[0]
+    return skills
+
+
+def _explain(written: Source, skills: Sequence[str]) -> Problem | None:
+    item = written.item
+    path = posixpath.dirname(item.path) if item.is_pattern else item.path
+
+    def spelt(path: str) -> str:
+        return str(written._replace(item=item._replace(path=path)))
+
+    if path in skills:
+        hint = f"write {spelt(path)}"
+        return (
+            Problem("not-found", f"{item} is one skill, not a folder of them", hint=hint) if item.is_pattern else None
+        )
+    inside = posixpath.join("" if path == "." else path, "")
+    if folders := list(dict.fromkeys(posixpath.dirname(skill) for skill in skills if skill.startswith(inside))):
+        if item.is_pattern and path in folders:
+            return None  # Its members are all listed singly.
+        # Beside the customary folder, the rest are templates and fixtures.
+        folders = [f"{inside}skills"] if f"{inside}skills" in folders else folders
+        sources = tuple(spelt(posixpath.join(folder, "*")) for folder in folders)
+        message = f"{item} {'matches no' if item.is_pattern else 'is no'} skill, but there are skills below it"
+        hint = (
+            f"write {'that' if len(sources) == 1 else 'one or more of those'}, with a name for the * to take just one"
+        )
+        return Problem("folder-of-skills", message, hint=hint, details=sources)
+    by_name = {posixpath.basename(skill): skill for skill in reversed(skills)}
+    if name := not item.is_pattern and likeliest(posixpath.basename(path), by_name):
+        return Problem("not-found", f"there is no skill at {written}", hint=f"did you mean {spelt(by_name[name])}?")
+    return None
