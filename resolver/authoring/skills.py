@@ -1,7 +1,7 @@
 """`skills add` and `skills remove`: edit the manifest, lock and install, together or not at all."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
@@ -9,7 +9,7 @@ from resolver.installing.install import InstallReport, checked_targets, holding_
 from resolver.installing.installation import Options
 from resolver.installing.places import Scope, label_of, user_folder
 from resolver.outputs.reading import checkout_of
-from resolver.problems import error
+from resolver.problems import SendlockError, error
 from resolver.project import SKILLS_MANIFEST, Project
 
 
@@ -32,8 +32,8 @@ def skills_add(
     """List these sources in the manifest, which is created if need be. A local path starts at the working directory.
 
     A source that is listed already gets its new version, and a local skill replaces the entry of the same name.
-    A Markdown file is a subagent, as is every source with `subagent`. `targets` are added to the manifest's.
-    Raises SendlockError.
+    A Markdown file is a subagent, as is every source with `subagent`. A repository or folder of skills stands for
+    all of them. `targets` are added to the manifest's. `force` holds for these sources alone. Raises SendlockError.
     """
     names = checked_targets(targets)
 
@@ -67,8 +67,18 @@ def _edit(
     project: Project, scope: Scope, options: Options, change: Callable[[SkillSetEditor], list[Edit]]
 ) -> SkillsReport:
     path = os.path.join(scope.base, SKILLS_MANIFEST)
-    with holding_scope(project, scope):
-        editor = SkillSetEditor(scope.base, absolute_paths=not project.skills_dir and scope.user)
+
+    def attempt(meant: Mapping[str, str]) -> SkillsReport:
+        editor = SkillSetEditor(scope.base, meant, absolute_paths=not project.skills_dir and scope.user)
         edits = change(editor)
-        report = install_manifest(project, scope, options, {path: editor.data} if editor.has_changed else {})
-    return SkillsReport(label_of(path), tuple(edits), report)
+        files = {path: editor.data} if editor.has_changed else {}
+        try:
+            report = install_manifest(project, scope, options._replace(forced=editor.named), files)
+        except SendlockError as failure:
+            if meant or not (better := editor.folders_meant(failure.problems, edits)):
+                raise
+            return attempt(better)
+        return SkillsReport(label_of(path), tuple(edits), report)
+
+    with holding_scope(project, scope):
+        return attempt({})

@@ -2,8 +2,10 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from glob import glob
 from typing import Literal, NamedTuple
 
 from resolver.installing.targets import DEFAULT_TARGETS
@@ -16,7 +18,7 @@ from resolver.manifest.skillset import Entry, SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members
 from resolver.pipeline.stored import read_lock
-from resolver.problems import Position, SendlockError, did_you_mean, error
+from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
 
 
@@ -27,7 +29,11 @@ class Edit(NamedTuple):
 
 
 class SkillSetEditor:
-    def __init__(self, folder: str, *, absolute_paths: bool) -> None:
+    def __init__(self, folder: str, meant: Mapping[str, str], *, absolute_paths: bool) -> None:
+        """`meant` gives a source to write in place of another."""
+        self.named: set[str] = set()
+        """The items that were added or removed."""
+        self._meant = meant
         self._workspace = Workspace(folder)
         self._absolute_paths = absolute_paths
         self._original = self._workspace.read(SKILLS_MANIFEST)
@@ -60,6 +66,10 @@ class SkillSetEditor:
         if not item.repository:
             written = str(item) if not os.path.isabs(item.path) else item.path
             self._require(item, given)
+        if written in self._meant:
+            written = self._meant[written]
+            item = parse_source(written, None).item
+        self.named.add(str(item))
         entries = [entry for entry in self._manifest().entries if entry.source.item.is_skill == item.is_skill]
         earlier = next((entry for entry in entries if entry.source.item == item), None)
         if not earlier and not item.repository and not item.is_pattern:
@@ -81,6 +91,7 @@ class SkillSetEditor:
         found = found or [entry for entry in entries if self._is_source_of(given, entry)]
         if len(found) != 1:
             raise self._not_one(given, found, named)
+        self.named.add(str(found[0].source.item))
         key = _key(found[0].source.item)
         listed = self._editor.root.mapping()[key]
         assert isinstance(listed.node, Collection)
@@ -89,6 +100,13 @@ class SkillSetEditor:
         siblings = [entry for entry in entries if _key(entry.source.item) == key]
         self._editor.remove([key, indexes[siblings.index(found[0])]])
         return Edit("removed", found[0].written)
+
+    def folders_meant(self, problems: Iterable[Problem], edits: Iterable[Edit]) -> dict[str, str]:
+        """The `*` for each added source that turned out to hold one folder of skills."""
+        stars = {p.at: p.details[0] for p in problems if p.code == "folder-of-skills" and len(p.details) == 1}
+        added = {edit.source for edit in edits}
+        entries = self._manifest().entries if stars else ()
+        return {entry.written: stars[entry.at] for entry in entries if entry.at in stars and entry.written in added}
 
     def _not_one(self, given: str, found: Sequence[Entry], named: Sequence[Entry]) -> SendlockError:
         if found:
@@ -110,11 +128,12 @@ class SkillSetEditor:
         return load_skillset(Workspace(self._workspace.folder, {SKILLS_MANIFEST: self.data}))
 
     def _spelling(self, given: str) -> str:
-        """A path as the manifest needs it. A bare `a/b` is a path only where that is a skill or a file on disk."""
+        """A path as the manifest needs it. A bare `a/b` is a path only where that is a file, or holds skills."""
         path = os.path.expanduser(given)
-        is_on_disk = os.path.isfile(path) or any(os.path.isfile(os.path.join(path, marker)) for marker in MARKERS)
+        markers = (f"{depth}{marker}" for depth in ("", "*/") for marker in MARKERS)
+        is_on_disk = os.path.isfile(path) or any(glob(marker, root_dir=path.removesuffix("*")) for marker in markers)
         if not is_local(path) and not is_on_disk:
-            return given
+            return _tidy_paste(given)
         path = os.path.abspath(path)
         if not self._absolute_paths:
             with suppress(ValueError):  # They are on different drives.
@@ -145,6 +164,13 @@ class SkillSetEditor:
             declared = parse_frontmatter(next(filter(None, map(self._workspace.read, files)), b""), path).name
             names.append((declared if is_valid_identity(declared) else item._replace(path=path).folder_name).lower())
         return names
+
+
+def _tidy_paste(given: str) -> str:
+    """A source from what a browser or `git remote` shows."""
+    text = re.sub(r"^git@([\w.-]+):|^(?:https://)?(?:www\.)?(git(?:hub|lab)\.com)/", r"https://\1\2/", given)
+    text = re.sub(r"[?#](?!sha256)[^@#]*", "", text) if text.startswith("https://") else text
+    return re.sub(r"^https://github\.com/(?![^/]+/[^/]+/(tree|blob|raw)/)", "", text)
 
 
 def _key(item: Item) -> str:

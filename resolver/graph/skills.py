@@ -65,7 +65,7 @@ def section_of(
         for key, value in root.overrides.items()
         if is_url(value.value)
     ]
-    for parent, needed, at, skill in _edges(root, skills):
+    for parent, needed, at, skill in edges_from(root, skills):
         if skill.is_local:
             prefixes[skill.url] = "" if skill is root else f"{skill.url}: "
             trail.link(parent or trail.title, skill.url)
@@ -91,7 +91,7 @@ def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:
     return joined.values()
 
 
-def _edges(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, Source, Position, Skill]]:
+def edges_from(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, Source, Position, Skill]]:
     """Each edge from the manifest to `root` and beyond, parents first."""
     assert root.entry
     yield "", root.entry.source, root.at, root

@@ -19,7 +19,6 @@ from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit, unit_of
 from resolver.pipeline.skills import SkillsRun
 from resolver.problems import Position, Problem, Problems
-from resolver.store.drift import Drift
 from resolver.store.receipts import ABSENT, receipt_in
 
 
@@ -58,7 +57,7 @@ class _Audit:
                 problems += self._check(recipe)
         for name in sorted(self.receipt.units.keys() - self._checked):
             if self.receipt.of(name, "file") and self._holds(name):
-                at, hint = Position(self._place.label(name)), f"run `{self._command}`"
+                at, hint = Position(self._place.label(name)), f"run `{self._command}`; if it was edited, move it away"
                 problems.append(Problem("not-locked", "it is installed, but no longer in the manifest", at, hint))
         if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
             # A fresh clone that ignores its installed skills is in order.
@@ -95,7 +94,7 @@ class _Audit:
         elif not content and not skill.is_local:
             hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
-        elif details := self._differences(unit, without_litter(found, unit.marks)):
+        elif details := unit.differences(found, self._place):
             message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
             hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
             yield Problem("installed-differs", message, Position(label), hint, details=details)
@@ -117,12 +116,3 @@ class _Audit:
             if tree_digest(files) == locked.digest:
                 return locked._replace(files={path: Blob(files[path], b"") for path in sorted(files)})
         return None
-
-    def _differences(self, unit: Unit, found: Mapping[str, Mark]) -> tuple[str, ...]:
-        label = self._place.label()
-        modes = (
-            f"{'mode':<11}{label}/{path} should {'' if mark.executable else 'not '}be executable"
-            for path, mark in unit.marks.items()
-            if path in found and found[path].executable != mark.executable
-        )
-        return (*Drift.between(digests(unit.marks), digests(found)).lines(label), *modes)

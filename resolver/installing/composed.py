@@ -1,9 +1,14 @@
 """A fullsend agent's skills as packages, to try them in another tool. Nothing in its directory is written."""
 
 import os
+from collections.abc import Iterator
 
 from lockfiles.digests import file_digest
 from resolver.installing.packages import Package
+from resolver.installing.places import Place, Scope
+from resolver.installing.survey import survey
+from resolver.installing.units import units_for
+from resolver.manifest.harness import FORGES
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.staging import StagedSkill, stage_skills
@@ -11,10 +16,11 @@ from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.running import running
 from resolver.pipeline.stages import require_current, resolve_all
-from resolver.problems import Problems
+from resolver.problems import Position, Problem, Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED
+from resolver.store.receipts import Receipt
 
 
 def composed_packages(
@@ -27,19 +33,43 @@ def composed_packages(
         resolve_all([run])
         if frozen:
             require_current([run])
+    problems = Problems(origins.warnings)
+    return _packages(run, name, forge, problems), problems
+
+
+def check_composed(run: AgentsRun, place: Place, receipt: Receipt, scope: Scope) -> Iterator[Problem]:
+    """How a folder differs from the agent's skills, on the platform that they were installed for."""
+    source = next((row.value for row in receipt.rows if row.kind == "source"), "")
+    forge = next((name for name in FORGES if source.endswith(f" on {name}")), None)
+    is_there = run.roster.find(scope.agent) in run.agents
+    units = units_for(_packages(run, scope.agent, forge, Problems()), "skill") if is_there else []
+    command = scope.command + (f" --forge {forge}" if forge else "") if is_there else f"{scope.command} --remove"
+    for unit in (unit for unit in units if not unit.is_in_place(place)):
+        if details := unit.differences(survey(place.real, unit.name), place):
+            message, at = f"{unit.package.title} differs from agent {scope.agent}'s", Position(place.label(unit.name))
+            hint = f"run `{command}`; if it finds edits, add --force to discard them"
+            yield Problem("installed-differs", message, at, hint, details=details)
+    for name in sorted(receipt.units.keys() - {unit.name for unit in units}):
+        if receipt.of(name, "file") and survey(place.real, name):
+            message = f"it is installed, but no longer one of agent {scope.agent}'s"
+            yield Problem("not-locked", message, Position(place.label(name)), f"run `{command}`")
+
+
+def _packages(run: AgentsRun, name: str, forge: str | None, problems: Problems) -> list[Package]:
     composed = running(run, name, forge)
-    problems = Problems([*origins.warnings, *composed.notes()])
+    problems += composed.notes()
     skills = stage_skills(composed.agent, composed.variant, problems)
     problems.raise_errors()
-    return [_package(skill, composed.agent.target.name) for skill in skills], problems
+    source = f"agent {composed.agent.target.name}" + (f" on {forge}" if forge else "")
+    return [_package(skill, source) for skill in skills]
 
 
-def _package(skill: StagedSkill, agent: str) -> Package:
+def _package(skill: StagedSkill, source: str) -> Package:
     origin = "" if is_url(skill.source) else os.path.realpath(skill.source)
     return Package(
         skill.name,
         is_skill=True,
-        source=f"agent {agent}",
+        source=source,
         at=skill.at,
         files=skill.files,
         digests={path: file_digest(file.data) for path, file in skill.files.items()},

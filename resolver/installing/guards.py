@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from resolver.files import walk
 from resolver.installing.packages import Package
@@ -37,7 +37,8 @@ def check_places(places: Sequence[Place], scope: Scope, packages: Sequence[Packa
                 yield Problem("overlap", message, package.at, "move the skill to a folder of its own")
 
 
-def check_exclusive(places: Sequence[Place], packages: Sequence[Package]) -> Iterator[Problem]:
+def check_exclusive(places: Sequence[Place], inputs: Collection[str]) -> Iterator[Problem]:
+    """`inputs` are the real paths of the project and of its local sources."""
     for place in (place for place in places if place.form == "skill"):
         at = Position(place.label())
         if os.path.islink(place.path):
@@ -46,10 +47,9 @@ def check_exclusive(places: Sequence[Place], packages: Sequence[Package]) -> Ite
         elif "agents" not in place.targets and any(TARGETS[name].shelves[0] == SHARED for name in place.targets):
             message = "other tools read this folder too, so --exclusive will not replace it for one of them"
             yield Problem("overlap", message, at, "pass `--target agents` to replace it for all")
-        for package in packages:
-            if any(is_within(path, place.real) for path in package.inputs):
-                message = f"{package.title} has a source in {place.label()}, which --exclusive replaces"
-                yield Problem("overlap", message, package.at, "move the source out of that folder")
+        for path in sorted(path for path in inputs if is_within(path, place.real)):
+            message = f"--exclusive would delete your own files in {label_of(path)}"
+            yield Problem("overlap", message, at, "move the project and its sources out of that folder")
 
 
 def check_strict(packages: Sequence[Package]) -> Iterator[Problem]:

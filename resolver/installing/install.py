@@ -1,10 +1,11 @@
 """`install`: the locked skills and subagents, where agent tools read them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from resolver.graph.skills import edges_from
 from resolver.installing.choosing import targets_of
 from resolver.installing.installation import Installation, Options, plan_installation
 from resolver.installing.packages import Package, packages_of
@@ -15,7 +16,7 @@ from resolver.installing.targets import unknown_target
 from resolver.installing.writing import carrying_out
 from resolver.manifest.skillset import SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.reading import checkout_of
+from resolver.pipeline.patterns import local_members
 from resolver.pipeline.request import LockReport
 from resolver.pipeline.skills import SkillsRun
 from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all, write
@@ -91,18 +92,12 @@ def install_manifest(
 ) -> InstallReport:
     """Call it inside `holding_scope`. `edits`, the lock and the installed files are written together or not at all."""
     if options.remove:
-        workspace = Workspace(scope.base)
-        manifest = load_skillset(workspace)
-        local = [
-            os.path.realpath(workspace.path(e.source.item.path)) for e in manifest.entries if not e.source.location
-        ]
-        return _finish([], plan_installation([], scope, _usual(manifest, options), options, local), options)
+        return _finish([], _plan_beside_manifest([], scope, options), options)
     project = project._replace(fullsend_dir=None, skills_dir=scope.base)
     with Origins(project) as origins:
         (run,) = open_runs(project, origins, FROZEN if options.frozen else LOCKED, edits=edits)
         assert isinstance(run, SkillsRun)
         usual = _usual(run.manifest, options)
-        run.local_wins = options.exclusive
         salvage(run.pins.resources.values(), origins.store, scope)
         if options.frozen:
             run.prefetch()
@@ -110,6 +105,8 @@ def install_manifest(
         if options.frozen:
             require_current([run])
         packages = packages_of(run)
+        if options.forced:
+            options = options._replace(forced={*options.forced, *_needed_by(options.forced, run)})
         report = _finish(packages, plan_installation(packages, scope, usual, options), options, run, edits)
     return report._replace(warnings=distinct([*run.problems, *origins.warnings, *report.warnings]))
 
@@ -117,14 +114,28 @@ def install_manifest(
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
     from resolver.installing.composed import composed_packages
 
-    folder = project.require_fullsend_dir()
-    base = project.skills_dir or checkout_of(folder)
-    scope = Scope(base, os.path.join(os.path.realpath(folder), name.lower()), user, name)
+    scope = Scope.of_agent(project, name, user=user)
     with holding_scope(project, scope):
-        usual = _usual(load_skillset(Workspace(base)), options)
         packages, notes = ([], []) if options.remove else composed_packages(project, name, forge, frozen=options.frozen)
-        report = _finish(packages, plan_installation(packages, scope, usual, options), options)
+        report = _finish(packages, _plan_beside_manifest(packages, scope, options), options)
     return report._replace(warnings=(*notes, *report.warnings))
+
+
+def _plan_beside_manifest(packages: Sequence[Package], scope: Scope, options: Options) -> Installation:
+    """The manifest is not installed, but it names the targets, and its local files must survive."""
+    workspace = Workspace(scope.base)
+    manifest = load_skillset(workspace)
+    names = [value.value for entry in manifest.entries for value in entry.overrides.values() if value.value]
+    for item in (entry.source.item for entry in manifest.entries if not entry.source.location):
+        names += local_members(item, workspace) if item.is_pattern else [item.path]
+    inputs = [os.path.realpath(workspace.path(name)) for name in names]
+    return plan_installation(packages, scope, _usual(manifest, options), options, inputs)
+
+
+def _needed_by(sources: Collection[str], run: SkillsRun) -> Iterator[str]:
+    for root in run.skills.values():
+        if root.entry and str(root.entry.source.item) in sources:
+            yield from (str(skill.source.item) for *_, skill in edges_from(root, run.skills))
 
 
 def _usual(manifest: SkillSet, options: Options) -> Sequence[str]:

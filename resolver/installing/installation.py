@@ -1,7 +1,7 @@
 """From packages to plans for every folder, checked as a whole before anything is written."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from resolver.installing.advice import advise
@@ -23,6 +23,8 @@ class Options(NamedTuple):
     exclusive: bool = False
     strict: bool = False
     remove: bool = False
+    forced: Collection[str] | None = None
+    """The sources that `force` is limited to."""
 
 
 class Installation(NamedTuple):
@@ -43,14 +45,15 @@ def plan_installation(
         or not all(package.is_skill for package in packages)
         or receipt_in(place.real, scope.owner).rows
     ]
+    protected = {os.path.realpath(scope.base), *inputs, *(path for package in packages for path in package.inputs)}
     problems = Problems(check_places(places, scope, packages))
-    problems += check_exclusive(wanted, packages) if options.exclusive else ()
+    problems += check_exclusive(wanted, protected) if options.exclusive else ()
     problems += check_strict(packages) if options.strict else ()
     problems.raise_errors()
 
     layout = {place: units_for(packages, place.form) for place in places if place in wanted}
-    protected = {*inputs, *(path for package in packages for path in package.inputs)}
-    plans = [Plan(place, scope, Permission(options.force, options.exclusive), protected) for place in places]
+    permission = Permission(options.force, options.exclusive, options.forced)
+    plans = [Plan(place, scope, permission, protected) for place in places]
     for plan in plans:
         plan.make(layout.get(plan.place, ()), is_extra=plan.place in extra)
         problems += plan.problems

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from resolver.files import shown
 from resolver.installing.targets import HOMES, TARGETS, Form
-from resolver.project import SKILLS_MANIFEST
+from resolver.outputs.reading import checkout_of
+from resolver.project import SKILLS_MANIFEST, Project
 
 
 class Place(NamedTuple):
@@ -37,6 +38,12 @@ class Scope(NamedTuple):
         """The user's own manifest has no project to install into."""
         real = os.path.realpath(folder)
         return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or real == os.path.realpath(user_folder()))
+
+    @classmethod
+    def of_agent(cls, project: Project, name: str, *, user: bool) -> "Scope":
+        folder = project.require_fullsend_dir()
+        owner = os.path.join(os.path.realpath(folder), name.lower())
+        return cls(project.skills_dir or checkout_of(folder), owner, user, name)
 
     @property
     def command(self) -> str:

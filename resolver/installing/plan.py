@@ -4,6 +4,7 @@ A file is ours while the receipt lists it with the digest that it has now. Only 
 """
 
 import os
+import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
@@ -28,6 +29,12 @@ class Permission(NamedTuple):
     force: bool = False
     exclusive: bool = False
     """Whether all else in a folder of skills goes."""
+    sources: Collection[str] | None = None
+    """If given, `force` holds for these alone. One that ends in `*` stands for its members."""
+
+    def forces(self, source: str) -> bool:
+        names = source, f"{posixpath.dirname(source)}/*"
+        return self.force and (self.sources is None or any(name in self.sources for name in names))
 
 
 class Plan:
@@ -44,7 +51,7 @@ class Plan:
         self.before = self.after = self._neighbours.pop(self.receipt_name, Receipt())
         self._scope = scope
         self._owns_folder = permission.exclusive and place.form == "skill"
-        self._force = permission.force or self._owns_folder
+        self._permission = permission
         self._inputs = [path for path in inputs if is_within(path, place.real)]
         self._rows: list[Row] = []
 
@@ -74,11 +81,11 @@ class Plan:
             return
         found = without_litter(everything, dict(claims))
         strangers = _strangers(found, claims)
-        if self._force or not strangers:
+        if not strangers or any(self._permission.forces(source) for _, source in self.before.of(name, "source")):
             self.deletions.append(name)
         elif edited := sorted(path for path in strangers if _obstructs(path, dict(claims))):
             self._rows += self.before.units[name]
-            hint = f"move it elsewhere to keep it, or delete it with `{self._scope.command} --force`"
+            hint = "move it elsewhere, or delete it"
             self._warn("edited", name, "is no longer wanted, but was edited, so it stays", hint, Drift(tuple(edited)))
             return
         else:
@@ -94,15 +101,16 @@ class Plan:
             message = f"{package.title} would be installed over {self.place.label(name)}, which holds a source"
             self.problems.append(Problem("overlap", message, package.at, "move that source out of the tool's folder"))
             return
+        force = self._owns_folder or self._permission.forces(package.source)
         everything = survey(self.place.real, name)
-        found = everything if self._force else without_litter(everything, unit.marks)
+        found = everything if force else without_litter(everything, unit.marks)
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
         strangers = _strangers(found, [*claims, *digests(unit.marks).items()])
         stale = [path for path, mark in unit.marks.items() if found.get(path) != mark]
-        is_foreign = bool(found) and not claims and not other and not self._force
-        if not self._force and not self._may_change(unit, found, strangers, other, is_foreign):
+        is_foreign = bool(found) and not claims and not other and not force
+        if not force and not self._may_change(unit, found, strangers, other, is_foreign):
             return
-        kept = set() if self._force else strangers
+        kept = set() if force else strangers
         obsolete = found.keys() - unit.marks.keys() - kept
         if kept:
             hint = f"keep them as overrides, or delete them with `{self._scope.command} --force`"
@@ -119,18 +127,18 @@ class Plan:
     def _may_change(
         self, unit: Unit, found: Mapping[str, Mark], strangers: set[str], other: Receipt | None, is_foreign: bool
     ) -> bool:
-        label, force = self.place.label(unit.name), f"`{self._scope.command} --force`"
+        label = self.place.label(unit.name)
         mine = {*unit.marks, *dict(self.before.of(unit.name, "file"))}
         edited = sorted(path for path in strangers if _obstructs(path, mine))
         if other and dict(other.of(unit.name, "file")) != digests(unit.marks):
             owner = label_of(os.path.join(self.place.real, other.owner))
             message = f"{label} holds another {unit.package.title}, installed for {owner}"
-            problem = Problem("clash", message, unit.package.at, f"remove it there, or replace it with {force}")
+            problem = Problem("clash", message, unit.package.at, "remove it there, or add --force to replace it")
         elif is_foreign and found != unit.marks:
             message = f"{unit.package.title} would replace {label}, which sendlock did not write"
-            problem = Problem("clash", message, unit.package.at, f"rename one of them, or replace it with {force}")
+            problem = Problem("clash", message, unit.package.at, "rename one of them, or add --force to replace it")
         elif edited:
-            hint = f"keep the edit as an override, or discard it with {force}"
+            hint = f"keep the edit as an override, or discard it with `{self._scope.command} --force`"
             details = Drift(tuple(edited)).lines(self.place.label())
             problem = Problem("edited", f"{label} was edited after it was installed", None, hint, details=details)
         else:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from lockfiles.digests import file_digest
 from resolver.installing.packages import Package
 from resolver.installing.places import Place
-from resolver.installing.survey import HAS_MODES, Mark
+from resolver.installing.survey import HAS_MODES, Mark, digests, without_litter
 from resolver.installing.targets import Form
+from resolver.store.drift import Drift
 from resolver.store.receipts import ABSENT, Row
 
 
@@ -25,6 +26,16 @@ class Unit(NamedTuple):
 
     def claims(self) -> list[Row]:
         return [Row(path, "file", mark.digest) for path, mark in self.marks.items()]
+
+    def differences(self, found: Mapping[str, Mark], place: Place) -> tuple[str, ...]:
+        """A line for each file in a survey that is not as it should be."""
+        modes = (
+            f"{'mode':<11}{place.label(path)} should {'' if mark.executable else 'not '}be executable"
+            for path, mark in self.marks.items()
+            if path in found and found[path].executable != mark.executable
+        )
+        drift = Drift.between(digests(self.marks), digests(without_litter(found, self.marks)))
+        return (*drift.lines(place.label()), *modes)
 
     def is_in_place(self, place: Place) -> bool:
         """Whether its local source lies in the tool's folder, or is linked from there."""
@@ -44,14 +55,14 @@ def unit_of(package: Package, form: Form) -> Unit:
 
 
 def _skill(package: Package) -> Unit:
-    name, digests = package.name, package.digests
-    upstream = digests if package.upstream is None else package.upstream
-    changed = (path for path in {*digests, *upstream} if digests.get(path) != upstream.get(path))
+    name, own = package.name, package.digests
+    upstream = own if package.upstream is None else package.upstream
+    changed = (path for path in {*own, *upstream} if own.get(path) != upstream.get(path))
     return Unit(
         name,
         package,
         {f"{name}/{path}": file.data for path, file in package.files.items()},
-        {f"{name}/{path}": Mark(digests[path], HAS_MODES and file.executable) for path, file in package.files.items()},
+        {f"{name}/{path}": Mark(own[path], HAS_MODES and file.executable) for path, file in package.files.items()},
         (
             Row(name, "source", package.source),
             *(Row(f"{name}/{path}", "upstream", upstream.get(path, ABSENT)) for path in changed),

@@ -11,6 +11,8 @@ from vibe.core.prompts import load_system_prompt
 from vibe.core.skills.manager import SkillManager
 from vibe.core.utils import name_matches
 
+TOOLS = ("bash", "db_drop", "read_file")
+
 init_harness_files_manager("user", "project")
 files = get_harness_files_manager()
 files.trust_store.trust_for_session(Path.cwd())
@@ -18,7 +20,7 @@ orchestrator = asyncio.run(build_default_orchestrator())
 subagents = {
     name: {
         "prompt": load_system_prompt(profile.overrides["system_prompt_id"]),
-        "may_run_bash": not name_matches("bash", profile.overrides.get("disabled_tools", [])),
+        "tools": [tool for tool in TOOLS if not name_matches(tool, profile.overrides.get("disabled_tools", []))],
     }
     for name, profile in AgentRegistry(orchestrator, files).discovered.items()
     if profile.agent_type == "subagent"

@@ -119,6 +119,9 @@ def test_vibe_has_the_subagents(project, install):
     assert {one["name"] for one in install("vibe")["subagents"]} == NAMES
     found = json.loads(ask(project, "vibe"))
     assert found["subagents"].keys() >= NAMES
-    assert found["subagents"]["diff-reviewer"] == {"prompt": "Find the blockers.", "may_run_bash": True}
-    assert found["subagents"]["reader"] == {"prompt": "Read.", "may_run_bash": False}
+    assert found["subagents"]["diff-reviewer"] == {
+        "prompt": "Find the blockers.",
+        "tools": ["bash", "db_drop", "read_file"],
+    }
+    assert found["subagents"]["reader"] == {"prompt": "Read.", "tools": ["read_file"]}
     assert found["subagents"]["cli"]["prompt"] == "Type." != found["main_prompt"]

@@ -38,10 +38,16 @@ def test_a_local_file_wins_over_a_sources_file_at_the_same_path(project, kit, so
     local = {"SKILL.md": skill("review", "Ours.\n"), "ours.md": "More.\n"}
     put(project, under("skills/review", local))
     manifest(project, source, "./skills/*")
-    project.run(*EXCLUSIVE, "opencode")
+    project.run("lock")
+    project.run(*EXCLUSIVE, "opencode", "--frozen")
     assert tree(project.home / ".config/opencode/skills/review") == as_tree(REVIEW | local)
-    if source.endswith("*"):
-        project.run("verify")
+    project.run("verify")
+
+
+def test_a_tree_that_holds_the_project_is_refused(project):
+    put(project, {"~/.claude/skills/sendlock.yaml": "skills: []\n"})
+    (problem,) = refused(project, *EXCLUSIVE, "claude", cwd=project.home / ".claude/skills")
+    assert problem["code"] == "overlap"
 
 
 def _files(number):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.installing.helpers import REVIEWER, codes, manifest, problems, put, refused
-from tests.support import file_hash, skill
+from tests.support import file_hash, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"
 FOLDER = ".claude/skills/review"
@@ -84,4 +84,21 @@ def test_an_install_that_lags_behind_the_lock_fails(project, kit):
     (problem,) = refused(project, "verify")
     assert problem["message"] == "~/.gemini/skills/review is not the locked version of skill review"
     project.run("install", "--user")
+    project.run("verify")
+
+
+def test_an_agents_installed_skills_are_checked_for_their_platform(project):
+    dev = harness(agent="a.md", role="dev", forge={"gitlab": {"skills": ["lab"]}, "github": {"skills": ["hub"]}})
+    project.write(
+        {"harness/dev.yaml": dev, "a.md": "Work.\n", "lab/SKILL.md": skill("lab"), "hub/SKILL.md": skill("hub")}
+    )
+    project.run("install", "--agent", "dev", "--forge", "gitlab", "--target", "claude")
+    assert problems(project, "verify", expect=0) == []
+    put(project, {".claude/skills/lab/SKILL.md": "Edited.\n"})
+    (problem,) = refused(project, "verify")
+    assert problem["details"] == ["edited     .claude/skills/lab/SKILL.md"]
+    project.run(*problem["hint"].split("`")[1].split()[1:], "--force")
+    project.run("verify")
+    project.write({"harness/dev.yaml": None})
+    project.run(*refused(project, "verify")[0]["hint"].split("`")[1].split()[1:])
     project.run("verify")
