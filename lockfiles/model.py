@@ -71,8 +71,9 @@ class Lock(NamedTuple):
 
     @classmethod
     def of(cls, sections: Iterable[Section]) -> "Lock":
-        """Sort `sections`, leaving out those with nothing remote."""
-        return cls(tuple(sorted((section for section in sections if section.resources), key=lambda s: s[:2])))
+        """Sort `sections`, leaving out those that have neither anything remote nor a forge to record."""
+        kept = (section for section in sections if section.resources or section.scope.forge != "all")
+        return cls(tuple(sorted(kept, key=lambda section: section[:2])))
 
     def resources(self) -> dict[str, Resource]:
         """Each resource once, by URL."""

@@ -121,7 +121,7 @@ def _section(group: Group, name: str, table: object) -> Section:
     }
     if not Scope(**scope).is_valid:
         raise UnreadableLock(f"{where} has an unknown forge, or a limit that is out of range")
-    resources = _expect(fields.get("resources"), list, f"{where}.resources")
+    resources = _expect(fields.get("resources", None if scope["forge"] == "all" else []), list, f"{where}.resources")
     return Section(
         group,
         name,

@@ -71,6 +71,9 @@ class Agent:
     def section(self) -> Section:
         prefixes = {layer.origin.name: "base." * depth for depth, layer in enumerate(self.layers)}
         name, _, scope = self.target
+        if not (self.contents or any(direct_uses(block) for layer in self.layers for block in layer.blocks())):
+            # Nothing is remote on any platform, so the scope is not worth a section.
+            scope = Scope()
         return self._trail.section("agents", name, self.layers[0].origin.name, scope, prefixes)
 
     def variant(self, forge: str, matches: Callable[[Overlay], bool]) -> Variant:

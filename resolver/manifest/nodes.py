@@ -77,6 +77,10 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, 
 
     With `single`, a second document is an error. A `large` file, such as a lock, may hold any number of values.
     """
+    if b"<<<<<<< " in data and (marker := re.search(rb"(?m)^<{7} ", data)):
+        at = Position(file, data.count(b"\n", 0, marker.start()) + first_line)
+        hint = "keep the lines that you want, and delete git's markers"
+        raise error("merge-conflict", "the file holds an unresolved merge", at, hint=hint)
     parser = yaml.CBaseLoader(data)
     try:
         root = _compose(parser, file, first_line, large)

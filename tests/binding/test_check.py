@@ -180,6 +180,18 @@ def test_the_wrong_directory_passes_nothing(locked, command):
     assert (problem["code"], problem["hint"]) == ("no-project", "name .fullsend instead")
 
 
+def test_a_forge_is_recorded_even_if_it_leaves_nothing_remote(world, project):
+    blocks = {"github": {"pre_script": "a.sh"}, "gitlab": {"skills": [world.library.pin("skills/notes")]}}
+    project.write({"harness/one.yaml": solo(forge=blocks), "harness/local.yaml": solo()})
+    project.run("lock", "--forge=github")
+
+    assert re.findall(r"\[agents.(\w+)\]", project.read("sendlock.lock")) == ["one"]
+    for command in (["lock", "--check"], ["fetch"], ["verify"], ["lock"], ["tree"], ["sbom"], ["cache", "prune"]):
+        project.run(*command)
+    assert world.forge.connections == 0
+    assert project.run("lock", "--forge=all", "--json").json["resources"] == 1
+
+
 def test_a_stale_entry_of_lock_yaml_fails(locked):
     append(locked, "harness/omega.yaml", "# a comment\n")
 

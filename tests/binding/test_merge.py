@@ -167,3 +167,11 @@ def test_any_merge_is_repaired_to_the_lock_from_scratch(world, project, start, o
 
     project.run("lock", "--merge")
     assert locks_of(project) == locks_of(from_scratch(project, "--cache-dir", store))
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "harness/omega.yaml"])
+def test_a_conflict_in_a_manifest_is_named_as_one(locked, name):
+    locked.write({name: "# Ours.\n<<<<<<< HEAD\nrole: a\n=======\nrole: b\n>>>>>>> other\n"})
+
+    (problem,) = locked.run("lock", "--merge", "--json", expect=1).json["problems"]
+    assert (problem["code"], problem["file"], problem["line"]) == ("merge-conflict", f".fullsend/{name}", 2)
