@@ -1,7 +1,8 @@
 """Runs `sendlock lock` in forked children, which saves starting Python for each, and signals them midway.
 
-Each line of input is an order: `cwd`, `env`, `signal`, and either `call` or `seconds`. With `call`, the child signals
-itself at that call to the system's file functions. The answer is its exit status, and the calls or seconds it took.
+Each line of input is an order: `cwd`, `env`, `signal`, and one of `seconds`, `early` and `late`. With the last two, the
+child signals itself at that call to the system's file functions. Late calls count from the start of the lock's draft,
+since the number before it varies. The answer is its exit status, and the calls and seconds that it took.
 """
 
 import json
@@ -18,13 +19,13 @@ PRELOADED = ("cli.commands.lock", "pipeline.locking", "sources.http", "sources.g
 
 
 def be_the_victim(order, report):
-    calls = 0
+    calls = {"early": 0, "late": 0}
 
     def watch(function):
         def watched(*args, **kwargs):
-            nonlocal calls
-            calls += 1
-            if calls == order.get("call"):
+            phase = "late" if calls["late"] or str(args[0]).endswith(".lock.sendlock-draft") else "early"
+            calls[phase] += 1
+            if calls[phase] == order.get(phase):
                 signal.raise_signal(order["signal"])
             return function(*args, **kwargs)
 
@@ -38,7 +39,7 @@ def be_the_victim(order, report):
     for name in WATCHED:
         setattr(os, name, watch(getattr(os, name)))
     status = main(["lock", "--quiet"])
-    write(report, b"%d" % calls)
+    write(report, json.dumps(calls).encode())
     os._exit(status)
 
 
@@ -53,7 +54,7 @@ def carry_out(order):
         os.kill(child, order["signal"])
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     with open(answer, "rb") as calls:
-        return {"status": status, "calls": int(calls.read() or 0), "seconds": time.monotonic() - started}
+        return {"status": status, "seconds": time.monotonic() - started, **json.loads(calls.read() or "{}")}
 
 
 if __name__ == "__main__":

@@ -65,9 +65,9 @@ def strike(project):
 @needs_fork
 def test_fifty_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_right(relock, strike):
     whole, chance = strike(relock.copy()), random.Random(1)
-    # The locks are replaced within the last calls, so none of those is left to chance.
-    last = range(whole["calls"] - 25, whole["calls"])
-    moments = [{"call": call} for call in (*last, *chance.sample(range(1, last[0]), 25))]
+    # The locks are replaced within the first late calls, so none of those is left to chance.
+    moments = [{"late": call} for call in range(1, 17)]
+    moments += [{"early": call} for call in chance.sample(range(1, whole["early"] * 3 // 4), 50 - len(moments))]
     moments += [{"seconds": chance.uniform(0, whole["seconds"])} for _ in range(10)]
     outcomes = set()
     for moment in moments:
@@ -83,12 +83,12 @@ def test_fifty_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_righ
 
 @needs_fork
 def test_an_interrupt_leaves_both_locks_old_or_both_new_and_no_draft(relock, strike):
-    calls = strike(relock.copy())["calls"]
+    early = strike(relock.copy())["early"]
     outcomes = []
-    for call in (calls // 4, calls // 2, *range(calls - 25, calls - 8)):
+    for moment in ({"early": early // 4}, {"early": early // 2}, *({"late": call} for call in range(1, 13))):
         victim = relock.copy()
 
-        assert strike(victim, signal=signal.SIGINT, call=call)["status"] == 130
+        assert strike(victim, signal=signal.SIGINT, **moment)["status"] == 130
         assert not list(victim.root.rglob("*sendlock-draft"))
         outcomes.append([relock.old, relock.new].index(locks_of(victim)))
     assert set(outcomes) == {0, 1}
