@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from resolver.checks.cached import check_cache
+from resolver.installing.trials import check_trials
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.rendering import LACKING_BYTES, no_entry
 from resolver.pipeline.run import Run
@@ -45,7 +46,7 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             run.resolve()
             resources += len(run.pins.resources)
             if isinstance(run, AgentsRun):
-                problems += [*check_cache(run), *_check_coverage(run, strict=strict)]
+                problems += [*check_cache(run), *_check_coverage(run, strict=strict), *check_trials(run, project)]
                 built_in = run.roster.built_in
                 harnesses = (variant.harness for agent in run.agents.values() for variant in agent.variants)
                 images.update(harness.values["image"].value for harness in harnesses if "image" in harness.values)
