@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from lockfiles.model import FORGES
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.compose import compose
 from resolver.manifest.conditions import overlay_matcher
 from resolver.manifest.config import Config
-from resolver.manifest.harness import FORGES, Layer, Overlay, SkillEntry
+from resolver.manifest.harness import Layer, Overlay, SkillEntry
 from resolver.pipeline.running import platforms_in, platforms_named
 from resolver.problems import Position, SendlockError
 

@@ -15,7 +15,8 @@ def summarise(report: LockReport, console: Console, *, when_unchanged: str = "Up
     console.explain(*(f"resolved {name}: {reason}" for name, reason in report.redone.items()))
     shown = report.changes if console.verbose else report.changes[:_MOST_CHANGES_SHOWN]
     for change in shown:
-        sizes = [f"{sign}{len(found)}" for sign, found in (("+", change.added), ("-", change.removed)) if found]
+        new, old = ({resource.url for resource in found} for found in (change.added, change.removed))
+        sizes = [f"{sign}{len(urls)}" for sign, urls in (("+", new - old), ("~", new & old), ("-", old - new)) if urls]
         console.say(f"{change.action:<8}{change.section.title}" + (f" ({' '.join(sizes)})" if sizes else ""))
         console.explain(*(f"  {line}" for line in (change.details() if console.verbose else ())))
     if len(shown) < len(report.changes):

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from lockfiles.digests import file_digest
+from lockfiles.model import FORGES
 from resolver.installing.packages import Package
 from resolver.installing.places import Place, Scope
 from resolver.installing.survey import survey
 from resolver.installing.units import units_for
-from resolver.manifest.harness import FORGES
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.staging import StagedSkill, stage_skills

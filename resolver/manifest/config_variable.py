@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from lockfiles.model import FORGES
 from resolver.manifest.config import Config, Registration
 from resolver.manifest.fields import Field
-from resolver.manifest.harness import FORGES
 from resolver.problems import Position
 
 _DEFAULT_ROLES = ("triage", "coder", "review", "fix", "retro", "prioritize")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from lockfiles.model import FORGES as FORGES
 from resolver.manifest.fields import UnknownKey
 from resolver.problems import Position
 

@@ -22,7 +22,7 @@ _FORMS = {
     "model": (MODEL, "letters, digits and `_.@-`, with single `/` between parts"),
     "effort": ("|".join(EFFORTS), f"one of {', '.join(EFFORTS)}"),
     "validation_loop.feedback_mode": ("none|append", "none or append"),
-    "timeout_minutes": (r"\d+", "a number that is not negative"),
+    "timeout_minutes": (r"\d{1,9}", "a number that is not negative, of at most 9 digits"),
     "sandbox_timeout_seconds": (r"[3-9]\d|[1-5]\d\d|600", "a number from 30 to 600"),
 }
 _SECURITY_CHOICES = {

@@ -29,18 +29,24 @@ def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem
         if named := tuple(f"{ref} of {home}" for home, ref, commit in places if not _abbreviates(ref, commit)):
             message = "could not check that the locked commits belong to these branches and tags: we are offline"
             hint = "run it without --offline, or name commits in place of them"
-            yield Problem("unproved", message, at, hint, "warning" if origins.bundles else "error", details=named)
+            yield Problem(
+                "unproved", message, at, hint, "warning" if _has_stand_in(origins) else "error", details=named
+            )
         return
     questions = [(place, partial(_belongs, commit, ref)) for (_, ref, commit), place in places.items()]
     for (repository, ref, commit), answer in zip(places, origins.ask_all(questions, run.allowed), strict=True):
         if isinstance(answer, Problem):
             problem = answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
-            is_expected = origins.bundles and answer.code == "network"
+            is_expected = answer.code == "network" and _has_stand_in(origins)
             yield problem._replace(code="unproved", severity="warning") if is_expected else problem
         elif not answer:
             message = f"the locked commit {commit} is not in the history of {ref} in {repository}"
             hint = f"find out who changed the lock, or rewrote {ref}; `sendlock lock --update` takes the origin's word"
             yield Problem("lock-mismatch", message, at, hint)
+
+
+def _has_stand_in(origins: Origins) -> bool:
+    return origins.bundles is not None and origins.bundles.has_bundle()
 
 
 def _belongs(commit: str, ref: str, remote: "Remote") -> bool:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from lockfiles.model import FORGES
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.compose import applied_blocks, compose, merge
 from resolver.graph.direct import direct_uses
 from resolver.graph.variants import forges_of
 from resolver.manifest.conditions import overlay_matcher
 from resolver.manifest.config import Config
-from resolver.manifest.harness import FORGES, Block, Layer, Overlay
+from resolver.manifest.harness import Block, Layer, Overlay
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding, open_runs

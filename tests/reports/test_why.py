@@ -93,7 +93,7 @@ def test_an_agent_is_not_given_the_edges_of_another(project):
 
 @given(st.sets(st.tuples(st.integers(0, 6), st.integers(1, 7)).filter(lambda edge: edge[0] < edge[1]), min_size=8))
 def test_the_chains_are_exactly_the_paths(project, edges):
-    dag = nx.DiGraph([("0", "1"), *((str(a), str(b)) for a, b in sorted(edges))])
+    dag = nx.from_edgelist([("0", "1"), *((str(a), str(b)) for a, b in sorted(edges))], nx.DiGraph)
     reached = nx.descendants(dag, "0")
     target = max(reached)
     write_lock(project, agent("a", list(dag["0"]), {node: list(dag[node]) for node in reached}))

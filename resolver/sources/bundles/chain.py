@@ -54,6 +54,9 @@ class Chain:
             wanted.otherwise()
         return True
 
+    def has_bundle(self) -> bool:
+        return any(not source.has_failed for source in self._opened())
+
     def proofs(self, commit: str) -> Iterator[Objects]:
         """What each source has of a commit."""
         for source in self._opened():

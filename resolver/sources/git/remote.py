@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 MAX_REFS_BYTES = 32 << 20
 
+_SMALL_TREES_BYTES = 8 << 10  # About 200 files.
 _HANDSHAKE = "/info/refs?service=git-upload-pack"
 
 
@@ -37,6 +38,8 @@ class Remote:
         self._may_move_to = may_move_to
         self._guard = threading.RLock()
         self._known: dict[str, object] = {}
+        self._is_small = False
+        self._eager = threading.Lock()
 
     def _once(self, key: str, ask: Callable[[], T]) -> T:
         with self._guard:
@@ -69,7 +72,20 @@ class Remote:
         raise error("unknown-ref", f'{self.repository} has no branch, tag or commit "{ref}"', hint=hint)
 
     def trees(self, commit: str) -> Objects:
-        """A commit and its trees. A server that cannot filter sends the files too."""
+        """A commit and its trees, perhaps with files. A server that cannot filter sends them all."""
+        # A chain of pins visits one commit after another. In a small repository, taking the small files unasked
+        # saves a round trip for each. Requests that travel together have no such wait, and would only grow.
+        if self._is_small and self._eager.acquire(blocking=False):
+            try:
+                with suppress(SendlockError):
+                    return self._fetch([commit], shallow="deepen 1", filter="filter blob:limit=16k")
+            finally:
+                self._eager.release()
+        objects = self._bare_trees(commit)
+        self._is_small = sum(len(found.data) for found in objects.values()) < _SMALL_TREES_BYTES
+        return objects
+
+    def _bare_trees(self, commit: str) -> Objects:
         try:
             return self._fetch([commit], shallow="deepen 1", filter="filter blob:none")
         except SendlockError as refusal:
