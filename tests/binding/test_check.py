@@ -141,6 +141,7 @@ def test_a_commit_from_elsewhere_cannot_pose_as_a_branch_or_tag(world, project, 
     (problem,) = failed_check(project).json["problems"]
     assert problem["code"] == "lock-mismatch" and f"{fork.id} is not in the history of {ref}" in problem["message"]
     assert codes(failed_check(project, "--offline")) == {"unproved"}
+    assert "unproved" in codes(failed_check(project, "--offline", "--cache-from", "no-such.tar"))
 
 
 def test_a_short_commit_id_passes(world, project):

@@ -34,8 +34,11 @@ def test_a_fresh_clone_needs_no_origin(both, forge, place):
         assert set(codes(clone.run(*command, "--cache-from", place, "--json"))) <= {"unproved"}
         assert clone.snapshot() == expected[command].snapshot()
     clones["fetch",].run("verify")
-    checked = clones["lock", "--check"].run("lock", "--check", "--offline", "--cache-from", place, "--json")
-    assert codes(checked) == ["unproved"]
+    checked = clones["lock", "--check"].run(
+        "lock", "--check", "--offline", "--cache-from", place, "--json", expect=None
+    )
+    assert "unproved" in codes(checked)
+    assert checked.json["ok"] != place.startswith("oci://")
 
 
 def test_the_same_locks_give_the_same_bytes(both, kit, tmp_path):

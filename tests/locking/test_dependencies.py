@@ -170,3 +170,28 @@ def test_sloppy_frontmatter_locks_with_a_warning_unless_it_may_hide_a_dependency
 )
 def test_identity_is_the_declared_name_if_fullsend_would_accept_it(text, identity):
     assert parse_frontmatter(text.encode(), "SKILL.md").identity("folder") == identity
+
+
+@pytest.mark.parametrize(("unrelated_files", "fetches"), [(0, 5), (400, 8)])
+def test_a_chain_of_commits_costs_one_request_each_if_the_repository_is_small(forge, project, unrelated_files, fetches):
+    forge.repo("acme/kit").commit({f"docs/{number}.md": f"{number}\n" for number in range(unrelated_files)})
+    pins = []
+    for name in "abcd":
+        pins = [publish(forge, name, dependencies=pins)]
+    add_agent(project, skills=pins)
+
+    project.run("lock")
+
+    assert len(resources(project)) == 4
+    assert sum(request.kind == "fetch" for request in forge.requests) == fetches
+
+
+def test_the_summary_tells_a_moved_resource_from_a_new_one(forge, project):
+    kit = forge.repo("acme/kit")
+    first = kit.commit({f"skills/{name}/SKILL.md": skill(name) for name in "abc"})
+    add_agent(project, skills=[first.pin(f"skills/{name}", "main") for name in "ab"])
+    project.run("lock")
+    second = kit.commit({"skills/a/notes.md": "More.\n"})
+    add_agent(project, skills=[second.pin(f"skills/{name}", "main") for name in "ac"])
+
+    assert project.run("lock", "--update").stdout.splitlines()[0] == "updated agent a (+1 ~1 -1)"
