@@ -111,7 +111,7 @@ def many_repos(project: Project, options: Options) -> Workload:
     )
 
 
-SHAPES = (fleet10, deep_chain, wide_skill, huge_repo, many_repos)
+SHAPES = (deep_chain, wide_skill, huge_repo, many_repos)
 
 
 def register(project: Project, harnesses: Mapping[str, str], owner: str = "acme") -> tuple[str, ...]:

@@ -23,8 +23,8 @@ def fullsend_one_harness_edited(bench: Bench) -> Command:
     return bench.fullsend_lock(edit_one_harness(bench, bench.locked(bench.fullsend_lock)))
 
 
-@case("cold lock", *SHAPES, versus=[shallow_git_fetch])
-@case("cold lock", stock, fleet, versus=[fullsend_cold_lock, shallow_git_fetch])
+@case("cold lock", fleet10, versus=[shallow_git_fetch])
+@case("cold lock", stock, fleet, *SHAPES, versus=[fullsend_cold_lock, shallow_git_fetch])
 def cold_lock(bench: Bench) -> Command:
     return bench.lock(bench.fresh())
 

@@ -27,7 +27,8 @@ class LintReport(NamedTuple):
     """Each once, the user's own first, by file and line."""
     agents: int = 0
     skills: int = 0
-    """How many skills and subagents `sendlock.yaml` brings in."""
+    subagents: int = 0
+    """These two count what `sendlock.yaml` brings in, dependencies included."""
     strict: bool = False
     entry_points: Mapping[str, Position] = {}
     """For each upstream file with a finding, the line of the user's that brings it in."""

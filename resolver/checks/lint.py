@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from resolver.checks.agents import AgentsLinter
 from resolver.checks.findings import Finding, LintReport, is_upstream
+from resolver.checks.skillset import check_skillset
 from resolver.manifest.value_rules import INVALID_VALUE
 from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.running import checked_forge, configured_forge, runnable
+from resolver.pipeline.skills import SkillsRun
 from resolver.pipeline.stages import holding, open_runs
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project
@@ -47,8 +49,8 @@ def lint(
     entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
     agents = sum(len(runnable(run)) for run in runs if isinstance(run, AgentsRun))
-    skills = sum(len(getattr(run, "skills", ())) for run in runs)
-    return LintReport(tuple(findings), agents, skills, strict, entry_points)
+    kinds = [item.is_skill for run in runs if isinstance(run, SkillsRun) for item in run.skills]
+    return LintReport(tuple(findings), agents, kinds.count(True), kinds.count(False), strict, entry_points)
 
 
 def findings_of(run: Run) -> Problems:
@@ -75,9 +77,6 @@ def _parts(project: Project) -> list[Project]:
 def _checks(run: Run) -> Iterable[Problem]:
     if isinstance(run, AgentsRun):
         return AgentsLinter(run).check()
-    from resolver.checks.skillset import check_skillset
-    from resolver.pipeline.skills import SkillsRun
-
     assert isinstance(run, SkillsRun)
     return check_skillset(run)
 
@@ -92,8 +91,9 @@ def _order(problem: Problem) -> tuple[bool, Position]:
 
 def _references(run: Run) -> list[tuple[str, Position]]:
     """Each remote resource, with a field that names it."""
-    if not isinstance(run, AgentsRun):
-        return [(skill.url, skill.at) for skill in getattr(run, "skills", {}).values()]
+    if isinstance(run, SkillsRun):
+        return [(skill.url, skill.at) for skill in run.skills.values()]
+    assert isinstance(run, AgentsRun)
     links = [link.use for agent in run.agents.values() for link in agent.chain if link.use]
     return [(use.want.url, use.at) for use in (*links, *(use for agent in run.agents.values() for use in agent.uses()))]
 

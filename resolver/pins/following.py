@@ -14,7 +14,8 @@ from resolver.sources.git.lineage import Lineage
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
-    from resolver.sources.git.remote import Refs, Remote
+    from resolver.sources.git.protocol import Refs
+    from resolver.sources.git.remote import Remote
 
 
 class Standing(NamedTuple):

@@ -19,7 +19,7 @@ from resolver.reports.addresses import address_of
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
-    from resolver.sources.git.remote import Refs
+    from resolver.sources.git.protocol import Refs
 
 _Identity = tuple[str, str]
 _NOTHING = Used("", {})

@@ -28,7 +28,7 @@ from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED, UPDATED, Trust
 
 if TYPE_CHECKING:
-    from resolver.sources.git.remote import Refs
+    from resolver.sources.git.protocol import Refs
 
 
 class SkillsPlan:

@@ -16,8 +16,7 @@ from resolver.sources.addresses import hosts_named_by_user, is_loopback, public_
 from resolver.sources.buffers import Buffers
 from resolver.sources.deadlines import TimedSocket, time_limit
 from resolver.sources.proxies import Proxies
-from resolver.sources.responses import Transient as Transient
-from resolver.sources.responses import decoded, retry_after
+from resolver.sources.responses import Transient, decoded, retry_after
 
 T = TypeVar("T")
 

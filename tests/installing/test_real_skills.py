@@ -13,7 +13,7 @@ CLONES = os.environ.get("SENDLOCK_TEST_CLONES")
 @pytest.mark.skipif(not CLONES, reason="set SENDLOCK_TEST_CLONES")
 @pytest.mark.parametrize("name", ["anthropics/skills", "obra/superpowers"])
 def test_every_skill_installs_byte_for_byte_and_verify_catches_changes(project, forge, name):
-    repo = forge.repo(name, clone=Path(CLONES, name.replace("/", "+"), "repo"))
+    repo = forge.repo(name, clone=Path(CLONES, name))
     commit = repo.at("HEAD")
     rows = repo.read("ls-tree", "-r", "-z", commit.id, "skills").decode().split("\0")[:-1]
     modes = {row.split("\t")[1]: row.split()[0] for row in rows}

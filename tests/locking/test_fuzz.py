@@ -16,7 +16,7 @@ from resolver.manifest.urls import is_url, locate
 from resolver.sources.git import protocol
 from resolver.sources.git.attributes import Attributes
 from resolver.sources.git.objects import GitObject, by_id, dump_proof, load_proof
-from resolver.sources.http import Transient
+from resolver.sources.responses import Transient
 
 from . import packs
 from .helpers import WRONG_PIN

@@ -59,6 +59,11 @@ def test_a_star_is_every_skill_or_subagent_in_a_folder(skills, commit):
     }
 
 
+def test_lint_counts_skills_and_subagents_apart(skills, commit):
+    skills.list("acme/kit/skills/b@^1", subagents=["acme/kit/agents/critic.md@^1"])
+    assert skills.run("lint").stdout == "Checked 2 skills and 1 subagent: 0 errors, 0 warnings.\n"
+
+
 def test_a_star_gains_a_new_skill_only_on_update(skills, commit):
     skills.lock("acme/kit/skills/*")
     commit.repo.commit({"skills/c/SKILL.md": skill("c")})

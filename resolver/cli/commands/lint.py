@@ -24,7 +24,8 @@ def run(args: Namespace, console: Console) -> int:
     project = project_of(args, console)
     report = resolver.lint(project, args.names, forge=args.forge, strict=args.strict, ignore=args.ignore)
     errors, warnings = report.total("error"), report.total("warning")
-    console.data({"agents": report.agents, "skills": report.skills, "errors": errors, "warnings": warnings})
+    console.data({"agents": report.agents, "skills": report.skills, "subagents": report.subagents})
+    console.data({"errors": errors, "warnings": warnings})
     if args.format == "github" and not console.as_json:
         from resolver.cli.annotations import annotations
         from resolver.outputs.reading import checkout_of
@@ -34,6 +35,7 @@ def run(args: Namespace, console: Console) -> int:
         console.report(report.problems if console.as_json or console.verbose else _folded(report.problems))
     checked = [count(report.agents, "agent")] * bool(project.fullsend_dir)
     checked += [count(report.skills, "skill")] * bool(project.skills_dir)
+    checked += [count(report.subagents, "subagent")] * bool(report.subagents)
     upstream = sum(finding.is_upstream and finding.severity == "warning" for finding in report.problems)
     theirs = f" ({upstream} upstream's; `--ignore upstream` hides those)" if upstream else ""
     console.say(f"Checked {' and '.join(checked)}: {count(errors, 'error')}, {count(warnings, 'warning')}{theirs}.")

@@ -11,8 +11,9 @@ from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged
 from resolver.sources.bundles.manifests import MANIFEST_TYPE, MAX_MANIFEST_BYTES, Artifact
 from resolver.sources.bundles.references import Reference
 from resolver.sources.bundles.session import Session, with_query
-from resolver.sources.http import Reply, Transient
+from resolver.sources.http import Reply
 from resolver.sources.network import Network
+from resolver.sources.responses import Transient
 from resolver.sources.workers import in_parallel
 
 _UPLOAD_ATTEMPTS = 3

@@ -12,7 +12,7 @@ from resolver.problems import SendlockError, error
 from resolver.sources.credentials import authorizations
 from resolver.sources.git import protocol
 from resolver.sources.git.objects import Objects
-from resolver.sources.git.protocol import Refs as Refs
+from resolver.sources.git.protocol import Refs
 from resolver.sources.http import Http, Reply
 
 T = TypeVar("T")
