@@ -1,4 +1,4 @@
-"""Seeded projects that use only what fullsend of August 2026 understands. About one in five has a mistake."""
+"""Seeded projects that use only what fullsend of August 2026 understands. Some have a mistake."""
 
 import random
 from collections.abc import Callable

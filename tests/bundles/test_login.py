@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -15,11 +14,9 @@ from .samples import codes, require
 
 RIGHT = {"auth": base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
 WRONG = {"username": USER, "password": "expired-secret"}
-HELPER = f"""#!{sys.executable} -IS
-import sys
-if sys.argv[1:] != ["get"] or sys.stdin.read() != "HOST":
-    sys.exit(print("credentials not found in native keychain") or 1)
-print({json.dumps({"Username": USER, "Secret": PASSWORD})!r})
+HELPER = f"""#!/bin/sh
+[ "$* $(cat)" = "get HOST" ] || {{ echo "credentials not found in native keychain"; exit 1; }}
+echo '{json.dumps({"Username": USER, "Secret": PASSWORD})}'
 """
 
 

@@ -2,7 +2,7 @@ import json
 
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from packageurl import PackageURL
 
@@ -97,6 +97,7 @@ def test_offline_without_the_bytes_points_to_the_way_that_works(project, kit):
 
 
 @given(st.text(' "<>[]{}|^`%#?&é\\/a1', max_size=12))
+@example(" ")
 def test_any_url_gives_a_valid_document(project, tail):
     write_lock(project, one_file("a", "policy", url := f"https://example.test/{tail}"))
 
