@@ -55,7 +55,14 @@ class Field:
         found = (
             repr(self.node.text) if isinstance(self.node, nodes.Scalar) else "a list" if self.is_list else "a mapping"
         )
-        return error("wrong-type", f"expected {expected}, found {found}", self.at, hint=f"write {expected} here")
+        return error(
+            "wrong-type", f"expected {expected}, found {found}", self.at, hint=self.hint(f"write {expected} here")
+        )
+
+    def hint(self, usual: str) -> str:
+        """A non-breaking space after a colon looks right, but turns a mapping into text."""
+        is_pasted = isinstance(self.node, nodes.Scalar) and ":\xa0" in self.node.text
+        return "write a space in place of the non-breaking space after the colon" if is_pasted else usual
 
     def text(self) -> str:
         if self.node is None:

@@ -77,7 +77,8 @@ def read_skill_entry(field: Field, origin: Origin) -> SkillEntry:
     files.at = field.at
     if not files.is_mapping:
         message = f'the value of "{source}" must be a map of file overrides'
-        raise error("invalid-skill-entry", message, field.at, hint="list the files below it, or drop the colon")
+        hint = files.hint("list the files below it, or drop the colon")
+        raise error("invalid-skill-entry", message, field.at, hint=hint)
     overrides = {}
     for key, value in sorted(files.mapping(repeats=True).items()):
         value.at = value.at._replace(field=f"{field.at.field}.overrides[{key}]")

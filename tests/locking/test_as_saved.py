@@ -87,7 +87,12 @@ def test_a_checkout_turned_to_crlf_passes_the_check_and_is_not_rewritten(locked)
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("skills:\n\t- a\n", "tab on line 2"), ("a: b\nrole:\xa0c\nd: e\n", "non-breaking space on line 2")],
+    [
+        ("skills:\n\t- a\n", "tab on line 2"),
+        ("a: b\nrole:\xa0c\nd: e\n", "non-breaking space on line 2"),
+        ("role:\xa0c\n", "non-breaking space after the colon"),
+        ("skills:\n- s:\n    a.md:\xa0b.md\n", "non-breaking space after the colon"),
+    ],
 )
 def test_white_space_that_yaml_forbids_is_named(project, text, cause):
     project.write({"harness/a.yaml": text})
