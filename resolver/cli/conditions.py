@@ -10,7 +10,7 @@ MAX_EVENT_DEPTH = 64
 
 
 def add_conditions(parser: ArgumentParser) -> None:
-    parser.add_argument("--forge", metavar="P", help="github, gitlab or jira; default: forge: in config.yaml")
+    parser.add_argument("--forge", metavar="P", help="github, gitlab or jira; default: the lock's, else the config's")
     parser.add_argument("--event", metavar="FILE", help="the JSON object that overlays see as `event`; default: {}")
 
 

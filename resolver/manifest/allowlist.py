@@ -32,9 +32,14 @@ def prefix_for(url: str) -> str:
 
 class AllowList:
     def __init__(
-        self, entries: Iterable[str], *, fix: str = "add {} to allowed_remote_resources in config.yaml"
+        self,
+        entries: Iterable[str],
+        *,
+        refusal: str = "is not in allowed_remote_resources",
+        fix: str = "add {} to allowed_remote_resources in config.yaml",
     ) -> None:
         self.prefixes = tuple(prefix for entry in entries if (prefix := normalise(entry)))
+        self._refusal = refusal
         self._fix = fix
 
     def allows(self, url: str) -> bool:
@@ -45,4 +50,4 @@ class AllowList:
         if not self.allows(url):
             normal = normalise(url)
             hint = self._fix.format(prefix_for(normal)) if normal else "write the URL without `..`, backslashes or %25"
-            raise error("not-allowed", f'URL "{url}" is not in allowed_remote_resources', at, hint=hint)
+            raise error("not-allowed", f'URL "{url}" {self._refusal}', at, hint=hint)

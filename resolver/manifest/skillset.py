@@ -35,7 +35,8 @@ class SkillSet(NamedTuple):
 
     def allowed(self) -> AllowList:
         """The owners of the repositories that the manifest names, and those that it allows besides."""
-        return AllowList(self._prefixes(), fix="if you trust it, add {} to `allow:` in sendlock.yaml")
+        refusal = "is from an owner that the manifest neither names nor allows"
+        return AllowList(self._prefixes(), refusal=refusal, fix="if you trust it, add {} to `allow:` in sendlock.yaml")
 
     def _prefixes(self) -> Iterator[str]:
         places = filter(None, (entry.source.location for entry in self.entries))

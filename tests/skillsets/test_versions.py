@@ -146,6 +146,7 @@ def test_a_dependency_needs_an_owner_that_the_manifest_names_or_allows(skills, r
     release("a", "v1.0.0", source("b", "^1", owner="other"))
     skills.list(source("a", "^1"))
     [problem] = skills.errors()
+    assert problem["message"].endswith("is from an owner that the manifest neither names nor allows")
     assert "`allow:`" in problem["hint"]
     assert not [request for request in forge.requests if "/other/" in request.path]
 
