@@ -60,6 +60,11 @@ class Section(NamedTuple):
     scope: Scope = Scope()
 
     @property
+    def source_url(self) -> str:
+        """Of the resource that `source` itself names. Empty for a local one."""
+        return dict(self.needs).get("source", "")
+
+    @property
     def title(self) -> str:
         return f"{self.group.removesuffix('s')} {self.name}"
 

@@ -40,11 +40,12 @@ class Modification(NamedTuple):
 def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator[Modification]:
     """Both start with their strongest layer. A change counts on whichever platform or overlay it applies."""
     theirs = [block for layer in default for block in layer.blocks()]
+    their_values = list(map(_values, theirs))
     settled: set[str] = set()
     for layer in ours:
         for block in layer.blocks():
             for field, setting in _values(block).items():
-                inherited = [values[field] for values in map(_values, theirs) if field in values]
+                inherited = [values[field] for values in their_values if field in values]
                 if field not in settled and not _restates(field, setting, inherited):
                     yield Modification(field, *_verdict(field, setting, inherited), setting.at)
             yield from _additions(block, theirs)

@@ -5,6 +5,7 @@ hashes to that digest, so a forged receipt proves nothing.
 """
 
 import os
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -99,8 +100,8 @@ class _Audit:
             hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
             yield Problem("installed-differs", message, Position(label), hint, details=details)
 
-    def _unit(self, recipe: Recipe, contents: Mapping[str, Content]) -> Unit:
-        return unit_of(pack(recipe, self._run.workspace, {**self._run.contents, **contents}), self._place.form)
+    def _unit(self, recipe: Recipe, contents: dict[str, Content]) -> Unit:
+        return unit_of(pack(recipe, self._run.workspace, ChainMap(contents, self._run.contents)), self._place.form)
 
     def _proved(self, skill: Skill, name: str, found: Mapping[str, Mark]) -> Content | None:
         """The locked content: a subagent's bytes, or a skill's digests without them."""

@@ -38,7 +38,7 @@ class AllowList:
         refusal: str = "is not in allowed_remote_resources",
         fix: str = "add {} to allowed_remote_resources in config.yaml",
     ) -> None:
-        self.prefixes = tuple(prefix for entry in entries if (prefix := normalise(entry)))
+        self.prefixes = tuple(dict.fromkeys(filter(None, map(normalise, entries))))
         self._refusal = refusal
         self._fix = fix
 

@@ -57,13 +57,13 @@ class SkillReport:
 
     def root(self, site: Site) -> Resource | None:
         """What the entry itself names, or for a folder of skills the first of them."""
-        return next((r for s in self.sections(site) for r in s.resources if ("source", r.url) in s.needs), None)
+        return next((r for s in self.sections(site) for r in s.resources if r.url == s.source_url), None)
 
     def mark(self, sections: Iterable[Section], status: Status, target: Revision = Revision()) -> None:  # noqa: B008
         """Say why these stay. With a `target`, that holds for the entries themselves and not for what they need."""
         for section in sections:
             for resource, _ in located([section]):
-                if not target.commit or ("source", resource.url) in section.needs:
+                if not target.commit or resource.url == section.source_url:
                     self._marks[address_of(resource).identity] = status, target
 
     def pins(self, entries: Sequence[Site], after: Lock) -> Iterator[PinStatus]:

@@ -135,7 +135,7 @@ class SkillCatalog:
 
     def _locked_members(self, pattern: Source) -> list[str] | Problem:
         written = self._entries[pattern.item].written if pattern.item in self._entries else None
-        urls = (dict(section.needs).get("source", "") for section in self._lock.sections if section.source == written)
+        urls = (section.source_url for section in self._lock.sections if section.source == written)
         paths = [place.path for url in urls if (place := locate(url))]
         return [
             path for path in paths if posixpath.dirname(path) == posixpath.dirname(pattern.item.path)

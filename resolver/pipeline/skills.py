@@ -102,7 +102,7 @@ class SkillsRun(Run):
         for entry in self.manifest.entries:
             sections = by_source.get(entry.written, [])
             if entry.source.item.is_pattern and not any(section in self._moving for section in sections):
-                places = (locate(dict(section.needs).get("source", "")) for section in sections)
+                places = (locate(section.source_url) for section in sections)
                 refs[entry.source.item] = {place.ref for place in places if place}
             elif not sections and not entry.source.version:
                 # A version that the user has just deleted must not linger.
@@ -148,8 +148,11 @@ class SkillsRun(Run):
             return declared
         if not item.repository:
             return item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/")).folder_name
-        recorded = () if self.origins else (s.name for s in self.before.sections if ("source", url) in s.needs)
-        return next(iter(recorded), item.folder_name)
+        return item.folder_name if self.origins else self._locked_names.get(url, item.folder_name)
+
+    @cached_property
+    def _locked_names(self) -> dict[str, str]:
+        return {section.source_url: section.name for section in reversed(self.before.sections)}
 
     def _name_clashes(self) -> Iterator[Problem]:
         named: dict[tuple[bool, str], list[Skill]] = {}

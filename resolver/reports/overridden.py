@@ -54,7 +54,7 @@ def _of_skills(run: Run, sections: Collection[Section]) -> Iterator[Override]:
 
     overrides = {entry.written: entry.overrides for entry in load_skillset(run.workspace).entries}
     for section in sections:
-        if url := dict(section.needs).get("source"):
+        if url := section.source_url:
             for file, own in overrides.get(section.source, {}).items():
                 yield Override(section.title, url, file, own.value, own.at)
 
