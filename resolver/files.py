@@ -1,9 +1,10 @@
 """Reading and writing local files so that a failed or killed command loses nothing."""
 
 import os
+import re
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -147,3 +148,12 @@ def shown(path: str) -> str:
     """A path as the user would type it: relative if it lies under the working directory."""
     here = os.path.join(os.getcwd(), "")
     return (os.path.join(path, "").removeprefix(here).rstrip(os.sep) or ".").replace(os.sep, "/")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
+def folders_of(paths: Iterable[str]) -> list[str]:
+    """Every folder that these relative paths pass through, parents first."""
+    return sorted({path[: slash.start()] for path in paths for slash in re.finditer("/", path)})

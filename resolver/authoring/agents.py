@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from resolver.authoring.entries import AgentChange, AgentEntry, require_config
-from resolver.manifest.config_rules import check_agents, check_sources
+from resolver.manifest.config_rules import check_registrations
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, error
 from resolver.project import Project
@@ -21,7 +21,7 @@ class AgentList(NamedTuple):
 def agent_list(project: Project) -> AgentList:
     """The config's entries, disabled ones too. No harness is opened."""
     config = require_config(Workspace(project.require_fullsend_dir()))
-    warnings = (problem._replace(severity="warning") for problem in (*check_agents(config), *check_sources(config)))
+    warnings = (problem._replace(severity="warning") for problem in check_registrations(config))
     return AgentList(tuple(map(AgentEntry.of, config.agents)), tuple(warnings))
 
 

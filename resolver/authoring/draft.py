@@ -8,12 +8,12 @@ from resolver.authoring.entries import require_config
 from resolver.files import remove
 from resolver.manifest.config import TOP_FILE, Config, load_config
 from resolver.manifest.config_edits import open_config
-from resolver.manifest.config_rules import check_agents, check_sources
+from resolver.manifest.config_rules import check_registrations
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.editing import commit_edits, is_locked
 from resolver.pipeline.request import LockReport
 from resolver.pipeline.stages import holding, write
-from resolver.problems import Problem, Problems
+from resolver.problems import Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
 
@@ -47,8 +47,8 @@ class Draft:
 
     def check(self) -> None:
         """Refuse to bring a mistake into the config. One that was there must not stop the command that mends it."""
-        found = _mistakes(self.drafted_config())
-        surplus = Counter(p.message for p in found) - Counter(p.message for p in _mistakes(self.config))
+        found = check_registrations(self.drafted_config())
+        surplus = Counter(p.message for p in found) - Counter(p.message for p in check_registrations(self.config))
         new = (problem for problem in found if problem.message in surplus)
         # The lines are those of a file that will never be written.
         Problems(problem._replace(severity="error", at=None) for problem in new).raise_errors()
@@ -65,12 +65,8 @@ class Draft:
 
 @contextmanager
 def drafting(project: Project) -> Iterator[Draft]:
-    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    project = project.agents_only()
     with holding(project), Origins(project) as origins:
         draft = Draft(project, origins)
         yield draft
     draft.warnings += origins.warnings
-
-
-def _mistakes(config: Config) -> list[Problem]:
-    return [*check_agents(config), *check_sources(config)]

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_file
-from resolver.manifest.skill import is_valid_identity
+from resolver.manifest.skill import MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
 from resolver.outputs.reading import File
 from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem
-
-MAX_NAME, MAX_DESCRIPTION = 64, 1024
 
 
 def check_skill(skill: StagedSkill) -> Iterator[Problem]:
@@ -36,7 +34,7 @@ def check_frontmatter(marker: File) -> Iterator[Problem]:
         message = f"the frontmatter has no {' or '.join(missing)}"
         hint = "start the file with `---`, a name:, a description: that says when to use it, and `---`"
         yield warning("incomplete-frontmatter", message, Position(marker.label, 1), hint)
-    if front.name and (len(front.name) > MAX_NAME or not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", front.name)):
+    if front.name and not is_plain_name(front.name):
         effect = "some agent tools refuse it" if is_valid_identity(front.name) else "it is ignored"
         message = (
             f'the name "{front.name}" is not {MAX_NAME} or fewer lower-case letters, digits and single `-`: {effect}'

@@ -48,8 +48,7 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             if isinstance(run, AgentsRun):
                 problems += [*check_cache(run), *_check_coverage(run, strict=strict), *check_trials(run, project)]
                 built_in = run.roster.built_in
-                harnesses = (variant.harness for agent in run.agents.values() for variant in agent.variants)
-                images.update(harness.values["image"].value for harness in harnesses if "image" in harness.values)
+                images = run.images()
             problems += _check_manifests(run)
             if not isinstance(run, AgentsRun):
                 from resolver.installing.audit import check_installed

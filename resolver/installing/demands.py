@@ -1,12 +1,9 @@
 """What a tool makes of one SKILL.md."""
 
 import codecs
-import re
 
 from resolver.installing.targets import Demand, Target
-from resolver.manifest.skill import Frontmatter, is_valid_identity
-
-MAX_DESCRIPTION = 1024
+from resolver.manifest.skill import MAX_DESCRIPTION, Frontmatter, is_plain_name, is_valid_identity
 
 _OBJECTIONS: dict[Demand, str] = {
     "no-byte-order-mark": "its SKILL.md starts with a byte-order mark",
@@ -47,7 +44,7 @@ def _meets(demand: Demand, marker: bytes, front: Frontmatter) -> bool:
         case "name":
             return bool(front.name)
         case "plain-name":
-            return re.fullmatch(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*", front.name) is not None
+            return is_plain_name(front.name)
         case "description":
             return bool(front.description)
         case "short-description":

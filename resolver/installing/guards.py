@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from resolver.files import walk
+from resolver.files import is_within, walk
 from resolver.installing.packages import Package
-from resolver.installing.places import Place, Scope, is_within, label_of
+from resolver.installing.places import Place, Scope, label_of
 from resolver.installing.targets import SHARED, TARGETS
 from resolver.outputs.reading import checkout_of
 from resolver.problems import Position, Problem

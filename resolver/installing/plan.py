@@ -8,7 +8,8 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from resolver.installing.places import Place, Scope, is_within, label_of
+from resolver.files import is_within
+from resolver.installing.places import Place, Scope, label_of
 from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit
 from resolver.problems import Position, Problem, Problems

@@ -38,6 +38,11 @@ def check_sources(config: Config) -> Problems:
     return problems
 
 
+def check_registrations(config: Config) -> list[Problem]:
+    """All that is wrong with `agents:`."""
+    return [*check_agents(config), *check_sources(config)]
+
+
 def check_agents(config: Config) -> Iterator[Problem]:
     """Warnings about names and settings, in the merged list."""
     seen: set[tuple[str, bool]] = set()

@@ -9,6 +9,8 @@ from resolver.problems import Position, Problem, SendlockError
 
 MARKERS = ("SKILL.md", "skill.md", "Skill.md")
 
+MAX_NAME, MAX_DESCRIPTION = 64, 1024
+
 _OPENING = rb"[ \t]*---[ \t\r]*\n"
 _CLOSING = rb"(?m)^[ \t]*---[ \t\r]*$\n?"
 _UNREAD_OPENING = rb"---\r+[^\s]|\xff\xfe-\x00-|\xfe\xff\x00-\x00-"
@@ -35,6 +37,11 @@ class Frontmatter(NamedTuple):
     def identity(self, folder: str) -> str:
         """What fullsend calls the skill: the declared name if it can read and accept one, else the folder's."""
         return self.name if not self.flaws and is_valid_identity(self.name) else folder
+
+
+def is_plain_name(name: str) -> bool:
+    """By the Agent Skills specification, which is stricter than `is_valid_identity`."""
+    return len(name) <= MAX_NAME and re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name) is not None
 
 
 def is_valid_identity(name: str) -> bool:

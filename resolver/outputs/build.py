@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.files import shown
+from resolver.files import is_within, shown
 from resolver.outputs.assembly import Assembly
 from resolver.outputs.build_folder import record_of, write_build
 from resolver.pipeline.request import Request
@@ -60,9 +60,9 @@ def build(
 
 
 def _require_apart(folder: str, sources: Iterable[str]) -> None:
-    out = os.path.join(os.path.realpath(folder), "")
+    out = os.path.realpath(folder)
     for source in sorted(sources):
-        real = os.path.join(os.path.realpath(source), "")
-        if out.startswith(real) or (real.startswith(out) and os.path.exists(real)):
+        real = os.path.realpath(source)
+        if is_within(out, real) or (is_within(real, out) and os.path.isdir(real)):
             message = f"the folder overlaps {shown(source)}, which builds are made from"
             raise error("not-a-build", message, Position(shown(folder)), hint="pass another --out")

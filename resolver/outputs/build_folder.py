@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from lockfiles.digests import file_digest
-from resolver.files import create, exclusive, remove, shown
+from resolver.files import create, exclusive, folders_of, remove, shown
 from resolver.outputs.assembly import RECORD
 from resolver.outputs.reading import LITTER, File
 from resolver.problems import Position, Problem, SendlockError, error
@@ -62,8 +62,7 @@ def _require_ours(folder: str) -> None:
 
 def _write_tree(root: str, files: Mapping[str, File]) -> None:
     """Modes are set outright, so that the umask has no say."""
-    folders = {path[: slash.start()] for path in files for slash in re.finditer("/", path)}
-    for path in (root, *(os.path.join(root, name) for name in sorted(folders))):
+    for path in (root, *(os.path.join(root, name) for name in folders_of(files))):
         os.mkdir(path)
         os.chmod(path, 0o755)
     for name, file in files.items():

@@ -84,6 +84,4 @@ def _proofs(origins: Origins) -> dict[str, Objects]:
 
 
 def _images(runs: Sequence[Run]) -> tuple[str, ...]:
-    agents = (agent for run in runs if isinstance(run, AgentsRun) for agent in run.agents.values())
-    images = (variant.harness.values.get("image") for agent in agents for variant in agent.variants)
-    return tuple(sorted({image.value for image in images if image}))
+    return tuple(sorted({image for run in runs if isinstance(run, AgentsRun) for image in run.images()}))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from lockfiles.digests import file_digest
 from resolver.manifest.config import BUILT_IN_AGENTS
 from resolver.manifest.fields import Field, Fields
+from resolver.manifest.skill import is_plain_name
 from resolver.outputs.reading import File
 from resolver.outputs.staging import StagedSkill
 from resolver.problems import Position, Problem, SendlockError, error
@@ -93,7 +94,7 @@ def _read(file: File, stem: str) -> _Persona:
     if name != stem:
         hint = f"write `name: {stem}`, or call the file {name}.md"
         raise _refusal(f'frontmatter name "{name}" must equal file basename "{stem}"', at, hint)
-    if len(name) > 64 or not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name):
+    if not is_plain_name(name):
         raise _refusal(
             f'the name "{name}" is not valid', at, "use lower-case words joined by `-`, 64 characters at most"
         )

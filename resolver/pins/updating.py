@@ -50,7 +50,7 @@ def agent_update(project: Project, name: str, commit: str | None = None) -> Upda
     if commit is not None and not is_commit(commit):
         hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
         raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
-    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    project = project.agents_only()
     with holding(project), Origins(project) as origins:
         agents = Agents(project.require_fullsend_dir())
         pin, rewrite = move_own_pin(origins, agents, name, commit)

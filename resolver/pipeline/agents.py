@@ -153,6 +153,11 @@ class AgentsRun(Run):
             for key in index_keys(use)
         }
 
+    def images(self) -> set[str]:
+        """The container images that the resolved agents name."""
+        harnesses = (variant.harness for agent in self.agents.values() for variant in agent.variants)
+        return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
+
     def inherited_uses(self) -> dict[Use, Agent]:
         """Each with one of the agents that have it."""
         return {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}

@@ -39,7 +39,7 @@ class Running(NamedTuple):
 @contextmanager
 def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[AgentsRun]:
     """The run of the project's `.fullsend` directory alone, not yet resolved."""
-    project = project._replace(fullsend_dir=project.require_fullsend_dir(), skills_dir=None)
+    project = project.agents_only()
     with holding(project), Origins(project) as origins:
         (run,) = open_runs(project, origins, trust, request)
         assert isinstance(run, AgentsRun)

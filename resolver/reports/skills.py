@@ -7,9 +7,8 @@ from html import escape
 from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
-from resolver.files import read_bytes, walk
+from resolver.files import is_within, read_bytes, walk
 from resolver.installing.discovery import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
-from resolver.installing.places import is_within
 from resolver.installing.targets import TARGETS, any_tool, unknown_target
 from resolver.outputs.reading import checkout_of
 from resolver.problems import SendlockError, did_you_mean, error

@@ -3,14 +3,13 @@
 import json
 import os
 import posixpath
-import re
 from collections.abc import Container, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
 from lockfiles.digests import is_digest, tree_digest
 from resolver.content import Blob, Content, check_paths
-from resolver.files import create, draft_of, read_bytes, remove, replace_all, shown
+from resolver.files import create, draft_of, folders_of, read_bytes, remove, replace_all, shown
 from resolver.graph.wants import Use
 from resolver.problems import Position, SendlockError, error
 from resolver.store import cache_metadata
@@ -151,7 +150,7 @@ class FullsendCache:
         """The metadata appears last and whole, so a killed run leaves a miss and never a wrong entry."""
         folder, files = self._folder_of(content.digest), _layout(content)
         _make_empty(folder)
-        for parent in sorted({path[: slash.start()] for path in files for slash in re.finditer("/", path)}):
+        for parent in folders_of(files):
             os.mkdir(f"{folder}/{parent}", 0o700)
         for path, data in files.items():
             create(f"{folder}/{path}", data, 0o600)
