@@ -75,7 +75,7 @@ class Lock(NamedTuple):
     sections: tuple[Section, ...] = ()
 
     @classmethod
-    def of(cls, sections: Iterable[Section]) -> "Lock":
+    def of(cls, sections: Iterable[Section]) -> Lock:
         """Sort `sections`, leaving out those that have neither anything remote nor a forge to record."""
         kept = (section for section in sections if section.resources or section.scope.forge != "all")
         return cls(tuple(sorted(kept, key=lambda section: section[:2])))

@@ -108,7 +108,7 @@ def _parse_own_layout(text: str) -> Table | None:
             if key in owner or "resources" in parse(body):
                 return None
             owner[key] = dict(parse(body))
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         return None
     return document
 

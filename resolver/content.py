@@ -23,7 +23,7 @@ class Blob(NamedTuple):
     data: bytes
 
     @classmethod
-    def of(cls, data: bytes) -> "Blob":
+    def of(cls, data: bytes) -> Blob:
         return cls(file_digest(data), data)
 
 
@@ -39,11 +39,11 @@ class Content(NamedTuple):
     executable: tuple[str, ...] = ()
 
     @classmethod
-    def of_file(cls, data: bytes) -> "Content":
+    def of_file(cls, data: bytes) -> Content:
         return cls(file_digest(data), data, {})
 
     @classmethod
-    def of_tree(cls, files: Mapping[str, Blob]) -> "Content":
+    def of_tree(cls, files: Mapping[str, Blob]) -> Content:
         text = listing({path: blob.digest for path, blob in files.items()})
         return cls(file_digest(text), text, dict(sorted(files.items())))
 

@@ -58,7 +58,7 @@ def remove(path: str) -> None:
     """Delete a file, a link or a whole folder, if it is there."""
     try:
         is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return
     if is_folder:
         import shutil

@@ -38,7 +38,7 @@ class Problem(NamedTuple):
         return {key: fields[key] for key in fields if key != "at"} | (self.at or Position(""))._asdict()
 
     @classmethod
-    def from_row(cls, row: Any) -> "Problem":
+    def from_row(cls, row: Any) -> Problem:
         """Rebuild a problem that went through `json.dumps`."""
         code, message, at, hint, severity, chain, details = row
         return cls(code, message, at and Position(*at), hint, severity, tuple(chain), tuple(details))

@@ -35,7 +35,7 @@ class Project(NamedTuple):
         offline: bool = False,
         cache_from: PathArgument | Sequence[PathArgument] = (),
         progress: Callable[[int, int], None] | None = None,
-    ) -> "Project":
+    ) -> Project:
         """The nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
 
         A given `fullsend_dir` is taken alone.
@@ -60,7 +60,7 @@ class Project(NamedTuple):
         hint = "pass --fullsend-dir, or start a sendlock.yaml with `sendlock skills add SOURCE`"
         raise error("no-project", "there is no .fullsend directory or sendlock.yaml here or above", hint=hint)
 
-    def agents_only(self) -> "Project":
+    def agents_only(self) -> Project:
         """Without its `sendlock.yaml`. Raises SendlockError if there is no `.fullsend` directory."""
         return self._replace(fullsend_dir=self.require_fullsend_dir(), skills_dir=None)
 

@@ -30,7 +30,7 @@ class AgentEntry(NamedTuple):
     """None for a persona whose inherited model is cleared."""
 
     @classmethod
-    def of(cls, entry: Registration) -> "AgentEntry":
+    def of(cls, entry: Registration) -> AgentEntry:
         settings = {key: entry.get(key) for key in ("source", "ref", *TUNABLE)}
         subagents = dict(sorted(entry.subagents.items()))
         return cls(entry.name, enabled=entry.enabled is not False, subagents=subagents, **settings)
@@ -38,7 +38,7 @@ class AgentEntry(NamedTuple):
 
 class AgentChange(NamedTuple):
     agent: AgentEntry
-    lock: "LockReport | None"
+    lock: LockReport | None
     """None if there was no lock to keep in step."""
     prefixes: tuple[str, ...] = ()
     """Those that the allow-list gained or lost."""

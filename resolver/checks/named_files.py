@@ -86,7 +86,7 @@ def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] 
 def _package(files: Mapping[str, File]) -> Mapping[str, Any]:
     try:
         package = json.loads(files["package.json"].data)
-    except (KeyError, ValueError, RecursionError):
+    except KeyError, ValueError, RecursionError:
         return {}
     return package if isinstance(package, dict) else {}
 

@@ -18,7 +18,7 @@ _LOCAL_RUN_NEEDS = (
 )
 
 
-def show_list(listing: "AgentList", console: Console) -> None:
+def show_list(listing: AgentList, console: Console) -> None:
     console.report(listing.warnings)
     console.data({"agents": [agent._asdict() for agent in listing.agents]})
     if not listing.agents:
@@ -45,7 +45,7 @@ def show_removed(change: AgentChange, console: Console) -> None:
     _show_change(f'Removed agent "{change.agent.name}"', change, console)
 
 
-def show_new(agent: "NewAgent", folder: str, console: Console, *, registered: bool, dry_run: bool) -> None:
+def show_new(agent: NewAgent, folder: str, console: Console, *, registered: bool, dry_run: bool) -> None:
     console.report(agent.warnings)
     files = [file._asdict() | ({"text": None} if file.is_kept else {}) for file in agent.files]
     console.data({"name": agent.name, "files": files, "registered": registered and not dry_run, "dry_run": dry_run})
@@ -79,7 +79,7 @@ def _show_change(line: str, change: AgentChange, console: Console) -> None:
     _show_lock(change.lock, console)
 
 
-def _show_lock(report: "LockReport | None", console: Console) -> None:
+def _show_lock(report: LockReport | None, console: Console) -> None:
     if report and report.changes:
         from resolver.cli.summary import summarise
 

@@ -36,7 +36,7 @@ class Parser(argparse.ArgumentParser):
         raise error("usage", message, hint=f"see `{self.prog} --help`")
 
 
-def projects_of(args: argparse.Namespace, console: "Console") -> list[Project]:
+def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
     """One project for each `--fullsend-dir`, or else the nearest."""
     return [
         Project.find(
@@ -50,7 +50,7 @@ def projects_of(args: argparse.Namespace, console: "Console") -> list[Project]:
     ]
 
 
-def project_of(args: argparse.Namespace, console: "Console") -> Project:
+def project_of(args: argparse.Namespace, console: Console) -> Project:
     if len(args.fullsend_dir or ()) > 1:
         raise error("usage", "this command takes one --fullsend-dir", hint="run it once for each directory")
     return projects_of(args, console)[0]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_USERS_SHOWN = 3
 _MOST_FILES_SHOWN = 30
-_WORDS: "dict[Status, str]" = {
+_WORDS: dict[Status, str] = {
     "current": "up to date",
     "outdated": "outdated",
     "held": "held back",
@@ -25,7 +25,7 @@ _WORDS: "dict[Status, str]" = {
 }
 
 
-def merged(pins: Iterable["PinStatus"]) -> list["PinStatus"]:
+def merged(pins: Iterable[PinStatus]) -> list[PinStatus]:
     """One for each resource and move, however many files repeat it."""
     groups: dict[object, list[PinStatus]] = {}
     for pin in pins:
@@ -36,17 +36,17 @@ def merged(pins: Iterable["PinStatus"]) -> list["PinStatus"]:
     ]
 
 
-def listing(pins: Sequence["PinStatus"]) -> list[str]:
+def listing(pins: Sequence[PinStatus]) -> list[str]:
     return table([("PIN", "CURRENT", "LATEST", "STATE", "USED BY"), *map(_row, pins)])
 
 
-def _row(pin: "PinStatus") -> tuple[str, ...]:
+def _row(pin: PinStatus) -> tuple[str, ...]:
     latest = (str(pin.target) or "-") + (f" (newest: {pin.newest})" if pin.newest else "")
     state = _content(pin) if pin.status == "outdated" else _WORDS[pin.status]
     return f"{pin.repository} {pin.path}", str(pin.current) or "-", latest, state, _some(pin.used_by, _MOST_USERS_SHOWN)
 
 
-def tally(pins: Sequence["PinStatus"]) -> str:
+def tally(pins: Sequence[PinStatus]) -> str:
     """Says "up to date" of no pin unless it can say so of all."""
     counts = Counter(pin.status for pin in pins)
     if counts.keys() <= {"current"}:
@@ -55,7 +55,7 @@ def tally(pins: Sequence["PinStatus"]) -> str:
     return f"Of {count(len(pins), 'pin')}: {', '.join(parts)}."
 
 
-def as_json(pin: "PinStatus") -> dict[str, Any]:
+def as_json(pin: PinStatus) -> dict[str, Any]:
     return {
         **pin.at._asdict(),
         **{key: value for key, value in pin._asdict().items() if key != "at"},
@@ -65,7 +65,7 @@ def as_json(pin: "PinStatus") -> dict[str, Any]:
     }
 
 
-def show_update(report: "UpdateReport", console: Console) -> None:
+def show_update(report: UpdateReport, console: Console) -> None:
     moved = merged(report.moved)
     _show_moves(moved, console)
     if moved:
@@ -75,7 +75,7 @@ def show_update(report: "UpdateReport", console: Console) -> None:
     _finish(report, console)
 
 
-def show_agent_update(name: str, report: "UpdateReport", console: Console) -> None:
+def show_agent_update(name: str, report: UpdateReport, console: Console) -> None:
     (pin,) = report.pins
     _show_moves(report.moved, console)
     console.say(f'Updated agent "{name}" to {pin.target.commit[:12]}')
@@ -83,7 +83,7 @@ def show_agent_update(name: str, report: "UpdateReport", console: Console) -> No
     _finish(report, console)
 
 
-def show_written(lock: "LockReport", console: Console, *, dry_run: bool = False) -> None:
+def show_written(lock: LockReport, console: Console, *, dry_run: bool = False) -> None:
     console.report(lock.warnings)
     console.data({"written": () if dry_run else lock.written})
     if lock.written:
@@ -92,14 +92,14 @@ def show_written(lock: "LockReport", console: Console, *, dry_run: bool = False)
         console.say(f"Locked: {totals(lock)}.")
 
 
-def _finish(report: "UpdateReport", console: Console) -> None:
+def _finish(report: UpdateReport, console: Console) -> None:
     console.data({"dry_run": report.dry_run, "pins": list(map(as_json, report.pins))})
     show_written(report.lock, console, dry_run=report.dry_run)
     if not report.dry_run and any(change.section.group != "agents" for change in report.lock.changes):
         console.say("Run `sendlock install` to put the new versions in place.")
 
 
-def _show_moves(pins: Iterable["PinStatus"], console: Console) -> None:
+def _show_moves(pins: Iterable[PinStatus], console: Console) -> None:
     """Pins that go the same way often share files, which are listed once."""
     ways: dict[str, list[PinStatus]] = {}
     for pin in pins:
@@ -115,7 +115,7 @@ def _show_moves(pins: Iterable["PinStatus"], console: Console) -> None:
         console.say(*(f"  {line}" for line in lines or ["no file in use differs"]))
 
 
-def _content(pin: "PinStatus") -> str:
+def _content(pin: PinStatus) -> str:
     if pin.changes is None:
         return "may differ"
     return f"{count(len(pin.changes), 'file')} changed" if pin.changes else "same content"

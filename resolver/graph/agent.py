@@ -84,7 +84,7 @@ class Agent:
         problems.raise_errors()
         return Variant(forge, harness, self._inherited(forge), direct)
 
-    def resolve(self) -> Steps["Agent"]:
+    def resolve(self) -> Steps[Agent]:
         with self.problems:
             if self.target.name.encode(errors="replace").decode() != self.target.name:
                 message = f"the agent name {self.target.name!r} is not UTF-8"

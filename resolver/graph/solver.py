@@ -25,7 +25,7 @@ class Choice(NamedTuple):
     source: Source
 
     @classmethod
-    def of(cls, source: Source, ref: str) -> "Choice":
+    def of(cls, source: Source, ref: str) -> Choice:
         return cls(Source(source.item, source.location and source.location._replace(ref=ref)))
 
     @property

@@ -79,7 +79,7 @@ class Trail:
 
         return " -> ".join([*nx.shortest_path(self._graph(), child, parent), child])
 
-    def _graph(self) -> "nx.DiGraph[str]":
+    def _graph(self) -> nx.DiGraph[str]:
         import networkx as nx
 
         graph: nx.DiGraph[str] = nx.DiGraph()

@@ -35,7 +35,7 @@ class Use(NamedTuple):
     """These three are what fullsend's lock calls the reference. Its URL for a folder may name a file inside."""
 
     @classmethod
-    def pinned(cls, written: str, kind: Kind, at: Position, parent: str, label: str) -> "Use":
+    def pinned(cls, written: str, kind: Kind, at: Position, parent: str, label: str) -> Use:
         url, pin = split_pin(written)
         is_tree = kind in TREE_KINDS
         return cls(Want(url, is_tree, pin), kind, at, parent, label, url, "directory" if is_tree else "file")

@@ -43,7 +43,7 @@ class Limits(NamedTuple):
     lost: frozenset[str] = frozenset()
     """Settings that restrict it in a way that no other format can spell."""
 
-    def plus(self, other: "Limits") -> "Limits":
+    def plus(self, other: Limits) -> Limits:
         return Limits(
             self.denied | other.denied,
             self.narrowed | other.narrowed,

@@ -34,13 +34,13 @@ class Scope(NamedTuple):
     agent: str = ""
 
     @classmethod
-    def of_manifest(cls, folder: str, *, user: bool) -> "Scope":
+    def of_manifest(cls, folder: str, *, user: bool) -> Scope:
         """The user's own manifest has no project to install into."""
         real = os.path.realpath(folder)
         return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or real == os.path.realpath(user_folder()))
 
     @classmethod
-    def of_agent(cls, project: Project, name: str, *, user: bool) -> "Scope":
+    def of_agent(cls, project: Project, name: str, *, user: bool) -> Scope:
         folder = project.require_fullsend_dir()
         owner = os.path.join(os.path.realpath(folder), name.lower())
         return cls(project.skills_dir or checkout_of(folder), owner, user, name)

@@ -26,7 +26,7 @@ def survey(folder: str, unit: str) -> dict[str, Mark]:
     top = os.path.join(folder, unit)
     try:
         status = os.lstat(top)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     if not stat.S_ISDIR(status.st_mode):
         return {unit: _mark(top, status)}

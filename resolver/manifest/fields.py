@@ -34,9 +34,7 @@ class Field:
         """Shared by the whole document, and filled as mappings are read."""
 
     @classmethod
-    def parse(
-        cls, data: bytes, file: str, *, first_line: int = 1, single: bool = False, large: bool = False
-    ) -> "Field":
+    def parse(cls, data: bytes, file: str, *, first_line: int = 1, single: bool = False, large: bool = False) -> Field:
         root = nodes.parse(data, file, first_line=first_line, single=single, large=large)
         return cls(root, Position(file, first_line), [])
 
@@ -89,7 +87,7 @@ class Field:
     def integer(self) -> int:
         return int(self.number())
 
-    def items(self) -> list["Field"]:
+    def items(self) -> list[Field]:
         """A list's items. Null ones are dropped, which shifts the indexes of the rest."""
         if self.node is None:
             return []
@@ -105,7 +103,7 @@ class Field:
     def texts(self) -> tuple[str, ...]:
         return tuple(item.text() for item in self.items())
 
-    def mapping(self, known: Collection[str] | None = None, *, repeats: bool = False) -> "Fields":
+    def mapping(self, known: Collection[str] | None = None, *, repeats: bool = False) -> Fields:
         """A mapping's values by key. Keys outside `known` are left out and noted in `unknown`."""
         fields = Fields(self)
         if self.node is None:

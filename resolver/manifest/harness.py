@@ -1,7 +1,7 @@
 """One harness file, as written: a layer of a `base:` chain."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from resolver.manifest.fields import UnknownKey
 from resolver.problems import Position
@@ -20,12 +20,12 @@ class Origin(NamedTuple):
     """What a remote layer's relative paths are appended to. Empty for a local layer."""
 
     @classmethod
-    def remote(cls, url: str) -> "Origin":
+    def remote(cls, url: str) -> Origin:
         host_end = url.find("/", len("https://"))
         return cls(url, url[:host_end] + url[host_end:].partition("?")[0].rsplit("/", 2)[0] + "/")
 
 
-class Setting(NamedTuple, Generic[T]):
+class Setting[T](NamedTuple):
     """A value, where it stands, and the layer that it came from."""
 
     value: T

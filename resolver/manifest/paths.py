@@ -1,13 +1,13 @@
 """Following keys and indexes to the node that an edit is for, and saying why where that cannot be done."""
 
 from collections import abc
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from resolver.manifest.fields import Field
 from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Scalar, Sequence
 from resolver.problems import Position, SendlockError, error
 
-Path: TypeAlias = abc.Sequence[str | int]
+type Path = abc.Sequence[str | int]
 """Keys and list indexes. An index counts null items too, unlike `Field.items`."""
 
 

@@ -19,7 +19,7 @@ class Version(NamedTuple):
     pre: tuple[tuple[bool, int, str], ...] = ()
 
     @classmethod
-    def of(cls, numbers: Iterable[int], pre: str | None = None) -> "Version":
+    def of(cls, numbers: Iterable[int], pre: str | None = None) -> Version:
         words = pre.split(".") if pre else []
         parts = tuple((False, int(word), "") if word.isdigit() else (True, 0, word) for word in words)
         return cls((*numbers, 0, 0, 0)[:3], not pre, parts)
@@ -49,7 +49,7 @@ class Range(NamedTuple):
     alternatives: tuple[tuple[_Bound, ...], ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Range | None":
+    def parse(cls, text: str) -> Range | None:
         """`^1.2`, `~1.2.3`, `>=1.0 <2`, `1.2 - 2`, `1.x` or `*`, joined by `||`. None if it is none of those."""
         text = re.sub(r"([^ |]+) +- +([^ |]+)", r">=\1 <=\2", text)
         alternatives = []

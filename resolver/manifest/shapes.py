@@ -1,14 +1,13 @@
 """What a node or a value means, whatever its spelling, in a form to compare."""
 
 from collections import abc
-from typing import TypeAlias
 
 from resolver.manifest.fields import Field
 from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Sequence
 from resolver.manifest.spelling import Value
 from resolver.problems import Position
 
-Shape: TypeAlias = "str | tuple[type[Node], list[Shape]]"
+type Shape = "str | tuple[type[Node], list[Shape]]"
 
 _NOWHERE = Position("")
 

@@ -47,7 +47,7 @@ class Source(NamedTuple):
     pin: str = ""
 
     @classmethod
-    def remote(cls, location: Location, *, is_skill: bool, pin: str = "") -> "Source":
+    def remote(cls, location: Location, *, is_skill: bool, pin: str = "") -> Source:
         location = location._replace(project=location.project.lower(), view="tree" if is_skill else "raw")
         return cls(Item(location.repository, location.path, is_skill), location, pin)
 

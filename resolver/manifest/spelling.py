@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import yaml
 
-Value: TypeAlias = "str | int | bool | Sequence[Value] | Mapping[str, Value] | None"
+type Value = "str | int | bool | Sequence[Value] | Mapping[str, Value] | None"
 
 _WORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 

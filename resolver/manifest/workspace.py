@@ -25,7 +25,7 @@ class Workspace:
         self._files: dict[str, tuple[bytes | None, str]] = {}
         self._real_parents: dict[str, str] = {}
 
-    def view(self) -> "Workspace":
+    def view(self) -> Workspace:
         """The same files, with a record of its own."""
         view = object.__new__(Workspace)
         view.__dict__ = self.__dict__ | {"reads": {}}
@@ -49,7 +49,7 @@ class Workspace:
     def _read(self, name: str, limit: int) -> bytes | None:
         try:
             return read_bytes(self.path(name), limit)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return None
         except OSError as failure:
             message = f"cannot read the file: {failure.strerror}"

@@ -93,7 +93,7 @@ def frontmatter_in(marker: File) -> Frontmatter:
     return parse_frontmatter(marker.data, marker.label)
 
 
-def stage_skills(agent: "Agent", variant: "Variant", problems: Problems) -> list[StagedSkill]:
+def stage_skills(agent: Agent, variant: Variant, problems: Problems) -> list[StagedSkill]:
     """In their final order, dependencies last. One that cannot be staged is left out; its errors go to `problems`."""
     staged: dict[str, StagedSkill] = {}
     for source, overrides in _distinct_entries(agent, variant, problems):
@@ -109,7 +109,7 @@ def stage_skills(agent: "Agent", variant: "Variant", problems: Problems) -> list
 _Entry = tuple[Setting[str], dict[str, Setting[str]]]
 
 
-def _distinct_entries(agent: "Agent", variant: "Variant", problems: Problems) -> Iterable[_Entry]:
+def _distinct_entries(agent: Agent, variant: Variant, problems: Problems) -> Iterable[_Entry]:
     """The first entry for each skill, with the overrides of all. Equal bytes in folders of one name are one skill."""
     listed = [(entry.source, entry.overrides or {}) for entry in variant.harness.skills]
     listed += [(Setting(use.url, use.at, Origin(use.parent)), {}) for use in variant.direct if is_dependency(use)]
@@ -133,7 +133,7 @@ def _meaning(value: Setting[str]) -> str:
     return value.value and (url_of(value, "file") or posixpath.normpath(value.value))
 
 
-def _stage(agent: "Agent", source: Setting[str], written: Mapping[str, Setting[str]]) -> StagedSkill:
+def _stage(agent: Agent, source: Setting[str], written: Mapping[str, Setting[str]]) -> StagedSkill:
     url = url_of(source, "skill")
     label = url or agent.workspace.label(posixpath.normpath(source.value))
     if written and not url and not os.path.lexists(agent.workspace.path(source.value)):

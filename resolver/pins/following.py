@@ -62,7 +62,7 @@ def short_name(ref: str) -> str:
     return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
 
 
-def revision_of(ref: str, commit: str, refs: "Refs") -> Revision:
+def revision_of(ref: str, commit: str, refs: Refs) -> Revision:
     """`commit` under the name `ref`, or where that is an id under the name of its release."""
     if refs.find(ref) is None:
         return Revision(commit, newest_tag(tags_at(commit, refs), releases_only=True))
@@ -70,7 +70,7 @@ def revision_of(ref: str, commit: str, refs: "Refs") -> Revision:
     return Revision(commit, refs.default_branch if ref == "HEAD" else short_name(ref), not is_tag)
 
 
-def head_of(ref: str, refs: "Refs") -> Revision:
+def head_of(ref: str, refs: Refs) -> Revision:
     """Raises SendlockError: a missing branch never stands for the default one."""
     if (head := refs.find(ref)) is None:
         missing = "default branch" if ref == "HEAD" else f'branch or tag "{ref}"'
@@ -78,7 +78,7 @@ def head_of(ref: str, refs: "Refs") -> Revision:
     return revision_of(ref, head, refs)
 
 
-def tags_at(commit: str, refs: "Refs") -> tuple[str, ...]:
+def tags_at(commit: str, refs: Refs) -> tuple[str, ...]:
     return tuple(tag for tag, tagged in refs.tags.items() if tagged == commit)
 
 
@@ -97,7 +97,7 @@ def on_a_release(course: Course, repository: str, at: Position, name: str) -> Pr
     return Problem("follows-releases", message, at, hint, "note")
 
 
-def _course(standing: Standing, to: str | None, remote: "Remote") -> Course:
+def _course(standing: Standing, to: str | None, remote: Remote) -> Course:
     refs = remote.refs()
     commit = standing.written if is_commit(standing.written) else standing.locked or remote.resolve(standing.written)
     current = revision_of(standing.written, commit, refs)
@@ -115,7 +115,7 @@ def _course(standing: Standing, to: str | None, remote: "Remote") -> Course:
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
 
 
-def _next_release(current: Revision, recorded: str, remote: "Remote") -> Course:
+def _next_release(current: Revision, recorded: str, remote: Remote) -> Course:
     """The newest that descends from the pin. A recorded branch admits only its own releases."""
     refs = remote.refs()
     releases = newest_first(refs.tags)
@@ -133,7 +133,7 @@ def _next_release(current: Revision, recorded: str, remote: "Remote") -> Course:
     return Course("held", current, current, newer[0].name) if descendants else Course("diverged", current, newer[0])
 
 
-def _along_branch(current: Revision, ref: str, remote: "Remote") -> Course:
+def _along_branch(current: Revision, ref: str, remote: Remote) -> Course:
     target = head_of(ref, remote.refs())
     if target.commit == current.commit:
         return Course("current", target, target)

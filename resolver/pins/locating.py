@@ -88,7 +88,7 @@ def _location(pasted: Pasted) -> Location | None:
     return locate(pasted.url) if is_url(pasted.url) else None
 
 
-def _find_ref(location: Location, remote: "Remote") -> tuple[Location, str]:
+def _find_ref(location: Location, remote: Remote) -> tuple[Location, str]:
     """Only the repository knows where a name with slashes ends and the path begins."""
     segments = [location.ref, *filter(None, location.path.split("/"))]
     for size in range(len(segments), 0, -1):

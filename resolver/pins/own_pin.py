@@ -69,7 +69,7 @@ def _own_pin(agents: Agents, name: str) -> Site:
     raise error("nothing-to-update", message, entry.at if entry else None, hint=hint)
 
 
-def _ends(site: Site, commit: str | None, remote: "Remote") -> tuple[Revision, Revision, tuple[str, ...]]:
+def _ends(site: Site, commit: str | None, remote: Remote) -> tuple[Revision, Revision, tuple[str, ...]]:
     assert site.location
     refs, written = remote.refs(), site.location.ref
     old = written if is_commit(written) else refs.find(written) or ""

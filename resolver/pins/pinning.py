@@ -117,7 +117,7 @@ def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed:
     locked = locked_commits(workspace, [site for site in sites if site.files])
     commits = [locked.get(ref_of(site.location), "") if site.location and site.files else "" for site in sites]
     within = AllowList([*allowed, *(prefix_for(site.written) for site in sites if is_url(site.written))])
-    answers = pin_urls(origins, list(map(_pasted, sites, commits)), within)
+    answers = pin_urls(origins, list(map(_pasted, sites, commits, strict=False)), within)
     rewrites, problems = [], Problems()
     for site, commit, answer in zip(sites, commits, answers, strict=True):
         if isinstance(answer, Problem):

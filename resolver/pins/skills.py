@@ -164,18 +164,18 @@ class SkillsPlan:
         return f"#sha256={used.digest}"
 
 
-def _has_news(section: Section, refs: Mapping[str, "Refs"]) -> bool:
+def _has_news(section: Section, refs: Mapping[str, Refs]) -> bool:
     """Whether the solver could choose otherwise than it did."""
     return any(_could_move(resource, place.ref, refs[place.repository]) for resource, place in located([section]))
 
 
-def _could_move(resource: Resource, ref: str, refs: "Refs") -> bool:
+def _could_move(resource: Resource, ref: str, refs: Refs) -> bool:
     if parse_version(ref) and newest_tag(tuple(refs.tags), releases_only=False) != ref:
         return True
     return not resource.commit.startswith(ref) and refs.find(ref) != resource.commit
 
 
-def _retagged(sections: Iterable[Section], refs: Mapping[str, "Refs"]) -> Iterator[str]:
+def _retagged(sections: Iterable[Section], refs: Mapping[str, Refs]) -> Iterator[str]:
     for resource, place in located(sections):
         tag = short_name(place.ref)
         if is_release(tag) and refs[place.repository].tags.get(tag, resource.commit) != resource.commit:

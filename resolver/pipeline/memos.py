@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Memos:
     """Every agent depends on `allow_list`, and on the `url_index` losing no key. Either drops all memos."""
 
-    def __init__(self, index: "Index", workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
+    def __init__(self, index: Index, workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
         self._index = index
         self._workspace = workspace
         self._key = f"agents {(__version__, workspace.folder, workspace.label(''))!a}"

@@ -66,7 +66,7 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
             run.supply.commits[ref] = answer
 
 
-def _newest(commits: set[str], ref: str, remote: "Remote") -> str:
+def _newest(commits: set[str], ref: str, remote: Remote) -> str:
     tip = remote.resolve(ref)
     newest = None
     for commit in sorted(commits):

@@ -65,7 +65,7 @@ def look_at_trees(
     return [found[source] for source in sources]
 
 
-def _trees(ref: str, remote: "Remote") -> tuple[str, Objects]:
+def _trees(ref: str, remote: Remote) -> tuple[str, Objects]:
     commit = ref if is_commit(ref) else remote.resolve(ref)
     return commit, remote.trees(commit)
 

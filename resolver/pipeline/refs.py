@@ -49,7 +49,7 @@ def _has_stand_in(origins: Origins) -> bool:
     return origins.bundles is not None and origins.bundles.has_bundle()
 
 
-def _belongs(commit: str, ref: str, remote: "Remote") -> bool:
+def _belongs(commit: str, ref: str, remote: Remote) -> bool:
     if remote.refs().find(ref) is None and _abbreviates(ref, commit):
         return True
     tip = remote.resolve(ref)

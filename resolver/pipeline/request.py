@@ -39,7 +39,7 @@ class LockReport(NamedTuple):
     """Why each agent that was resolved had to be."""
     warnings: tuple[Problem, ...] = ()
 
-    def plus(self, other: "LockReport") -> "LockReport":
+    def plus(self, other: LockReport) -> LockReport:
         return LockReport(
             self.sections + other.sections,
             self.resources + other.resources,

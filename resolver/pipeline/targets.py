@@ -19,7 +19,7 @@ class Roster(NamedTuple):
     warnings: dict[str, Problem]
 
     @classmethod
-    def of(cls, workspace: Workspace, config: Config) -> "Roster":
+    def of(cls, workspace: Workspace, config: Config) -> Roster:
         """Files in `harness/` and the config's entries. Where the config gives a source, that is the one that runs."""
         entries = config.current()
         found: dict[str, Setting[str]] = {}

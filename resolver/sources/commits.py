@@ -92,7 +92,7 @@ class CommitReader:
             self._hints = self._store.index.get(f"blobs {self.snapshot.commit}")
         return self._hints
 
-    def next_request(self, remote: "Remote") -> tuple[Callable[[], Objects], Callable[[Objects | Problem], None]]:
+    def next_request(self, remote: Remote) -> tuple[Callable[[], Objects], Callable[[Objects | Problem], None]]:
         """A call for a worker, and what to do with its result: all trees first, then all wanted blobs at once."""
         self.busy = True
         if any((reading.location.path, reading.is_tree) not in self._selections for reading in self.waiting):

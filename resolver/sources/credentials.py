@@ -45,7 +45,7 @@ def _from_gh(host: str) -> str:
     try:
         command = ["gh", "auth", "token", "--hostname", host]
         done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return ""
     return "" if done.returncode else done.stdout.strip()
 

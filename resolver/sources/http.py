@@ -135,7 +135,7 @@ class Http:
                 try:
                     response = self._transport(netloc, proxy).handle_request(request)
                     break
-                except (httpx.ConnectError, httpx.ConnectTimeout):
+                except httpx.ConnectError, httpx.ConnectTimeout:
                     if target is targets[-1]:
                         raise
             try:
@@ -159,7 +159,7 @@ class Http:
             if (netloc, proxy) not in self._transports:
                 try:
                     self._transports[netloc, proxy] = self._connect(proxy)
-                except (ValueError, ImportError, httpx.InvalidURL):
+                except ValueError, ImportError, httpx.InvalidURL:
                     hint = "set HTTPS_PROXY to an http:// or https:// URL"
                     raise error("network", "the proxy setting is not one that we can use", hint=hint) from None
             return self._transports[netloc, proxy]

@@ -19,14 +19,14 @@ class Network:
         self._remotes: dict[str, Remote] = {}
 
     @cached_property
-    def http(self) -> "Http":
+    def http(self) -> Http:
         if self.offline:
             raise error("offline", "the network is needed", hint="run it again without --offline")
         from resolver.sources.http import Http
 
         return Http()
 
-    def remote(self, location: Location, allowed: AllowList) -> "Remote":
+    def remote(self, location: Location, allowed: AllowList) -> Remote:
         """The location's repository. It may redirect only to where `allowed` would let the location be."""
 
         def may_move_to(repository: str) -> bool:
@@ -45,10 +45,10 @@ class Network:
             self.http.close()
 
 
-def download(http: "Http", url: str, allowed: AllowList) -> Content:
+def download(http: Http, url: str, allowed: AllowList) -> Content:
     """A file that is not in a git repository. No token is ever sent for one."""
 
-    def read(reply: "Reply") -> Content:
+    def read(reply: Reply) -> Content:
         if reply.status != 200:
             raise error("not-found", f"the server answers HTTP {reply.status}", hint="check the URL")
         return Content.of_file(reply.body)

@@ -44,7 +44,7 @@ class Origins:
         self._asked = self._answered = 0
         self._connected = False
 
-    def __enter__(self) -> "Origins":
+    def __enter__(self) -> Origins:
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
@@ -70,7 +70,7 @@ class Origins:
         return [Problem(reported[0].code, "these are missing too", hint=reported[0].hint, details=tuple(others))]
 
     def ask(
-        self, location: Location, allowed: AllowList, call: Callable[["Remote"], T], then: Callable[[T | Problem], None]
+        self, location: Location, allowed: AllowList, call: Callable[[Remote], T], then: Callable[[T | Problem], None]
     ) -> None:
         """Put a question to the location's repository, on a worker."""
         try:
@@ -79,7 +79,7 @@ class Origins:
             then(failure.problems[0])
 
     def ask_all(
-        self, questions: Sequence[tuple[Location, Callable[["Remote"], T]]], allowed: AllowList
+        self, questions: Sequence[tuple[Location, Callable[[Remote], T]]], allowed: AllowList
     ) -> list[T | Problem]:
         """Put several questions at once, and wait for the answers."""
         answers: dict[int, T | Problem] = {}
@@ -194,7 +194,7 @@ class Origins:
             self._progress(self._answered, self._asked)
 
 
-def _open_bundles(project: Project, network: Network, warnings: Problems) -> "Chain":
+def _open_bundles(project: Project, network: Network, warnings: Problems) -> Chain:
     from resolver.sources.bundles.chain import Chain
 
     return Chain(project.cache_from, network, warnings)

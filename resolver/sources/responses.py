@@ -76,5 +76,5 @@ def retry_after(headers: httpx.Headers) -> float:
     date = email.utils.parsedate_tz(value)
     try:
         return max(0, email.utils.mktime_tz(date) - time.time()) if date else 0
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0

@@ -37,7 +37,7 @@ class Pins(NamedTuple):
     commits: Mapping[Ref, str]
 
     @classmethod
-    def of(cls, sections: Iterable[Section]) -> "Pins":
+    def of(cls, sections: Iterable[Section]) -> Pins:
         facts: dict[tuple[str, bool], set[Resource]] = {}
         commits: dict[Ref, set[str]] = {}
         for resource in {resource for section in sections for resource in section.resources}:

@@ -62,7 +62,7 @@ class Workers:
             threading.Thread(target=self._backlog.popleft(), daemon=True).start()
 
 
-def in_parallel(calls: Sequence[Callable[[], T]]) -> list[T]:
+def in_parallel[T](calls: Sequence[Callable[[], T]]) -> list[T]:
     """The results in order, from few enough threads for one server. Raises the first failure as soon as it comes."""
     results: dict[int, T] = {}
 

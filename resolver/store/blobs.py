@@ -27,7 +27,7 @@ class Store:
         self._index: Index | None = None
 
     @property
-    def index(self) -> "Index":
+    def index(self) -> Index:
         """Loaded on first use, because importing diskcache is slow."""
         if self._index is None:
             from resolver.store.index import Index

@@ -41,7 +41,7 @@ def listing_in(metadata: bytes) -> dict[str, str]:
     """The listing that the file claims. Empty if any of it is malformed."""
     try:
         listing = {row["path"].encode().decode(): row["sha256"] for row in parse_object(metadata)["files"]}
-    except (LookupError, TypeError, AttributeError, UnicodeError):
+    except LookupError, TypeError, AttributeError, UnicodeError:
         return {}
     return listing if all(map(is_digest, listing.values())) else {}
 
@@ -50,6 +50,6 @@ def parse_object(data: bytes) -> dict[str, Any]:
     """Empty unless fullsend could read it, which it cannot after a byte-order mark."""
     try:
         fields = json.loads(data.decode())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return fields if isinstance(fields, dict) else {}

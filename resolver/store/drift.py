@@ -18,7 +18,7 @@ class Drift(NamedTuple):
     unexpected: tuple[str, ...] = ()
 
     @classmethod
-    def between(cls, expected: Mapping[str, str], found: Mapping[str, str]) -> "Drift":
+    def between(cls, expected: Mapping[str, str], found: Mapping[str, str]) -> Drift:
         """Both give a digest for each path."""
         return cls(
             edited=tuple(sorted(path for path in expected if found.get(path, expected[path]) != expected[path])),

@@ -52,7 +52,7 @@ class Receipt:
         self.units = {name: rows for name, rows in self.units.items() if re.fullmatch(_UNIT, name)}
 
     @classmethod
-    def read(cls, path: str) -> "Receipt":
+    def read(cls, path: str) -> Receipt:
         """One that is missing or unreadable vouches for nothing."""
         try:
             text = read_bytes(path, 64 << 20).decode("utf-8-sig", "replace")

@@ -87,11 +87,11 @@ class Project:
             if path.is_symlink() or path.is_file()
         }
 
-    def sibling(self) -> "Project":
+    def sibling(self) -> Project:
         """A new, empty project on the same forge."""
         return Project(self.folder.parent, self.forge)
 
-    def clone(self, *, share_store: bool = False) -> "Project":
+    def clone(self, *, share_store: bool = False) -> Project:
         """A fresh checkout elsewhere: no .fullsend-cache, and an empty store unless this one's is shared."""
         clone = self.sibling()
         shutil.rmtree(clone.root)

@@ -33,7 +33,7 @@ def run(args: Namespace, console: Console) -> int:
     return 0 if result.ok else 1
 
 
-def _json(agent: "Classified") -> dict[str, Any]:
+def _json(agent: Classified) -> dict[str, Any]:
     changes = [
         {"field": field, "effect": effect, "reason": reason, "file": at.file, "line": at.line, "written_as": at.field}
         for field, effect, reason, at in agent.modifications

@@ -37,18 +37,18 @@ def run(args: Namespace, console: Console) -> int:
     return 0
 
 
-def _text(value: "Value") -> str:
+def _text(value: Value) -> str:
     text = value.value
     is_plain = isinstance(text, str) and text and text == text.strip() and text.isprintable() and " #" not in text
     return str(text) if is_plain else json.dumps(text, ensure_ascii=False)
 
 
-def _place(value: "Value", field: str) -> str:
+def _place(value: Value, field: str) -> str:
     """The field is repeated only where its own file calls it something else, as inside a conditional block."""
     file, line, written = value.at
     return f"{value.layer} {file.rpartition('/')[2]}:{line}" + (f" {written}" if not field.startswith(written) else "")
 
 
-def _json(value: "Value") -> dict[str, Any]:
+def _json(value: Value) -> dict[str, Any]:
     file, line, written = value.at
     return {"value": value.value, "layer": value.layer, "file": file, "line": line, "written_as": written}

@@ -46,7 +46,7 @@ def run(args: Namespace, console: Console) -> int:
     return 0
 
 
-def show_install(report: "InstallReport", console: Console, dry_run: bool) -> None:
+def show_install(report: InstallReport, console: Console, dry_run: bool) -> None:
     console.report(report.warnings)
     groups: dict[tuple[str, str], list[str]] = {}
     for step in report.steps:
@@ -63,7 +63,7 @@ def show_install(report: "InstallReport", console: Console, dry_run: bool) -> No
     )
 
 
-def _summary(report: "InstallReport", dry_run: bool) -> str:
+def _summary(report: InstallReport, dry_run: bool) -> str:
     totals = count(len(report.skills), "skill")
     totals += f", {count(len(report.subagents), 'subagent')}" if report.subagents else ""
     if dry_run:

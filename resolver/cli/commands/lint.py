@@ -42,7 +42,7 @@ def run(args: Namespace, console: Console) -> int:
     return 0 if report.ok else 1
 
 
-def _folded(findings: "Iterable[Finding]") -> "Iterator[Finding]":
+def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Upstream's first, with warnings that say the same as one, so that they do not bury the user's own."""
     groups: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: not finding.is_upstream):

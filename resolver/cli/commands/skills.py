@@ -67,7 +67,7 @@ def _list(project: Project, args: Namespace, console: Console) -> None:
         console.say("No skills are installed.")
 
 
-def _remark(listed: "Listed") -> str:
+def _remark(listed: Listed) -> str:
     remarks = ["subagent"] if listed.kind == "subagent" else []
     if listed.status != "loaded":
         remarks.append(f"{listed.status}{' ' if listed.reason.startswith('by ') else ': '}{listed.reason}")

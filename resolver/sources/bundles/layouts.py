@@ -33,7 +33,7 @@ _INDEX = "index.json"
 _TAG = "org.opencontainers.image.ref.name"
 
 
-def layout_at(path: str) -> "Layout":
+def layout_at(path: str) -> Layout:
     """What is there decides, so a file that was renamed on its way still serves."""
     is_folder = os.path.isdir(path) if os.path.exists(path) else not path.lower().endswith(".tar")
     return Folder(path) if is_folder else Archive(path)

@@ -40,7 +40,7 @@ def find_login(reference: Reference) -> Login | None:
         try:
             if login := _login_in(json.loads(text.strip() or b"{}"), reference, source):
                 return login
-        except (ValueError, TypeError, AttributeError, RecursionError):
+        except ValueError, TypeError, AttributeError, RecursionError:
             raise _unusable(f"{source} is not a valid auth file", "correct it, or delete it and log in again") from None
     return None
 
@@ -106,7 +106,7 @@ def _ask_helper(name: str, host: str) -> Login | None:
         return Login(answer["Username"], answer["Secret"], program) if answer["Secret"] else None
     except OSError as failure:
         raise _unusable(f"cannot run {program}: {failure.strerror}", hint) from None
-    except (subprocess.SubprocessError, ValueError, TypeError, LookupError):
+    except subprocess.SubprocessError, ValueError, TypeError, LookupError:
         # Its output may hold the secret.
         raise _unusable(f"`{program} get` gave no login for {server}", hint) from None
 

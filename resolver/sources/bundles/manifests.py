@@ -70,7 +70,7 @@ def reading_json(what: str) -> Iterator[None]:
     """Turns the consequences of an unexpected shape into an error."""
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, RecursionError:
         raise damaged(f"{what} is malformed") from None
 
 
@@ -105,7 +105,7 @@ def _listed(layer: Mapping[str, Any]) -> Listed:
     return Listed(digest_in(layer), frozenset(layer["annotations"][_HOLDS].split()))
 
 
-def readable(read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:
+def readable[T, U](read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:
     """A damaged or newer bundle does not spoil those beside it. Raises SendlockError only if none can be read."""
     found, problems = [], Problems()
     for bundle in bundles:

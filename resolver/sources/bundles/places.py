@@ -27,7 +27,7 @@ class Place(Protocol):
     def blob(self, digest: str) -> bytes:
         """Unchecked. Safe to call from several threads."""
 
-    def push(self, artifact: "Artifact", tags: Sequence[str]) -> "tuple[str, Sequence[Blob]]":
+    def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
         """Returns the tag to pull by, and the blobs that the place lacked."""
 
 
@@ -53,7 +53,7 @@ def parse_destination(name: str) -> Reference | str:
     return address
 
 
-def place_at(address: Reference | str, network: "Network", warnings: Problems) -> Place:
+def place_at(address: Reference | str, network: Network, warnings: Problems) -> Place:
     if isinstance(address, Reference):
         from resolver.sources.bundles.registry import Registry
 

@@ -136,7 +136,7 @@ class Session:
             answer = json.loads(reply.body)
             if re.fullmatch("[!-~]+", token := answer.get("token") or answer["access_token"]):
                 return str(token)
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        except ValueError, TypeError, LookupError, AttributeError, RecursionError:
             pass
         raise self.refusal(reply._replace(body=b""), "issue a token, but sends none")
 
@@ -161,5 +161,5 @@ def _reason_in(reply: Reply) -> str:
     try:
         first = json.loads(reply.body)["errors"][0]
         return f": {first.get('message') or first['code']}"[:200]
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except ValueError, TypeError, LookupError, AttributeError, RecursionError:
         return ""

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 class Lineage:
     """The history between `start` and some `tips`, in one request. Parents are named by id, so none can be forged."""
 
-    def __init__(self, remote: "Remote", start: str, tips: Iterable[str]) -> None:
+    def __init__(self, remote: Remote, start: str, tips: Iterable[str]) -> None:
         history = remote.history(set(tips) - {start}, without=[start])
         self._parents = {key: found.links(b"parent") for key, found in history.items() if found.type == b"commit"}
 

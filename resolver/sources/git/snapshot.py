@@ -137,7 +137,7 @@ class Snapshot:
             kind, data = self._use(key)
             try:
                 rows = list(parse_tree(data, 20))
-            except (ObjectFormatException, ValueError):
+            except ObjectFormatException, ValueError:
                 raise _malformed(f"the tree {key}") from None
             entries = {name.decode(errors="surrogateescape"): TreeEntry(mode, id.decode()) for name, mode, id in rows}
             # With a name listed twice, a reviewer could be shown one file while we take the other.
