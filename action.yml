@@ -36,7 +36,7 @@ runs:
     - id: python
       uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
-        python-version: "3.13"
+        python-version: "3.14" # The CEL library has no build for a later one.
         update-environment: false
 
     - id: install

@@ -1,9 +1,11 @@
 """CEL: an agent's `trigger`, and the `when` of its overlays. The library is an extra, loaded only for an expression."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from importlib import import_module
+from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
 
 from resolver.manifest.config import Config
@@ -13,12 +15,6 @@ from resolver.problems import Position, Problem, SendlockError
 
 _TRIGGER_VARIABLES = ("event",)
 _OVERLAY_VARIABLES = ("event", "runtime", "config")
-_NO_LIBRARY = Problem(
-    "cel-missing",
-    "conditions were not checked, because the CEL library is not installed",
-    hint="install sendlock with its `cel` extra, or add the library beside it: pip install cel-expr-python",
-    severity="warning",
-)
 
 
 def check_trigger(expression: str, at: Position) -> Problem | None:
@@ -39,15 +35,23 @@ def has_library() -> bool:
     return True
 
 
+def _how_to_get_library() -> str:
+    if "musl" in EXTENSION_SUFFIXES[0]:
+        return "it has no build for musl, so install sendlock with its `cel` extra in an image such as python:3.14-slim"
+    if sys.version_info >= (3, 15):
+        return "it has no build for this Python, so install sendlock with its `cel` extra under Python 3.14"
+    return "install sendlock with its `cel` extra, or add the library beside it: pip install cel-expr-python"
+
+
 def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:
     """Tells whether an overlay applies, and raises SendlockError if its condition cannot be compiled."""
     event = _as_decoded(event)
 
     def matches(overlay: Overlay) -> bool:
         problem = check_condition(overlay.when)
-        if problem == _NO_LIBRARY:
+        if problem and not has_library():
             message = "this overlay cannot be evaluated, because the CEL library is not installed"
-            problem = _NO_LIBRARY._replace(message=message, at=overlay.when.at, severity="error")
+            problem = problem._replace(message=message, at=overlay.when.at, severity="error")
         if problem:
             raise SendlockError(problem)
         variables = {"event": event, "runtime": {"forge": forge}, "config": config_variable(config)}
@@ -74,7 +78,8 @@ def _check(expression: str, at: Position, what: str, variables: tuple[str, ...])
     try:
         result = _compile(expression, variables).return_type().name().lower()
     except ImportError:
-        return _NO_LIBRARY
+        message = "conditions were not checked, because the CEL library is not installed"
+        return Problem("cel-missing", message, hint=_how_to_get_library(), severity="warning")
     except (RuntimeError, UnicodeError) as failure:
         reason = re.sub(r"^[A-Z_]+: (ERROR: <input>:)?| \(in container ''\)| \[[A-Z_]+\]$", "", str(failure))
         hint = f"write standard CEL over {', '.join(variables)}"
