@@ -119,7 +119,7 @@ class Plan:
             self._warn("extra-files", name, what, hint, Drift(unexpected=tuple(sorted(kept))))
         if stale or obsolete:
             self.deletions += obsolete | (everything.keys() - found.keys())
-            self.writes |= {path: (unit.data[path], unit.marks[path].executable) for path in stale}
+            self.writes |= {path: (bytes(unit.data[path]), unit.marks[path].executable) for path in stale}
         self._rows += [*unit.notes, *([] if is_foreign else unit.claims())]
         self.steps.append(
             self._step("installed" if not found else "updated" if stale or obsolete else "unchanged", name)

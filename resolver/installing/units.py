@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lockfiles.digests import file_digest
+from resolver.content import Blob
 from resolver.installing.packages import Package
 from resolver.installing.places import Place
 from resolver.installing.survey import HAS_MODES, Mark, digests, without_litter
@@ -19,7 +20,7 @@ class Unit(NamedTuple):
 
     name: str
     package: Package
-    data: Mapping[str, bytes]
+    data: Mapping[str, bytes | Blob]
     marks: Mapping[str, Mark]
     notes: tuple[Row, ...]
     """What `verify` needs to get from these files back to the locked digest."""
@@ -61,7 +62,7 @@ def _skill(package: Package) -> Unit:
     return Unit(
         name,
         package,
-        {f"{name}/{path}": file.data for path, file in package.files.items()},
+        {f"{name}/{path}": file.body for path, file in package.files.items()},
         {f"{name}/{path}": Mark(own[path], HAS_MODES and file.executable) for path, file in package.files.items()},
         (
             Row(name, "source", package.source),

@@ -59,9 +59,9 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
                 tag=tag,
                 digest=f"sha256:{artifact.manifest.digest}",
                 blobs=len(artifact.blobs),
-                bytes=sum(len(blob.data) for blob in artifact.blobs),
+                bytes=sum(blob.size for blob in artifact.blobs),
                 sent_blobs=len(sent),
-                sent_bytes=sum(len(blob.data) for blob in sent),
+                sent_bytes=sum(blob.size for blob in sent),
             )
     return report._replace(warnings=distinct([*(each for run in runs for each in run.problems), *origins.warnings]))
 

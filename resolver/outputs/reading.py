@@ -1,11 +1,11 @@
-"""Reading the files that a manifest names into memory, from the user's disk or from what was fetched."""
+"""Reading the files that a manifest names, from the user's disk or from what was fetched."""
 
 import os
 import posixpath
 from typing import Literal, NamedTuple
 
 from lockfiles.model import Kind
-from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Content, check_paths, limit_exceeded
+from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths, limit_exceeded
 from resolver.files import shown, walk
 from resolver.graph.inherited import inherited_use
 from resolver.manifest.harness import Setting
@@ -24,10 +24,15 @@ _NO_LINKS = {
 
 
 class File(NamedTuple):
-    data: bytes
+    body: bytes | Blob
+    """A Blob need not be in memory."""
     executable: bool = False
     label: str = ""
     """How messages name it: a local path, or a URL."""
+
+    @property
+    def data(self) -> bytes:
+        return bytes(self.body)
 
 
 def url_of(setting: Setting[str], kind: Kind) -> str | None:
@@ -38,12 +43,12 @@ def url_of(setting: Setting[str], kind: Kind) -> str | None:
 
 
 def fetched_file(url: str, content: Content) -> File:
-    return File(content.data, bool(content.executable), url)
+    return File(content.blob, bool(content.executable), url)
 
 
 def fetched_folder(url: str, content: Content) -> dict[str, File]:
     executable, prefix = set(content.executable), url.rstrip("/")
-    return {path: File(blob.data, path in executable, f"{prefix}/{path}") for path, blob in content.files.items()}
+    return {path: File(blob, path in executable, f"{prefix}/{path}") for path, blob in content.files.items()}
 
 
 def checkout_of(folder: str) -> str:

@@ -1,4 +1,4 @@
-"""Skills as the agent gets them: in memory, with their dependencies, and with per-file overrides applied."""
+"""Skills as the agent gets them: with their dependencies, and with per-file overrides applied."""
 
 import os
 import posixpath
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from resolver.content import Content
+from resolver.content import Blob, Content
 from resolver.graph.direct import is_dependency
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
@@ -22,11 +22,11 @@ Change = Literal["override", "added", "removed"]
 
 
 class Override(NamedTuple):
-    data: bytes | None
+    body: bytes | Blob | None
     """None removes the file."""
     at: Position
     label: str = ""
-    """How messages name the file that `data` came from."""
+    """How messages name the file that `body` came from."""
 
 
 class Patched(NamedTuple):
@@ -56,13 +56,13 @@ def apply_overrides(files: Mapping[str, File], overrides: Mapping[str, Override]
         return Patched(files, {}, ())
     patched, problems = dict(files), Problems()
     changes: dict[str, Change] = {}
-    for key, (data, at, label) in sorted(overrides.items()):
+    for key, (body, at, label) in sorted(overrides.items()):
         if fault := _obstacle(key, patched):
             hint = "name one file; override each file of a directory separately"
             problems.append(Problem("invalid-override", f'override "{key}" {fault}', at, hint))
-        elif data is not None:
+        elif body is not None:
             changes[key] = "override" if key in patched else "added"
-            patched[key] = File(data, key in patched and patched[key].executable, label)
+            patched[key] = File(body, key in patched and patched[key].executable, label)
         elif patched.pop(key, None):
             changes[key] = "removed"
         else:
@@ -167,10 +167,10 @@ def read_skill(
             if not value.value:
                 overrides[key] = Override(None, value.at)
             elif not (url := url_of(value, "file")):
-                data, _, label = read_override(workspace, value.value, key, value.at)
-                overrides[key] = Override(data, value.at, label)
+                body, _, label = read_override(workspace, value.value, key, value.at)
+                overrides[key] = Override(body, value.at, label)
             elif url in contents:
-                overrides[key] = Override(contents[url].data, value.at, url)
+                overrides[key] = Override(contents[url].blob, value.at, url)
     with problems:
         if source in contents:
             files = fetched_folder(source, contents[source])

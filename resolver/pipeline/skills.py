@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from lockfiles.model import Lock, Section
-from resolver.content import Content
+from resolver.content import Blob, Content
 from resolver.graph.skills import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.graph.solver import Choice, Need, solve
 from resolver.manifest.skill import is_valid_identity
@@ -185,4 +185,4 @@ def _nowhere(digest: str, is_tree: bool) -> None:
 
 
 def _digest_alone(digest: str, is_tree: bool) -> Content:
-    return Content(digest, b"", {})
+    return Content(Blob(digest, b""), {})

@@ -80,11 +80,11 @@ class CommitReader:
     def _recall(self, reading: Reading) -> bool:
         """Look for the missing blobs on disk. True if none is left."""
         if guess := reading.guess():
-            self.snapshot.objects.update(by_id(GitObject(b"blob", blob.data) for blob in guess.blobs()))
+            self.snapshot.objects.update(by_id(GitObject(b"blob", blob) for blob in guess.blobs()))
         if self._stored_proof and (missing := self._missing(reading)):
             hints = self._known_digests()
             found = (self._store.blob(hints[key]) for key in missing if key in hints)
-            self.snapshot.objects.update(by_id(GitObject(b"blob", blob.data) for blob in found if blob))
+            self.snapshot.objects.update(by_id(GitObject(b"blob", blob) for blob in found if blob))
         return not self._missing(reading)
 
     def _known_digests(self) -> dict[str, str]:

@@ -81,7 +81,8 @@ class Http:
         """Send, retrying what may pass, and return what `read` makes of the reply. `limit` bounds the body."""
         for backoff in (*BACKOFF_SECONDS[:retries], None):
             try:
-                return read(self._follow(method, url, dict(headers), body, limit, may_follow))
+                with self._buffers.share():
+                    return read(self._follow(method, url, dict(headers), body, limit, may_follow))
             except Transient as failure:
                 if backoff is None or failure.wait > MAX_RETRY_AFTER_SECONDS:
                     asked = f", and asks to wait {failure.wait:.0f} s" if failure.wait else ""

@@ -62,7 +62,7 @@ class Workers:
             threading.Thread(target=self._backlog.popleft(), daemon=True).start()
 
 
-def in_parallel[T](calls: Sequence[Callable[[], T]]) -> list[T]:
+def in_parallel[T](calls: Sequence[Callable[[], T]], threads: int = MAX_TRANSFERS) -> list[T]:
     """The results in order, from few enough threads for one server. Raises the first failure as soon as it comes."""
     results: dict[int, T] = {}
 
@@ -71,7 +71,7 @@ def in_parallel[T](calls: Sequence[Callable[[], T]]) -> list[T]:
             raise SendlockError(result)
         results[index] = result
 
-    workers = Workers(MAX_TRANSFERS)
+    workers = Workers(threads)
     for index, call in enumerate(calls):
         workers.submit(call, partial(keep, index))
     while workers.wait():

@@ -47,12 +47,14 @@ class Store:
         if data is None or file_digest(data) != digest:
             return None
         self._present.add(digest)
-        return Blob(digest, data)
+        return Blob(digest, data, self._blobs + digest)
 
     def content(self, digest: str, is_tree: bool) -> Content | None:
         top = self.blob(digest)
-        if top is None or not is_tree:
-            return top and Content(*top, {})
+        if top is None:
+            return None
+        if not is_tree:
+            return Content(top, {})
         listed = parse_listing(top.data)
         if listed is None or len(listed) > MAX_TREE_FILES:
             return None
@@ -61,7 +63,7 @@ class Store:
         except SendlockError:
             return None
         files = {path: blob for path in sorted(listed) if (blob := self.blob(listed[path]))}
-        return Content(*top, files) if len(files) == len(listed) else None
+        return Content(top, files) if len(files) == len(listed) else None
 
     def add(self, blobs: Iterable[Blob]) -> None:
         for blob in blobs:

@@ -43,6 +43,6 @@ def read_folder(folder: str) -> dict[str, Blob]:
 
 def _read(path: str) -> Blob:
     try:
-        return Blob.of(read_bytes(path, MAX_TREE_BYTES))
+        return Blob.of(read_bytes(path, MAX_TREE_BYTES), path)
     except OSError:
         return IRREGULAR

@@ -76,7 +76,7 @@ class FullsendCache:
         files = {} if os.path.islink(folder) else read_folder(folder)
         files = {name: blob for name, blob in files.items() if blob is not IRREGULAR or not _is_alias(folder, name)}
         tree = {name.removeprefix("tree/"): blob for name, blob in files.items() if name.startswith("tree/")}
-        content = Content.of_tree(tree) if is_tree else Content(*files.get("content", IRREGULAR), {})
+        content = Content.of_tree(tree) if is_tree else Content(files.get("content", IRREGULAR), {})
         if content.digest != digest or not _is_safe(tree):
             return _Entry(files, None, False)
         is_whole = files.keys() == {_METADATA, *_layout(content)}
@@ -149,10 +149,12 @@ class FullsendCache:
     def _write(self, content: Content) -> None:
         """The metadata appears last and whole, so a killed run leaves a miss and never a wrong entry."""
         folder, files = self._folder_of(content.digest), _layout(content)
+        # The blobs may lie in the very entry that is replaced.
+        loaded = {path: blob.data for path, blob in files.items()}
         _make_empty(folder)
         for parent in folders_of(files):
             os.mkdir(f"{folder}/{parent}", 0o700)
-        for path, data in files.items():
+        for path, data in loaded.items():
             create(f"{folder}/{path}", data, 0o600)
         create(f"{folder}/.draft", cache_metadata.render(content.digest, _digests(content.files)), 0o600)
         os.replace(f"{folder}/.draft", f"{folder}/{_METADATA}")
@@ -171,8 +173,8 @@ def index_keys(use: Use) -> list[str]:
     return [use.url] if use.kind == "file" else [f"{use.kind}:{use.url}", use.url]
 
 
-def _layout(content: Content) -> dict[str, bytes]:
-    return {f"tree/{path}": blob.data for path, blob in content.files.items()} or {"content": content.data}
+def _layout(content: Content) -> dict[str, Blob]:
+    return {f"tree/{path}": blob for path, blob in content.files.items()} or {"content": content.blob}
 
 
 def _digests(files: Mapping[str, Blob]) -> dict[str, str]:

@@ -104,7 +104,13 @@ def test_names_that_a_disk_may_take_for_one(pair):
 
 
 def test_ordinary_names_pass():
-    assert check_paths([".gitignore", ".github/a", "a b/é.md", "a b/ü.md", "..a", "ab:c", "..."]) is None
+    assert check_paths([".gitignore", ".github/a", "a b/é.md", "a b/ü.md", "..a", "null", "com10", "a.nul"]) is None
+
+
+@pytest.mark.parametrize("path", ["nul", "a/NUL.txt", "com1/a", "aux .py", "ab:c", "x.", "x /a", "...", "a?", "a|b"])
+def test_a_name_that_windows_cannot_hold_is_refused(path):
+    with pytest.raises(SendlockError, match="unsafe path"):
+        check_paths([path])
 
 
 def tree(*entries):

@@ -3,7 +3,7 @@
 import io
 import tarfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from lockfiles.digests import is_commit
 from resolver.content import Blob
 from resolver.problems import SendlockError, error
 from resolver.sources.git.objects import GitObject, Objects, by_id
+from resolver.sources.workers import MAX_TRANSFERS
 
 MAX_LAYER_BYTES = 64 << 20
 """Packed or unpacked. The largest folder that can be locked fits."""
@@ -27,14 +28,22 @@ def too_large(what: str, limit: int) -> SendlockError:
     return damaged(f"{what} exceeds the limit of {limit >> 20:,} MiB")
 
 
-def pack(files: Mapping[str, bytes]) -> bytes:
+def transfers_at_once(sizes: Iterable[int]) -> int:
+    """How many layers of these sizes may travel together, and take no more memory than the largest that can be."""
+    return max(1, min(MAX_TRANSFERS, MAX_LAYER_BYTES // max([1, *sizes])))
+
+
+def tar_pieces(files: Mapping[str, Blob]) -> Iterator[bytes]:
     """In the order given, with no owner or time. Not compressed, since builds of zlib differ in their output."""
-    parts = []
-    for name, data in files.items():
+    for name, blob in files.items():
         entry = tarfile.TarInfo(name)
-        entry.size = len(data)
-        parts += [entry.tobuf(tarfile.USTAR_FORMAT), data, bytes(-len(data) % tarfile.BLOCKSIZE)]
-    return b"".join([*parts, bytes(2 * tarfile.BLOCKSIZE)])
+        entry.size = blob.size
+        yield from (entry.tobuf(tarfile.USTAR_FORMAT), blob.data, bytes(-blob.size % tarfile.BLOCKSIZE))
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def pack(files: Mapping[str, Blob]) -> Blob:
+    return Blob.of(b"".join(tar_pieces(files)))
 
 
 @contextmanager
@@ -82,7 +91,7 @@ class Layer:
     @cached_property
     def objects(self) -> Objects:
         """The blobs as git would name them."""
-        return by_id(GitObject(b"blob", blob.data) for blob in self.blobs.values())
+        return by_id(GitObject(b"blob", blob) for blob in self.blobs.values())
 
 
 def _inflate(data: bytes) -> bytes:

@@ -3,18 +3,19 @@
 import json
 import os
 import posixpath
+import shutil
 import tarfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from lockfiles.digests import file_digest
 from resolver.content import Blob
-from resolver.files import exclusive, read_bytes, replace_all
+from resolver.files import draft_of, exclusive, read_bytes, remove, replace_all
 from resolver.problems import SendlockError, error
-from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, entries, pack, reading_tar, too_large
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, entries, reading_tar, tar_pieces, too_large
 from resolver.sources.bundles.manifests import (
     MANIFEST_TYPE,
     MAX_MANIFEST_BYTES,
@@ -98,8 +99,9 @@ class Folder(Layout):
             index = self._index_with(artifact.manifest, tags[0])
             lacking = [blob for blob in (*artifact.blobs, artifact.manifest) if not self._has(blob)]
             # The index comes last, so a reader never learns of a blob that is not there yet.
-            files = {_MARKER: _VERSION, **{_blob_name(blob.digest): blob.data for blob in lacking}, _INDEX: index}
-            replace_all({os.path.join(self.path, name): data for name, data in files.items()})
+            for blob in lacking:
+                replace_all({os.path.join(self.path, _blob_name(blob.digest)): blob.data})
+            replace_all({os.path.join(self.path, _MARKER): _VERSION, os.path.join(self.path, _INDEX): index})
         return tags[0], [blob for blob in lacking if blob is not artifact.manifest]
 
     def _index_with(self, manifest: Blob, tag: str) -> bytes:
@@ -118,7 +120,7 @@ class Folder(Layout):
 
     def _has(self, blob: Blob) -> bool:
         with suppress(OSError):
-            return self._read(_blob_name(blob.digest), len(blob.data)) == blob.data
+            return self._read(_blob_name(blob.digest), blob.size) == blob.data
         return False
 
 
@@ -140,13 +142,13 @@ class Archive(Layout):
             return {posixpath.normpath(entry.name): entry for entry in entries(archive) if entry.isreg()}
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        files = {_MARKER: _VERSION, _INDEX: _with_entry(artifact.manifest, tags[0])}
-        files |= {_blob_name(blob.digest): blob.data for blob in (artifact.manifest, *artifact.blobs)}
+        files = {_MARKER: Blob.of(_VERSION), _INDEX: Blob.of(_with_entry(artifact.manifest, tags[0]))}
+        files |= {_blob_name(blob.digest): blob for blob in (artifact.manifest, *artifact.blobs)}
         path = os.path.realpath(self.path)
         with _writing_in(os.path.dirname(path)):
-            if os.path.exists(path) and not _starts_as(path, pack({_MARKER: _VERSION})[: tarfile.BLOCKSIZE]):
+            if os.path.exists(path) and not _starts_as(path, next(tar_pieces(files))):
                 raise self._not_ours("another file")
-            replace_all({path: pack(files)})
+            _replace_with(path, tar_pieces(files))
         return tags[0], artifact.blobs
 
 
@@ -159,6 +161,21 @@ def _writing_in(folder: str) -> Iterator[None]:
     except OSError as failure:
         hint = "check the path, its permissions and the free space"
         raise error("disk", f"cannot write in {folder}: {failure.strerror}", hint=hint) from None
+
+
+def _replace_with(path: str, pieces: Iterable[bytes]) -> None:
+    """Replace a file in one step, with only one piece in memory at a time."""
+    remove(draft := draft_of(path))
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        remove(draft)
 
 
 def _starts_as(path: str, header: bytes) -> bool:

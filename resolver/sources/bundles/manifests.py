@@ -35,6 +35,7 @@ class Listed(NamedTuple):
     """A layer, as a manifest describes it."""
 
     digest: str
+    size: int
     claims: frozenset[str]
 
 
@@ -44,7 +45,7 @@ def claim(what: str, key: str) -> str:
 
 
 def descriptor(media_type: str, blob: Blob, annotations: Mapping[str, str] | None = None) -> dict[str, Any]:
-    fields = {"mediaType": media_type, "digest": f"sha256:{blob.digest}", "size": len(blob.data)}
+    fields = {"mediaType": media_type, "digest": f"sha256:{blob.digest}", "size": blob.size}
     return fields | ({"annotations": annotations} if annotations else {})
 
 
@@ -70,7 +71,7 @@ def reading_json(what: str) -> Iterator[None]:
     """Turns the consequences of an unexpected shape into an error."""
     try:
         yield
-    except ValueError, TypeError, LookupError, AttributeError, RecursionError:
+    except ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError:
         raise damaged(f"{what} is malformed") from None
 
 
@@ -102,7 +103,7 @@ def layers_of(manifest: bytes) -> list[Listed]:
 def _listed(layer: Mapping[str, Any]) -> Listed:
     if layer["size"] > MAX_LAYER_BYTES:
         raise too_large("a layer", MAX_LAYER_BYTES)
-    return Listed(digest_in(layer), frozenset(layer["annotations"][_HOLDS].split()))
+    return Listed(digest_in(layer), int(layer["size"]), frozenset(layer["annotations"][_HOLDS].split()))
 
 
 def readable[T, U](read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:

@@ -19,29 +19,26 @@ SHARED_LAYER_BYTES = 8 << 20
 
 
 class _Part(NamedTuple):
-    files: Mapping[str, bytes]
+    files: Mapping[str, Blob]
     claims: set[str]
 
     @property
     def size(self) -> int:
-        return sum(len(data) + 1024 for data in self.files.values())
+        return sum(blob.size + 1024 for blob in self.files.values())
 
 
 def assemble(contents: Iterable[tuple[str, Content]], proofs: Mapping[str, Objects]) -> Artifact:
     """From content by URL, and git objects by commit. Their order plays no part."""
     groups = _group(contents)
-    groups.append([_Part({f"proofs/{key}": dump_proof(proofs[key])}, {claim("proof", key)}) for key in sorted(proofs)])
+    dumped = {key: Blob.of(dump_proof(proofs[key])) for key in sorted(proofs)}
+    groups.append([_Part({f"proofs/{key}": blob}, {claim("proof", key)}) for key, blob in dumped.items()])
     layers: dict[Blob, set[str]] = {}
     for parts in (parts for group in groups for parts in _split(group)):
-        files = {name: data for part in parts for name, data in part.files.items()}
-        layers.setdefault(Blob.of(pack(dict(sorted(files.items())))), set()).update(*(part.claims for part in parts))
+        files = {name: blob for part in parts for name, blob in part.files.items()}
+        layers.setdefault(pack(dict(sorted(files.items()))), set()).update(*(part.claims for part in parts))
     artifact = describe(layers)
-    sizes = [len(blob.data) for blob in artifact.blobs]
-    if (
-        sum(sizes) > MAX_BUNDLE_BYTES
-        or max(sizes) > MAX_LAYER_BYTES
-        or len(artifact.manifest.data) > MAX_MANIFEST_BYTES
-    ):
+    sizes = [blob.size for blob in artifact.blobs]
+    if sum(sizes) > MAX_BUNDLE_BYTES or max(sizes) > MAX_LAYER_BYTES or artifact.manifest.size > MAX_MANIFEST_BYTES:
         message = f"the bundle exceeds the limit of {MAX_BUNDLE_BYTES >> 30} GiB, or that of a layer or manifest"
         raise error("limit-exceeded", message, hint="bundle fewer projects at a time")
     return artifact
@@ -50,7 +47,7 @@ def assemble(contents: Iterable[tuple[str, Content]], proofs: Mapping[str, Objec
 def _group(contents: Iterable[tuple[str, Content]]) -> list[list[_Part]]:
     groups: dict[str, dict[str, _Part]] = {}
     for url, content in contents:
-        part = _Part({f"blobs/{blob.digest}": blob.data for blob in content.blobs()}, set())
+        part = _Part({f"blobs/{blob.digest}": blob for blob in content.blobs()}, set())
         location = locate(url)
         home = content.digest if part.size >= OWN_LAYER_BYTES else location.repository if location else host_of(url)
         # A file may be the very listing of a folder, so a digest alone does not tell two parts apart.

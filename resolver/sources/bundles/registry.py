@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 from lockfiles.digests import file_digest
 from resolver.content import Blob
 from resolver.problems import Problems, error
-from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, transfers_at_once
 from resolver.sources.bundles.manifests import MANIFEST_TYPE, MAX_MANIFEST_BYTES, Artifact
 from resolver.sources.bundles.references import Reference
 from resolver.sources.bundles.session import Session, with_query
@@ -64,7 +64,7 @@ class Registry:
         tags = [self._reference.tag] if self._reference.tag else tags
         # The first request goes alone, so that the others find the scheme and the login settled.
         first, *others = (partial(_upload, session, blob) for blob in artifact.blobs)
-        sent = [first(), *in_parallel(others)]
+        sent = [first(), *in_parallel(others, transfers_at_once(blob.size for blob in artifact.blobs))]
         first_tag, *other_tags = (partial(_tag, session, artifact.manifest, tag) for tag in tags)
         first_tag()
         in_parallel(other_tags)

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from lockfiles.digests import file_digest
 from resolver.content import Blob
 from resolver.problems import Problem, Problems, SendlockError
-from resolver.sources.bundles.layers import MAX_LAYER_BYTES, Layer, damaged, too_large
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, Layer, damaged, too_large, transfers_at_once
 from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, claim, layers_of, readable
 from resolver.sources.bundles.places import Place, parse_address, place_at
 from resolver.sources.git.objects import Objects, load_proof
 from resolver.sources.network import Network
-from resolver.sources.workers import MAX_TRANSFERS, Workers
+from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 
@@ -38,6 +38,7 @@ class Source:
         self._warnings = warnings
         self._claims: dict[str, list[str]] | None = None
         """The layers that make each claim."""
+        self._sizes: dict[str, int] = {}
         self._layers: dict[str, Layer | None] = {}
         """By digest, each that was tried."""
         self._room = MAX_BUNDLE_BYTES
@@ -57,6 +58,7 @@ class Source:
             self._warn(failure.problems[0])
             return
         for listed in dict.fromkeys(listed for layers in bundles for listed in layers):
+            self._sizes[listed.digest] = listed.size
             for each in listed.claims:
                 self._claims.setdefault(each, []).append(listed.digest)
 
@@ -87,7 +89,7 @@ class Source:
     def _pull(self, layers: Iterable[str]) -> None:
         new = sorted({digest for digest in layers if digest not in self._layers})
         # A second layer takes one round trip on the connection that is open, and three on a new one.
-        workers = Workers(MAX_TRANSFERS if len(new) > 2 else 1)
+        workers = Workers(transfers_at_once(self._sizes[digest] for digest in new) if len(new) > 2 else 1)
         for digest in new:
             self._layers[digest] = None
             workers.submit(partial(self._read, digest), partial(self._arrived, digest))

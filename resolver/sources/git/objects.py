@@ -5,14 +5,25 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from resolver.content import Blob
+
 
 class GitObject(NamedTuple):
     type: bytes
-    data: bytes
+    body: bytes | Blob
+    """A file's bytes come as a Blob, which need not be in memory."""
+
+    @property
+    def data(self) -> bytes:
+        return bytes(self.body)
+
+    @property
+    def blob(self) -> Blob:
+        return self.body if isinstance(self.body, Blob) else Blob.of(self.body)
 
     @property
     def header(self) -> bytes:
-        return b"%s %d\0" % (self.type, len(self.data))
+        return b"%s %d\0" % (self.type, self.body.size if isinstance(self.body, Blob) else len(self.body))
 
     @property
     def id(self) -> str:

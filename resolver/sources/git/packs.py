@@ -60,7 +60,8 @@ class _Unpacker:
         objects: Objects = {}
         while whole:
             offset, base = whole.pop()
-            objects[key := base.id] = base
+            key = base.id
+            objects[key] = GitObject(base.type, base.blob) if base.type == b"blob" else base
             for place, delta in deltas.pop(offset, []) + deltas.pop(key, []):
                 self._charge(_varint(delta, _varint(delta, 0)[1])[0])
                 whole.append((place, GitObject(base.type, b"".join(apply_delta(base.data, delta)))))

@@ -71,18 +71,21 @@ class Snapshot:
         attributes = Attributes(rules) if any(may_convert(text) for _, text in rules) else None
         files = {}
         for name, (_, key) in selection.files.items():
-            kind, stored = self.objects[key]
-            if kind != b"blob":
+            if self.objects[key].type != b"blob":
                 raise _malformed(f"the file {name}")
-            data = attributes.check_out(posixpath.join(selection.path, name), key, stored) if attributes else stored
-            if (room := room - len(data)) < 0:
+            blob = stored = self.objects[key].blob
+            if attributes:
+                original = stored.data
+                data = attributes.check_out(posixpath.join(selection.path, name), key, original)
+                blob = stored if data == original else Blob.of(data)
+            if (room := room - blob.size) < 0:
                 raise limit_exceeded(selection.path, f"{limit >> 20} MiB")
-            files[name] = Blob.of(data)
-            if data == stored:
+            files[name] = blob
+            if blob is stored:
                 self.digests[key] = files[name].digest
             else:
                 self._use(key)
-        content = Content.of_tree(files) if selection.is_tree else Content(*next(iter(files.values())), {})
+        content = Content.of_tree(files) if selection.is_tree else Content(next(iter(files.values())), {})
         executable = sorted(name for name, entry in selection.files.items() if entry.mode & stat.S_IXUSR)
         return content._replace(commit=self.commit, executable=tuple(executable))
 
@@ -134,14 +137,14 @@ class Snapshot:
         from dulwich.objects import parse_tree
 
         if key not in self._trees:
-            kind, data = self._use(key)
+            tree = self._use(key)
             try:
-                rows = list(parse_tree(data, 20))
+                rows = list(parse_tree(tree.data, 20))
             except ObjectFormatException, ValueError:
                 raise _malformed(f"the tree {key}") from None
             entries = {name.decode(errors="surrogateescape"): TreeEntry(mode, id.decode()) for name, mode, id in rows}
             # With a name listed twice, a reviewer could be shown one file while we take the other.
-            if kind != b"tree" or len(entries) < len(rows) or b"/" in b"".join([row[0] for row in rows]):
+            if tree.type != b"tree" or len(entries) < len(rows) or b"/" in b"".join([row[0] for row in rows]):
                 raise _malformed(f"the tree {key}")
             self._trees[key] = entries
         return self._trees[key]
