@@ -1,11 +1,7 @@
-"""sendlock's public API. The command line is one more caller of it.
+"""The list of sendlock's public names, which the `sendlock` package forwards. The command line is one more caller.
 
-    import resolver
-
-    project = resolver.Project.find("path/to/repository")
-    report = resolver.lock(project)
-
-Names are imported on first use, so that each command loads only what it needs.
+Names are imported on first use, so that each command loads only what it needs. A new name takes two lines: an import
+for type checkers, and a row in `_HOMES`.
 """
 
 __version__ = "0.1.0"
@@ -87,11 +83,15 @@ _HOMES = {
     "verify": "checks.verify",
     "why": "reports.graph",
 }
-__all__ = list(_HOMES)
 
+# A type checker that saw these would accept any name, and could not read `__all__`.
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            raise AttributeError(f"sendlock has no attribute {name!r}", name=name)
         return getattr(__import__(f"resolver.{_HOMES[name]}", fromlist=[name]), name)

@@ -1,0 +1,3 @@
+from resolver.cli import script
+
+script()
