@@ -9,7 +9,7 @@ from resolver.checks.harnesses import check_composed, check_keys, check_layer
 from resolver.checks.named_files import check_named
 from resolver.checks.references import check_urls
 from resolver.checks.repository import Repository
-from resolver.checks.scenarios import overlays_on, own_platforms, platforms_of, refused_by, scenario
+from resolver.checks.scenarios import overlays_on, own_platforms, platforms_of, refused_positions, variant_with
 from resolver.checks.skills import check_skill
 from resolver.graph.agent import Agent
 from resolver.manifest.conditions import check_trigger, has_library
@@ -25,7 +25,7 @@ from resolver.problems import Position, Problem, Problems
 
 
 class AgentsLinter:
-    """For a resolved run. What many agents share is checked once."""
+    """Lints the agents of a resolved run. A file that many agents share is checked once."""
 
     def __init__(self, run: AgentsRun) -> None:
         self._run = run
@@ -48,30 +48,31 @@ class AgentsLinter:
         return self._checked[key]
 
     def _check_platforms(self, agent: Agent) -> Iterator[Problem]:
-        """An error only on platforms that the user never speaks of is a warning: the agent may never run there."""
+        """Check each platform. An error only on platforms that the user's files never name becomes a warning."""
         platforms, found = platforms_of(agent), dict[Problem, dict[str, None]]()
         for forge in platforms:
             for problem in self._check_platform(agent, forge):
                 found.setdefault(problem, {})[forge] = None
         own_files = {layer.file for layer in agent.layers if not layer.origin.root}
-        has_sound = not all(any(p.severity == "error" and f in on for p, on in found.items()) for f in platforms)
+        works_somewhere = bool(set(platforms).difference(*(on for p, on in found.items() if p.severity == "error")))
         for problem, on in found.items():
             if len(on) < len(platforms) and problem.at and problem.at.file in own_files:
                 problem = problem._replace(details=(*problem.details, f"only on {' and '.join(on)}"))
-                if has_sound and on.keys().isdisjoint(own_platforms(agent)):
+                # The agent may never run on a platform that only upstream names.
+                if works_somewhere and on.keys().isdisjoint(own_platforms(agent)):
                     problem = problem._replace(severity="warning")
             yield problem
 
     def _check_platform(self, agent: Agent, forge: str) -> list[Problem]:
-        """Without CEL no overlay is known to apply, so a fault that one of them would mend may be none."""
+        """Check each set of overlays. Without CEL any may apply, so a fault that one of them would mend is left out."""
         plain, *others = (self._check_variant(agent, forge, on) for on in overlays_on(agent, forge, self._run.config))
         mended = set(plain) - set(plain).intersection(*others) if others and not has_library() else set()
         return [problem for problem in chain(plain, *others) if problem not in mended]
 
     def _check_variant(self, agent: Agent, forge: str, overlays: list[Overlay]) -> Problems:
-        problems, refused = Problems(), refused_by(agent)
+        problems, refused = Problems(), refused_positions(agent)
         with problems:
-            variant = scenario(agent, forge, overlays)
+            variant = variant_with(agent, forge, overlays)
             problems += check_composed(variant.harness, agent.layers[0], agent.workspace)
             plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
             for named in named_in(variant.harness):
@@ -94,7 +95,7 @@ def _check_config(config: Config, file: str) -> Iterator[Problem]:
     yield from check_sources(config)
     yield from check_settings(config)
     for layer in filter(None, (config.top, config.base)):
-        # Each release of fullsend adds keys, so only a near miss is worth a word.
+        # Each release of fullsend adds keys, so only a likely misspelling is reported.
         yield from check_keys(layer.unknown, only_misspelt=True)
     for trigger in filter(None, (entry.fields.get("trigger") for entry in config.agents)):
         yield from filter(None, [check_trigger(trigger.value, trigger.at)])

@@ -17,23 +17,26 @@ from resolver.problems import Problem, distinct
 from resolver.project import Project
 from resolver.sources.trust import LOCKED
 
-Kind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
+AgentKind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
 
-_HOMES = {"fullsend-ai/agents": "harness", "fullsend-ai/fullsend": "internal/scaffold/fullsend-repo/harness"}
+_DEFAULT_HARNESS_FOLDERS = {
+    "fullsend-ai/agents": "harness",
+    "fullsend-ai/fullsend": "internal/scaffold/fullsend-repo/harness",
+}
 
 
 class Classified(NamedTuple):
     agent: str
-    kind: Kind
+    kind: AgentKind
     default: str = ""
     """The name of the default agent that it starts from."""
     lineage: tuple[str, ...] = ()
-    """Its own file, then each base. Empty for a built-in agent that has no source."""
+    """The agent's own harness file, then each base. Empty for a built-in agent that has no source."""
     modifications: tuple[Modification, ...] = ()
 
     @property
     def is_custom(self) -> bool:
-        return self.kind.startswith("custom")
+        return self.kind in ("custom-on-default", "custom-from-scratch")
 
     def having(self, effect: Effect) -> list[Modification]:
         return sorted((change for change in self.modifications if change.effect == effect), key=attrgetter("at"))
@@ -63,7 +66,7 @@ def classify(project: Project, names: Sequence[str] = (), *, require_default: bo
     agents = tuple(_classify(run, name, shared) for name in sorted(built_in + resolved))
     problems = [problem for problem in run.problems if problem.severity == "error"]
     if require_default:
-        problems += (problem for agent in agents if agent.is_custom for problem in _objections(run, agent))
+        problems += (problem for agent in agents if agent.is_custom for problem in _custom_agent_errors(run, agent))
     return Classification(agents, distinct(problems))
 
 
@@ -75,21 +78,21 @@ def _classify(run: AgentsRun, name: str, shared: Sequence[Modification]) -> Clas
         return Classified(name, "custom-from-scratch", lineage=lineage)
     changes = (*harness_changes(layers[:depth], layers[depth:]), *config_changes(run.config, name), *shared)
     is_custom = any(change.effect == "custom" for change in changes)
-    kind: Kind = "custom-on-default" if is_custom else "configured-default" if changes else "default"
+    kind: AgentKind = "custom-on-default" if is_custom else "configured-default" if changes else "default"
     return Classified(name, kind, name if depth is None else _default_named(layers[depth]), lineage, changes)
 
 
 def _default_named(layer: Layer) -> str:
-    """The default agent whose harness this is, if any. A copy on the user's disk is none."""
+    """Return the name of the default agent whose harness this layer is, or "". A local copy does not count."""
     location = locate(layer.origin.name) if layer.origin.root else None
     if not location or location.host not in ("github.com", host_of(os.environ.get("GITHUB_SERVER_URL", ""))):
         return ""
-    folder = _HOMES.get(location.project.lower())
+    folder = _DEFAULT_HARNESS_FOLDERS.get(location.project.lower())
     match = folder and re.fullmatch(rf"{folder}/({'|'.join(BUILT_IN_AGENTS)})\.yaml", location.path)
     return match[1] if match else ""
 
 
-def _objections(run: AgentsRun, agent: Classified) -> Iterator[Problem]:
+def _custom_agent_errors(run: AgentsRun, agent: Classified) -> Iterator[Problem]:
     if not agent.default:
         message = f"agent {agent.agent} is custom: no base: leads to a default agent"
         hint = "inherit from a harness in fullsend-ai/agents"

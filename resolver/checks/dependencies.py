@@ -1,4 +1,4 @@
-"""`dependencies:` that fullsend does not follow: all but those that a skill listed by URL was published with."""
+"""Findings about `dependencies:` that fullsend ignores. It follows only those published with a skill listed by URL."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from resolver.problems import Problem
 def check_dependencies(
     agent: Agent, variant: Variant, skill: StagedSkill, staged: Sequence[StagedSkill]
 ) -> Iterator[Problem]:
-    """Nothing is lost if the agent has that skill anyway."""
+    """Warn of each dependency of `skill` that fullsend ignores, unless the agent has that skill anyway."""
     marker = marker_of(skill.files)
     if marker is None or not (declared := frontmatter_in(marker).dependencies):
         return
@@ -24,14 +24,14 @@ def check_dependencies(
         if published:
             followed = {each.text for each in frontmatter_of(skill.source, published.data).dependencies}
     others = [other for other in staged if other is not skill]
-    for text, at in declared:
-        if text not in followed and not any(_supplies(other, text) for other in others):
+    for dependency in declared:
+        if dependency.text not in followed and not any(_supplies(other, dependency.text) for other in others):
             message = f"fullsend ignores dependencies: in {where}"
-            yield warning("ignored-dependencies", message, at, "list this one under skills: in the harness")
+            yield warning("ignored-dependencies", message, dependency.at, "list this one under skills: in the harness")
 
 
 def _supplies(skill: StagedSkill, dependency: str) -> bool:
-    """A path is matched by its last segment, since fullsend never says where it would lead."""
+    """Whether `skill` is the dependency. fullsend never resolves a path, so only its last segment is compared."""
     target = dependency.partition("#")[0]
     return (
         skill.source == target if is_url(target) else last_segment(target) in (skill.name, last_segment(skill.source))

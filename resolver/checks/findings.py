@@ -1,4 +1,4 @@
-"""What `lint` reports."""
+"""The findings and the report that `lint` returns."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -24,11 +24,11 @@ class Finding(Problem):
 
 class LintReport(NamedTuple):
     problems: tuple[Finding, ...]
-    """Each once, the user's own first, by file and line."""
+    """The distinct findings, by file and line, with the user's own before upstream's."""
     agents: int = 0
     skills: int = 0
     subagents: int = 0
-    """These two count what `sendlock.yaml` brings in, dependencies included."""
+    """`skills` and `subagents` count what `sendlock.yaml` brings in, dependencies included."""
     strict: bool = False
     entry_points: Mapping[str, Position] = {}
     """For each upstream file with a finding, the line of the user's that brings it in."""
@@ -41,7 +41,7 @@ class LintReport(NamedTuple):
         return not self.total("error") and not (self.strict and self.total("warning"))
 
 
-def warning(code: str, message: str, at: Position, hint: str) -> Problem:
+def warning(code: str, message: str, at: Position | None, hint: str) -> Problem:
     return Problem(code, message, at, hint, "warning")
 
 

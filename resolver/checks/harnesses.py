@@ -16,7 +16,7 @@ from resolver.problems import Position, Problem, likeliest
 
 
 def check_layer(layer: Layer) -> Iterator[Problem]:
-    """One file as it is written, with every block, applied or not."""
+    """Check one harness file as it is written, including the blocks that do not apply."""
     yield from check_keys(layer.unknown)
     yield from filter(None, (check_condition(overlay.when) for overlay in layer.overlays))
     if layer.forge:
@@ -66,16 +66,16 @@ def _check_env_files(harness: Block) -> Iterator[Problem]:
         yield warning("env-overlap", message, file.src.at, "move the file's variables to env.sandbox")
 
 
-def check_keys(unknown: Iterable[UnknownKey], *, only_misspelt: bool = False) -> Iterator[Problem]:
-    """Keys that start with `x-`, `_` or a dot are the usual homes of YAML anchors."""
-    for key, at, known in unknown:
-        likely = likeliest(key, known, 0.75)
-        if key.startswith(("x-", "_", ".")) or (only_misspelt and not likely):
+def check_keys(keys: Iterable[UnknownKey], *, only_misspelt: bool = False) -> Iterator[Problem]:
+    """Warn of unknown keys, except those that start with `x-`, `_` or a dot, which usually hold YAML anchors."""
+    for unknown in keys:
+        likely = likeliest(unknown.key, unknown.known, 0.75)
+        if unknown.key.startswith(("x-", "_", ".")) or (only_misspelt and not likely):
             continue
         if likely:
             hint = f'did you mean "{likely}"?'
-        elif re.fullmatch(r"(forge\.\w+|overlays\[\d+\])\.\w+", at.field):
-            hint = f"a conditional block takes only {', '.join(known)}"
+        elif re.fullmatch(r"(forge\.\w+|overlays\[\d+\])\.\w+", unknown.at.field):
+            hint = f"a conditional block takes only {', '.join(unknown.known)}"
         else:
             hint = "remove it, or correct its indentation"
-        yield warning("unknown-key", f'unknown key "{key}" is ignored', at, hint)
+        yield warning("unknown-key", f'unknown key "{unknown.key}" is ignored', unknown.at, hint)

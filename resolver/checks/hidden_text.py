@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from resolver.manifest.harness import Setting
@@ -21,8 +21,12 @@ _HIDDEN = "[\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|[\ufe00-\ufe0f\U000
 _MARKS = "[\u061c\u200e\u200f]"
 
 
+def check_files(files: Mapping[str, File]) -> Iterator[Problem]:
+    return (problem for file in files.values() for problem in check_file(file))
+
+
 def check_file(file: File) -> Iterator[Problem]:
-    """Every file but a binary one, in which these bytes can occur by chance."""
+    """Report hidden characters in a file, unless it is binary and so may hold their bytes by chance."""
     if file.data.isascii():
         return
     text = file.data.decode(errors="replace")
@@ -55,7 +59,7 @@ def _check_text(text: str, start: Position) -> Iterator[Problem]:
 
 
 def _first_hidden(line: str) -> re.Match[str] | None:
-    """Right-to-left text needs the directional marks, so they count only on a line that has none."""
+    """Find the line's first hidden character. Directional marks pass beside right-to-left text, which needs them."""
     if line.isascii():
         return None
     match, mark = re.search(_HIDDEN, line), re.search(_MARKS, line)

@@ -1,4 +1,4 @@
-"""`lint`: all that can be known to be wrong with a project's agents and skills before they run."""
+"""`lint`: finds the faults in a project's agents and skills that can be known before they run."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -69,7 +69,7 @@ def findings_of(run: Run) -> Problems:
 
 
 def _parts(project: Project) -> list[Project]:
-    """One for each manifest, so that one that cannot be read does not hide the other's findings."""
+    """Return one project for each manifest, so that an unreadable manifest does not hide the other's findings."""
     parts = project._replace(skills_dir=None), project._replace(fullsend_dir=None)
     return [part for part in parts if part.fullsend_dir or part.skills_dir]
 
@@ -90,7 +90,7 @@ def _order(problem: Problem) -> tuple[bool, Position]:
 
 
 def _references(run: Run) -> list[tuple[str, Position]]:
-    """Each remote resource, with a field that names it."""
+    """Return the URL of each remote resource, with the position of a field that names it."""
     if isinstance(run, SkillsRun):
         return [(skill.url, skill.at) for skill in run.skills.values()]
     assert isinstance(run, AgentsRun)
@@ -99,7 +99,7 @@ def _references(run: Run) -> list[tuple[str, Position]]:
 
 
 def _entry_point(at: Position, referrers: dict[str, Position]) -> Position:
-    """Up the folders to the resource that holds the file, then on to what names that, until a file is the user's."""
+    """Return the user's line that brings in an upstream file: go up to its resource, then to what names that."""
     seen = set()
     url = at.file
     while is_upstream(at) and url and url not in seen:

@@ -8,16 +8,16 @@ from typing import Any, Literal, NamedTuple
 from resolver.files import shown
 from resolver.graph.inherited import inherited_use
 from resolver.manifest.config import SETTINGS, Config
-from resolver.manifest.harness import SCRIPTS, Block, Layer, Setting
+from resolver.manifest.harness import Block, Layer, Setting
 from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
+from resolver.outputs.named import FILE_FIELDS
 from resolver.outputs.reading import checkout_of
 from resolver.problems import Position
 
 Effect = Literal["configured", "custom", "undetermined"]
 
-_UNSETTLED: tuple[Effect, str] = "undetermined", "is not among the documented extension points, nor ruled out"
-_TABLE: dict[str, tuple[Effect, str]] = {
+_EXTENSION_POINTS: dict[str, tuple[Effect, str]] = {
     "agent": ("custom", "replaces the system prompt"),
     "pre_script": ("custom", "replaces the pre-script"),
     "post_script": ("custom", "replaces the post-script"),
@@ -27,7 +27,6 @@ _TABLE: dict[str, tuple[Effect, str]] = {
     "env": ("configured", "sets an environment variable"),
     "runner_env": ("configured", "sets an environment variable"),
 }
-_PATHS = ("agent", "policy", *SCRIPTS, "validation_loop.schema")
 
 
 class Modification(NamedTuple):
@@ -38,7 +37,7 @@ class Modification(NamedTuple):
 
 
 def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator[Modification]:
-    """Both start with their strongest layer. A change counts on whichever platform or overlay it applies."""
+    """Yield what `ours` change in `default`, on any platform or overlay. Both start with their strongest layer."""
     theirs = [block for layer in default for block in layer.blocks()]
     their_values = list(map(_values, theirs))
     settled: set[str] = set()
@@ -47,22 +46,22 @@ def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator
             for field, setting in _values(block).items():
                 inherited = [values[field] for values in their_values if field in values]
                 if field not in settled and not _restates(field, setting, inherited):
-                    yield Modification(field, *_verdict(field, setting, inherited), setting.at)
+                    yield _modification(field, setting, inherited)
             yield from _additions(block, theirs)
         settled.update(_values(layer.top))
     if ours and (switch := ours[0].own.get("allow_runtime_fetch")) and switch.value:
-        yield Modification("allow_runtime_fetch", *_UNSETTLED, switch.at)
+        yield _undetermined("allow_runtime_fetch", switch.at)
 
 
 def config_changes(config: Config, name: str) -> Iterator[Modification]:
     if entry := config.current().get(name.lower()):
-        yield from (Modification(key, *_UNSETTLED, entry.fields[key].at) for key in SETTINGS if key in entry.fields)
+        yield from (_undetermined(key, entry.fields[key].at) for key in SETTINGS if key in entry.fields)
         if entry.subagents:
-            yield Modification("subagents", *_UNSETTLED, entry.at)
+            yield _undetermined("subagents", entry.at)
 
 
 def repository_changes(workspace: Workspace) -> Iterator[Modification]:
-    """What every agent of the project picks up, with no change to its harness."""
+    """Yield the repository's instructions and skills, which every agent gets with no change to its harness."""
     root = checkout_of(workspace.folder)
     for home, name, reason in (
         (root, "AGENTS.md", "adds project instructions"),
@@ -85,18 +84,26 @@ def _restates(field: str, setting: Setting[Any], inherited: Sequence[Setting[Any
 
 
 def _meaning(field: str, setting: Setting[Any]) -> object:
-    """One path names different files in different layers."""
-    if field in _PATHS and is_url(setting.value):
+    """Return the value to compare across layers. A path is resolved, as it names another file in each layer."""
+    if field in FILE_FIELDS and is_url(setting.value):
         return split_pin(setting.value)[0]
-    return inherited_use(setting, "file").url if field in _PATHS else setting.value
+    return inherited_use(setting, "file").url if field in FILE_FIELDS else setting.value
 
 
-def _verdict(field: str, setting: Setting[Any], inherited: Sequence[Setting[Any]]) -> tuple[Effect, str]:
-    if field != "image":
-        return _TABLE.get(field.partition(".")[0], _UNSETTLED)
-    if _repository(setting.value) in (_repository(other.value) for other in inherited):
-        return "configured", "takes another version of the default image"
-    return "undetermined", "keeps the agent a default only if it is built on the default image"
+def _modification(field: str, setting: Setting[Any], inherited: Sequence[Setting[Any]]) -> Modification:
+    if known := _EXTENSION_POINTS.get(field.partition(".")[0]):
+        effect, reason = known
+    elif field != "image":
+        return _undetermined(field, setting.at)
+    elif _repository(setting.value) in (_repository(other.value) for other in inherited):
+        effect, reason = "configured", "takes another version of the default image"
+    else:
+        effect, reason = "undetermined", "keeps the agent a default only if it is built on the default image"
+    return Modification(field, effect, reason, setting.at)
+
+
+def _undetermined(field: str, at: Position) -> Modification:
+    return Modification(field, "undetermined", "is not among the documented extension points, nor ruled out", at)
 
 
 def _repository(image: str) -> str:
@@ -104,9 +111,9 @@ def _repository(image: str) -> str:
 
 
 def _additions(block: Block, theirs: Sequence[Block]) -> Iterator[Modification]:
-    for source, overrides in block.skills:
-        reason = "overrides files of a skill" if overrides else "adds or replaces a skill"
-        yield Modification("skills", "configured", reason, source.at)
+    for entry in block.skills:
+        reason = "overrides files of a skill" if entry.overrides else "adds or replaces a skill"
+        yield Modification("skills", "configured", reason, entry.source.at)
     yield from (Modification("plugins", "configured", "adds a plugin", plugin.path.at) for plugin in block.plugins)
     taken = {file.dest.value for other in theirs for file in other.host_files}
     for file in block.host_files:
@@ -120,4 +127,4 @@ def _additions(block: Block, theirs: Sequence[Block]) -> Iterator[Modification]:
         ("openshell.profiles", block.profiles),
         ("api_servers", servers),
     ):
-        yield from (Modification(field, *_UNSETTLED, item.at) for item in items)
+        yield from (_undetermined(field, item.at) for item in items)

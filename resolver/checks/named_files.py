@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from resolver.checks.hidden_text import check_file
+from resolver.checks.hidden_text import check_file, check_files
 from resolver.graph.agent import Agent
 from resolver.graph.contents import check_definition
 from resolver.manifest.fields import Field
@@ -24,13 +24,13 @@ _RESERVED_EXTENSIONS = ("fullsend-hooks", "fullsend-agent", "fullsend-edit-repai
 
 
 def check_named(agent: Agent, named: Named, plugin: Plugin | None) -> Problems:
-    """`plugin` is the entry that names it, if it is a plugin."""
-    problems, (path, at, _) = Problems(), named.setting
+    """Check one file or folder that the harness names. If it is a plugin, `plugin` is its entry."""
+    problems, path, at = Problems(), named.setting.value, named.setting.at
     if warning := named.left_to_workflow(agent):
         return Problems([warning])
     with problems:
         if named.role == "host_file" and os.path.isabs(path) and os.path.exists(path):
-            return problems  # The machine's own file, which may be a secret, is none of our business.
+            return problems  # A file of this machine may be a secret, so it is not read.
         content = read_named(agent, named)
         if isinstance(content, File):
             problems += check_file(content)
@@ -42,9 +42,10 @@ def check_named(agent: Agent, named: Named, plugin: Plugin | None) -> Problems:
                     problems.append(Problem("outside-directory", message, at, "move the file into .fullsend"))
                 check_definition(content.data, content.label, is_provider=named.role == "provider")
         elif content is not None:
-            problems += (problem for file in content.values() for problem in check_file(file))
+            problems += check_files(content)
             if plugin and (fault := _plugin_fault(plugin, content)):
-                problems.append(Problem("invalid-plugin", f'plugin "{last_segment(path)}" {fault[0]}', at, fault[1]))
+                what, hint = fault
+                problems.append(Problem("invalid-plugin", f'plugin "{last_segment(path)}" {what}', at, hint))
     return problems
 
 
@@ -52,17 +53,16 @@ def _check_policy(policy: File, at: Position) -> Iterator[Problem]:
     try:
         root = Field.parse(policy.data, policy.label)
     except SendlockError as failure:
-        # fullsend's lint lets this pass, and leaves it to the sandbox.
+        # This is only a warning, since fullsend's lint leaves a malformed policy to the sandbox.
         yield failure.problems[0]._replace(severity="warning")
         return
     if not root or (root.is_mapping and not root.mapping(repeats=True)):
-        yield Problem(
-            "empty-policy", f"the policy {policy.label} declares no fields", at, "write at least `version: 1`"
-        )
+        message = f"the policy {policy.label} declares no fields"
+        yield Problem("empty-policy", message, at, "write at least `version: 1`")
 
 
 def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] | None:
-    """What is wrong with it, and the fix."""
+    """Return why the plugin would not load and a hint, or None if it would."""
     if any(marker in files for marker in _CLAUDE_MARKERS):
         is_misused = plugin.env or plugin.pi_args is not None
         return ("is a Claude plugin, which takes no env or pi", "remove them") if is_misused else None
@@ -74,10 +74,8 @@ def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] 
     elif not any(index in files for index in _INDEXES) and not _selects(package.get("main"), files):
         return "is neither a Claude plugin nor a pi extension", "add plugin.json, or an index.js or index.ts"
     elif folder := next((top for path in files if (top := path.partition("/")[0]) in _PACKAGE_FOLDERS), None):
-        return (
-            f'holds "{folder}", which makes pi pass over its index',
-            "list the entry file in package.json's pi.extensions",
-        )
+        hint = "list the entry file in package.json's pi.extensions"
+        return f'holds "{folder}", which makes pi pass over its index', hint
     if last_segment(plugin.path.value) in _RESERVED_EXTENSIONS:
         return "has the name of one of fullsend's own extensions", "rename its folder"
     return None

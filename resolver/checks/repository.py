@@ -1,12 +1,12 @@
-"""What the repository itself hands to every agent: its skills and its instructions."""
+"""Findings about the repository's own skills and instructions, which every agent is given."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_file
-from resolver.checks.skills import check_texts, key_position
+from resolver.checks.hidden_text import check_file, check_files
+from resolver.checks.skills import key_position
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import File, checkout_of, read_file, read_folder
 from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
@@ -16,7 +16,7 @@ _SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 
 
 class Repository:
-    """No manifest names these files, so one that cannot be read is passed over."""
+    """The checkout's skills and instruction files. No manifest names them, so an unreadable one is passed over."""
 
     def __init__(self, folder: str) -> None:
         workspace = Workspace(checkout_of(folder))
@@ -25,7 +25,7 @@ class Repository:
         self._skills: dict[str, list[tuple[File, dict[str, File]]]] = {}
         instructions = ["AGENTS.md", "CLAUDE.md", os.path.relpath(os.path.join(folder, "AGENTS.md"), workspace.folder)]
         paths = [*instructions, *(f"{home}/{name}" for home in _SKILL_FOLDERS for name in workspace.names(home))]
-        # One of the two folders, or of the two files, is usually a link to the other.
+        # The two skill folders are often links to each other, as are AGENTS.md and CLAUDE.md. Each is read once.
         for path in {os.path.realpath(workspace.path(path)): path for path in reversed(paths)}.values():
             with suppress(SendlockError):
                 if path in instructions:
@@ -36,10 +36,10 @@ class Repository:
 
     def check(self) -> Iterator[Problem]:
         yield from (problem for file in self._instructions for problem in check_file(file))
-        yield from (problem for found in self._skills.values() for _, files in found for problem in check_texts(files))
+        yield from (problem for found in self._skills.values() for _, files in found for problem in check_files(files))
 
     def shadowed_by(self, skill: StagedSkill) -> Iterator[Problem]:
-        """An equal copy hides nothing."""
+        """Warn of each repository skill that has the name of `skill` and differs from it."""
         for marker, files in self._skills.get(skill.name, ()):
             if _bytes_of(files) != _bytes_of(skill.files):
                 message = f'the repository skill "{skill.name}" is shadowed by an agent\'s own, {skill.source}'

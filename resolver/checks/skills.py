@@ -1,11 +1,11 @@
 """Findings about a skill's files, whichever manifest lists it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_file
-from resolver.manifest.skill import MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
+from resolver.checks.hidden_text import check_files
+from resolver.manifest.skill import MARKERS, MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
 from resolver.outputs.reading import File
 from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem
@@ -13,21 +13,17 @@ from resolver.problems import Position, Problem
 
 def check_skill(skill: StagedSkill) -> Iterator[Problem]:
     yield from skill.warnings
-    yield from check_texts(skill.files)
+    yield from check_files(skill.files)
     if marker := marker_of(skill.files):
         yield from check_frontmatter(marker)
     else:
-        how = "is left without a" if "removed" in map(skill.changes.get, ("SKILL.md", "skill.md")) else "has no"
+        how = "is left without a" if "removed" in map(skill.changes.get, MARKERS) else "has no"
         message = f"the skill {skill.source} {how} SKILL.md, so no agent will load it"
         yield Problem("no-skill-file", message, skill.at, "give it a SKILL.md with a name: and a description:")
 
 
-def check_texts(files: Mapping[str, File]) -> Iterator[Problem]:
-    return (problem for file in files.values() for problem in check_file(file))
-
-
 def check_frontmatter(marker: File) -> Iterator[Problem]:
-    """Against the Agent Skills specification. A subagent's file has the same two required keys."""
+    """Check a SKILL.md against the Agent Skills specification. A subagent's file has the same two required keys."""
     front = frontmatter_in(marker)
     yield from front.flaws
     if missing := [f"{key}:" for key in ("name", "description") if not getattr(front, key) and not front.flaws]:
@@ -36,9 +32,8 @@ def check_frontmatter(marker: File) -> Iterator[Problem]:
         yield warning("incomplete-frontmatter", message, Position(marker.label, 1), hint)
     if front.name and not is_plain_name(front.name):
         effect = "some agent tools refuse it" if is_valid_identity(front.name) else "it is ignored"
-        message = (
-            f'the name "{front.name}" is not {MAX_NAME} or fewer lower-case letters, digits and single `-`: {effect}'
-        )
+        rule = f"{MAX_NAME} or fewer lower-case letters, digits and single `-`"
+        message = f'the name "{front.name}" is not {rule}: {effect}'
         tidy = "-".join(re.findall("[a-z0-9]+", front.name.lower()))[:MAX_NAME].rstrip("-") or "my-skill"
         yield warning("skill-name", message, key_position(marker, "name"), f"write `name: {tidy}`")
     if len(front.description) > MAX_DESCRIPTION:

@@ -12,12 +12,10 @@ from resolver.problems import Problem, Problems
 
 
 def check_skillset(run: SkillsRun) -> Problems:
-    """For a resolved run."""
+    """Lint the skills and subagents of a resolved run."""
     problems = Problems(check_keys(run.manifest.unknown))
     problems += filter(None, (unknown_target(target.value, target.at) for target in run.manifest.targets))
-    refused = {
-        problem.at for problem in run.problems if problem.severity == "error" and problem.code != "duplicate-skill"
-    }
+    refused = {p.at for p in run.problems if p.severity == "error" and p.code != "duplicate-skill"}
     for skill in run.skills.values():
         if skill.url in run.contents or (skill.is_local and skill.at not in refused):
             with problems:

@@ -23,15 +23,16 @@ _RESERVED = (
 
 
 def check_variables(harness: Block) -> Iterator[Problem]:
-    """For a composed harness."""
+    """Report the denied and reserved variables in a composed harness."""
     expanded = [setting for _, setting in _entries(harness)]
     expanded += (file.src for file in harness.host_files if not file.optional)
     expanded += filter(None, [harness.values.get("validation_loop.schema")])
-    for value, at, _ in expanded:
-        for name in re.findall(r"\$\{([^}]+)\}", value):
+    for setting in expanded:
+        for name in re.findall(r"\$\{([^}]+)\}", setting.value):
             if re.fullmatch(_DENIED, name):
                 message = f"unresolved host variable: {name} is not set, because the runner keeps it from harnesses"
-                yield Problem("denied-variable", message, at, "remove the reference, or use a variable of your own")
+                hint = "remove the reference, or use a variable of your own"
+                yield Problem("denied-variable", message, setting.at, hint)
     for key, setting in harness.maps.get("env.sandbox", {}).items():
         if re.fullmatch(_RESERVED, key, re.ASCII):
             message = f"the env.sandbox key {key} is reserved and will be dropped"
@@ -39,11 +40,11 @@ def check_variables(harness: Block) -> Iterator[Problem]:
 
 
 def check_deprecated_variables(block: Block) -> Iterator[Problem]:
-    """For a block as it is written."""
-    for key, (value, at, _) in (*_entries(block), *(("", file.src) for file in block.host_files)):
-        if key == "GITHUB_ISSUE_URL" or re.search(r"\$(\{GITHUB_ISSUE_URL\}|GITHUB_ISSUE_URL\b)", value):
+    """Report the deprecated variables in one block, as it is written."""
+    for key, setting in (*_entries(block), *(("", file.src) for file in block.host_files)):
+        if key == "GITHUB_ISSUE_URL" or re.search(r"\$(\{GITHUB_ISSUE_URL\}|GITHUB_ISSUE_URL\b)", setting.value):
             message = "GITHUB_ISSUE_URL is deprecated; use FULLSEND_WORK_ITEM_URL instead"
-            yield warning("deprecated", message, at, "write FULLSEND_WORK_ITEM_URL")
+            yield warning("deprecated", message, setting.at, "write FULLSEND_WORK_ITEM_URL")
 
 
 def _entries(block: Block) -> Iterator[tuple[str, Setting[str]]]:

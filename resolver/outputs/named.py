@@ -14,6 +14,9 @@ from resolver.problems import Problem, SendlockError
 
 Role = Literal["agent", "policy", "script", "schema", "input", "plugin", "profile", "provider", "host_file", "server"]
 
+FILE_FIELDS = {"agent", "policy", *SCRIPTS, "validation_loop.schema"}
+"""The single-valued fields of a harness that name a file."""
+
 
 class Named(NamedTuple):
     setting: Setting[str]
@@ -22,7 +25,7 @@ class Named(NamedTuple):
 
     @property
     def url(self) -> str | None:
-        """Its key in `Agent.contents`, or None if it is on the user's disk. For a script, that may be its folder."""
+        """The key in `Agent.contents`, or None for a local path. A script's key may be that of its folder."""
         return url_of(
             self.setting, "scripts" if self.role == "script" else "plugin" if self.role == "plugin" else "file"
         )
@@ -32,7 +35,7 @@ class Named(NamedTuple):
 
 
 def named_in(harness: Block) -> Iterator[Named]:
-    """Less the paths that hold a variable, which only a run can expand."""
+    """Yield each path that the harness names, except those with a variable, which only a run can expand."""
     values = harness.values
     roles: dict[str, Role] = {"agent": "agent", "policy": "policy", "agent_input": "input"}
     yield from (Named(values[field], role) for field, role in roles.items() if field in values)
@@ -51,8 +54,8 @@ def named_in(harness: Block) -> Iterator[Named]:
 
 
 def read_named(agent: Agent, named: Named) -> File | Mapping[str, File] | None:
-    """A script comes without its neighbours. None if it is optional and absent, or has failed to resolve."""
-    path, at, _ = named.setting
+    """Read a named file or folder; a script comes alone. Return None if it is optional and absent, or unresolved."""
+    path, at = named.setting.value, named.setting.at
     if url := named.url:
         content = agent.contents.get(url)
         if content is None or not content.files:

@@ -17,12 +17,12 @@ _DEFAULT_FILES = (
 
 
 def is_older_setup(workspace: Workspace) -> bool:
-    """fullsend created this folder in every project until v0.34."""
+    """Whether the project has `customized/`, which fullsend created in every project until v0.34."""
     return os.path.isdir(workspace.path("customized"))
 
 
 def left_to_workflow(workspace: Workspace, setting: Setting[str]) -> Problem | None:
-    """A warning if the local path names a default file that the project does not hold, yet may well run with."""
+    """Return a warning if the path names an absent default file that an older workflow supplies at run time."""
     path = posixpath.normpath(setting.value)
     if not re.fullmatch(_DEFAULT_FILES, path) or os.path.lexists(workspace.path(path)) or not is_older_setup(workspace):
         return None

@@ -27,7 +27,7 @@ class Personas(NamedTuple):
     warnings: list[Problem]
 
     def as_json(self) -> bytes:
-        """With the escapes of Go's encoder, which fullsend writes it with."""
+        """Return `personas.json`, escaped as Go's encoder does, so that the bytes are fullsend's."""
         document = {"version": 1, "personas": self.personas, "removed": self.removed}
         text = json.dumps(document, indent=2, ensure_ascii=False)
         return re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", f"{text}\n").encode()
@@ -40,7 +40,7 @@ class _Persona(NamedTuple):
 
 
 def find_personas(skills: Iterable[StagedSkill], agent: str) -> Personas:
-    """`skills` are in their final order, since the first to supply a name keeps it."""
+    """Collect the personas of `skills`, which must be in their final order: the first to supply a name keeps it."""
     found, suppliers = Personas([], [], []), dict[str, str]()
     for skill in skills:
         gone = (path for path, change in skill.changes.items() if change == "removed" and re.fullmatch(_PATH, path))
@@ -53,7 +53,9 @@ def find_personas(skills: Iterable[StagedSkill], agent: str) -> Personas:
                 persona = _read(file, name)
                 _require_free(name, persona.at, agent, suppliers)
             except SendlockError as failure:
-                found.warnings.append(_skipped(failure.problems[0], f"{skill.name}/{path}"))
+                cause = failure.problems[0]
+                message = f"persona {skill.name}/{path} skipped: {cause.message}"
+                found.warnings.append(cause._replace(code="persona-skipped", message=message, severity="warning"))
                 continue
             suppliers[name] = skill.name
             identity = {"name": name, "skill": skill.name, "path": path, "origin": skill.changes.get(path, "upstream")}
@@ -62,12 +64,6 @@ def find_personas(skills: Iterable[StagedSkill], agent: str) -> Personas:
     found.personas.sort(key=lambda persona: (persona["skill"], persona["name"]))
     found.removed.sort(key=lambda entry: (entry["skill"], entry["path"]))
     return found
-
-
-def _skipped(cause: Problem, path: str) -> Problem:
-    return cause._replace(
-        code="persona-skipped", message=f"persona {path} skipped: {cause.message}", severity="warning"
-    )
 
 
 def _refusal(message: str, at: Position, hint: str) -> SendlockError:
@@ -85,6 +81,7 @@ def _require_free(name: str, at: Position, agent: str, suppliers: Mapping[str, s
 @lru_cache(maxsize=1 << 12)
 def _read(file: File, stem: str) -> _Persona:
     fields = _frontmatter(file)
+    # These three fields are read only to raise an error if they have the wrong type.
     for key in ("description", "model"):
         fields[key].text()
     (fields["tools"].texts if fields["tools"].is_list else fields["tools"].text)()
@@ -95,9 +92,8 @@ def _read(file: File, stem: str) -> _Persona:
         hint = f"write `name: {stem}`, or call the file {name}.md"
         raise _refusal(f'frontmatter name "{name}" must equal file basename "{stem}"', at, hint)
     if not is_plain_name(name):
-        raise _refusal(
-            f'the name "{name}" is not valid', at, "use lower-case words joined by `-`, 64 characters at most"
-        )
+        hint = "use lower-case words joined by `-`, 64 characters at most"
+        raise _refusal(f'the name "{name}" is not valid', at, hint)
     copied, warnings = {}, []
     for key, kind in _COPIED.items():
         value = fields[key].plain()
@@ -110,7 +106,7 @@ def _read(file: File, stem: str) -> _Persona:
 
 
 def _frontmatter(file: File) -> Fields:
-    """Stricter than a SKILL.md's: a fence is never indented, and must be closed."""
+    """Parse a persona's frontmatter. Unlike a SKILL.md's, its `---` lines must be unindented, and both present."""
     first, *parts = re.split(rb"(?m)^---[ \t\r]*$\n?", file.data.removeprefix(codecs.BOM_UTF8), maxsplit=2)
     if first or not parts:
         return Field(None, Position(file.label, 1), []).mapping()

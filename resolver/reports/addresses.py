@@ -1,4 +1,4 @@
-"""Where a resource lives, in the parts that people read and that stay the same from one commit to the next."""
+"""A resource's address as people read it: repository, version and path."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Address(NamedTuple):
     version: str
     """The short commit id, after any branch or tag. Empty for a plain download."""
     path: str
-    """A folder's ends in a slash, and the repository's root is `./`."""
+    """A folder's path ends in a slash, and the repository's root is `./`."""
 
     @property
     def home(self) -> str:
@@ -24,10 +24,11 @@ class Address(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str]:
+        """The parts of the address that stay the same from one commit to the next."""
         return self.repository, self.path
 
     def inside(self, file: str) -> str:
-        """The path of one of a folder's files, or with an empty `file` the resource's own."""
+        """Return the path of a file in this folder, or the resource's own path if `file` is empty."""
         return self.path.removeprefix("./") + file if file else self.path
 
     def __str__(self) -> str:

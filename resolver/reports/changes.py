@@ -9,7 +9,7 @@ from resolver.content import Content
 from resolver.problems import Problem
 from resolver.reports.addresses import address_of
 from resolver.reports.hunks import Texts
-from resolver.reports.overridden import Override
+from resolver.reports.overridden import OverriddenFile
 
 Action = Literal["added", "removed", "modified"]
 Runs = Literal["", "host", "sandbox"]
@@ -17,15 +17,15 @@ Runs = Literal["", "host", "sandbox"]
 _SCRIPT_ENDINGS = (".sh", ".bash", ".ps1", ".bat", ".cmd", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
-class FileChange(NamedTuple):
+class FileDiff(NamedTuple):
     path: str
-    """From the root of the repository."""
+    """The path from the root of the repository."""
     action: Action
     mode: Literal["", "+x", "-x"]
     runs: Runs
-    """Where, if it is a script."""
+    """Where the file runs. Empty if it is not a script."""
     is_binary: bool
-    overridden: tuple[Override, ...]
+    overridden: tuple[OverriddenFile, ...]
     hunks: tuple[str, ...] = ()
 
     @property
@@ -44,8 +44,8 @@ class ResourceChange(NamedTuple):
     """The titles of the agents, skills and subagents for which it changed in this way."""
     runs_on_host: bool = False
     """Whether a harness names it as a script, or as the folder of one."""
-    files: tuple[FileChange, ...] | None = ()
-    """None if the bytes could not be had. Those of a removed resource are not looked for."""
+    files: tuple[FileDiff, ...] | None = ()
+    """The files that differ, or None if the bytes were unavailable. Empty for a removed resource."""
 
     @property
     def resource(self) -> Resource:
@@ -55,7 +55,7 @@ class ResourceChange(NamedTuple):
 
     @property
     def action(self) -> Action | Literal["moved"]:
-        """`moved` is to another commit or URL, with the same bytes and modes."""
+        """The kind of change. `moved` means another commit or URL with the same bytes and modes."""
         if not self.before or not self.after:
             return "added" if self.after else "removed"
         old, new = ((r.sha256, r.executable if r.is_tree else bool(r.executable)) for r in (self.before, self.after))
@@ -76,19 +76,30 @@ class _File(NamedTuple):
 
 
 def changed_files(
-    change: ResourceChange, old: Content | None, new: Content, overrides: Collection[Override]
-) -> Iterator[tuple[FileChange, Texts]]:
-    """Each file that differs, without its hunks, and the texts to take those from."""
+    change: ResourceChange,
+    old: Content | None,
+    new: Content,
+    overrides: Collection[OverriddenFile],
+    *,
+    has_sandbox: bool,
+) -> Iterator[tuple[FileDiff, Texts]]:
+    """Yield each file that differs, without its hunks, and the two texts from which to compute those.
+
+    `has_sandbox` says that only agents use the resource. Agent tools run a skill's scripts on the host.
+    """
     before, after = _files(change.before, old), _files(change.after, new)
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) == after.get(name):
             continue
         was, now = (side.get(name, _File(b"", False)) for side in (before, after))
         path = address_of(change.resource).inside(name)
-        runs = _where_it_runs(change, path, was, now)
+        runs: Runs = ""
+        # A harness's script can source any file beside it, so its whole folder counts.
+        if change.runs_on_host or _is_script(path, was, now):
+            runs = "sandbox" if has_sandbox and not change.runs_on_host else "host"
         # One NUL must not hide a script or a prompt from review.
         is_binary = not runs and not path.endswith(".md") and (b"\0" in was.data or b"\0" in now.data)
-        found = FileChange(
+        found = FileDiff(
             path,
             "added" if name not in before else "removed" if name not in after else "modified",
             "" if was.is_executable == now.is_executable or name not in after else "+x" if now.is_executable else "-x",
@@ -108,10 +119,5 @@ def _files(resource: Resource | None, content: Content | None) -> Mapping[str, _
     return {name: _File(blob.data, name in executable) for name, blob in content.files.items()}
 
 
-def _where_it_runs(change: ResourceChange, path: str, *versions: _File) -> Runs:
-    """A script can source any file beside it, so its whole folder counts. Agent tools have no sandbox of fullsend's."""
-    if change.runs_on_host:
-        return "host"
-    if path.endswith(_SCRIPT_ENDINGS) or any(file.is_executable or file.data[:2] == b"#!" for file in versions):
-        return "sandbox" if all(entry.startswith("agent ") for entry in change.entries) else "host"
-    return ""
+def _is_script(path: str, *versions: _File) -> bool:
+    return path.endswith(_SCRIPT_ENDINGS) or any(file.is_executable or file.data[:2] == b"#!" for file in versions)

@@ -23,7 +23,7 @@ _IMAGE_DIGEST = r"(?:@(?P<digest>sha256:[0-9a-f]{64}))?"
 
 
 def document(name: str, graph: DependencyGraph, images: Mapping[str, str]) -> Json:
-    """`images` are by the title of the agent that runs in them."""
+    """Return the CycloneDX document. `images` maps each agent's title to the image that it runs in."""
     needs = {_ROOT: list(graph.entries)} | {node: list(graph.dag.successors(node)) for node in graph.dag}
     components = {title: _entry(section) for title, section in graph.entries.items()}
     components |= {node: _resource(resource) for node, resource in graph.resources.items()}
@@ -85,13 +85,12 @@ def _resource(resource: Resource) -> Json:
 def _image(reference: str) -> Json:
     parts = re.fullmatch(_IMAGE + _IMAGE_DIGEST, reference, re.ASCII)
     if parts is None:
-        # Such as `${IMAGE}`, which is known only at run time.
+        # A reference such as `${IMAGE}` is known only at run time.
         return {"type": "container", "name": reference}
     repository, tag, digest = parts.groups("")
     component: Json = {"type": "container", "name": repository, "version": digest or tag or "latest"}
-    component["purl"] = _purl(
-        f"oci/{repository.rpartition('/')[2].lower()}", digest, repository_url=repository, tag=tag
-    )
+    name = repository.rpartition("/")[2].lower()
+    component["purl"] = _purl(f"oci/{name}", digest, repository_url=repository, tag=tag)
     return component | ({"hashes": [{"alg": "SHA-256", "content": digest.removeprefix("sha256:")}]} if digest else {})
 
 
@@ -102,7 +101,7 @@ def _purl(package: str, version: str = "", path: str = "", **qualifiers: str) ->
 
 
 def _uri(url: str) -> str:
-    """A path that a remote harness names may hold spaces or brackets, which no URI may."""
+    """Percent-encode a URL's path. A remote harness may name spaces or brackets, which no URI may hold."""
     scheme, _, host, *rest = url.split("/", 3)
     tail = (re.sub("%(?![0-9A-Fa-f]{2})", "%25", quote(text, safe="%/?:@!$&'()*+,;=")) for text in rest)
     return "/".join([scheme, "", host, *tail])

@@ -19,27 +19,28 @@ from resolver.problems import Position, Problem, Problems, SendlockError, distin
 from resolver.project import Project
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, ResourceChange, changed_files
-from resolver.reports.history import Past
+from resolver.reports.history import PastWorkspace
 from resolver.reports.hunks import hunks_of
-from resolver.reports.overridden import Override, overrides_in
-from resolver.reports.pairing import Pair, naming_fields, pairs_of
+from resolver.reports.overridden import OverriddenFile, overrides_in
+from resolver.reports.pairing import ResourcePair, naming_fields, pairs_of
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN
 
 
 def diff(project: Project, revision: str = "HEAD") -> Diff:
-    """Bytes that are not cached are fetched, and checked against their lock. Nothing in the project is written.
+    """Compare the locks on disk with those at `revision`. Nothing in the project is written.
 
-    A resource whose bytes cannot be had is still reported, with a warning. Raises SendlockError.
+    Bytes that are not cached are fetched, and checked against their lock. A resource whose bytes are unavailable is
+    still reported, with a warning. Raises SendlockError.
     """
-    pasts = [Past(folder, revision, offline=project.offline) for folder in project.folders()]
+    pasts = [PastWorkspace(folder, revision, offline=project.offline) for folder in project.folders()]
     entries: list[Change] = []
     resources: list[ResourceChange] = []
     problems = Problems(_lock_missing(pasts))
     if not all(map(_is_unchanged, pasts)):
         with holding(project), Origins(project) as origins:
             for now, past in zip(open_runs(project, origins, FROZEN), pasts, strict=True):
-                sides = _Sides(_as_it_was(now, past), now, problems)
+                sides = _Sides(_past_run(now, past), now, problems)
                 changes = compare(sides.then.before, now.before)
                 entries += changes
                 resources += sides.with_files(_by_resource(changes))
@@ -49,8 +50,8 @@ def diff(project: Project, revision: str = "HEAD") -> Diff:
     return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), distinct(problems))
 
 
-def _lock_missing(pasts: Sequence[Past]) -> list[Problem]:
-    """With no lock on disk, "has not changed" says nothing about the pins."""
+def _lock_missing(pasts: Sequence[PastWorkspace]) -> list[Problem]:
+    """Return a note if no lock is on disk, since "has not changed" then says nothing about the pins."""
     workspaces = [Workspace(past.folder) for past in pasts]
     if any(os.path.exists(workspace.path(native.FILE_NAME)) for workspace in workspaces):
         return []
@@ -58,7 +59,7 @@ def _lock_missing(pasts: Sequence[Past]) -> list[Problem]:
     return [Problem("no-lock", "there is no lock to compare", at, hint, "note")]
 
 
-def _is_unchanged(past: Past) -> bool:
+def _is_unchanged(past: PastWorkspace) -> bool:
     now = Workspace(past.folder)
     if past.read(native.FILE_NAME, MAX_LOCK_BYTES) != now.read(native.FILE_NAME, MAX_LOCK_BYTES):
         return False
@@ -66,8 +67,8 @@ def _is_unchanged(past: Past) -> bool:
     return True
 
 
-def _as_it_was(now: Run, past: Past) -> Run:
-    """The old manifest only gives an allow-list. If it was broken, or is a link, today's stands in for it."""
+def _past_run(now: Run, past: PastWorkspace) -> Run:
+    """Open the run at the old revision. Its manifest gives only an allow-list, so today's replaces a broken one."""
     try:
         return type(now)(past, now.origins, FROZEN, Request())
     except SendlockError:
@@ -76,16 +77,16 @@ def _as_it_was(now: Run, past: Past) -> Run:
 
 
 def _by_resource(changes: Iterable[Change]) -> list[ResourceChange]:
-    """Each pair once, however many entries share it."""
-    entries: dict[Pair, list[str]] = {}
-    scripts: set[Pair] = set()
+    """Regroup the entries' changes by resource, so that a change that many entries share is listed once."""
+    entries: dict[ResourcePair, list[str]] = {}
+    scripts: set[ResourcePair] = set()
     for change in changes:
         fields = naming_fields(change.after)
         for pair in pairs_of(change):
             entries.setdefault(pair, []).append(change.section.title)
-            if pair[1] and any(field.endswith(SCRIPTS) for field in fields.get(pair[1].url, ())):
+            if pair.after and any(field.endswith(SCRIPTS) for field in fields.get(pair.after.url, ())):
                 scripts.add(pair)
-    return [ResourceChange(*pair, tuple(titles), pair in scripts) for pair, titles in entries.items()]
+    return [ResourceChange(pair.before, pair.after, tuple(titles), pair in scripts) for pair, titles in entries.items()]
 
 
 class _Sides(NamedTuple):
@@ -102,12 +103,14 @@ class _Sides(NamedTuple):
                 if resource and run.allowed.allows(resource.url):
                     run.supply.request([_want(resource)])
         overrides = self._overrides([change for change in wanted if change.before])
+        agents = {section.title for section in self.now.before.sections if section.group == "agents"}
         found = {}
         for change in wanted:
             old, new = self._content(self.then, change.before), self._content(self.now, change.after)
             if new and (old or not change.before):
                 own = [own for entry in change.entries for own in overrides.get((entry, change.resource.url), ())]
-                found[change] = list(changed_files(change, old, new, own if old else []))
+                has_sandbox = agents.issuperset(change.entries)
+                found[change] = list(changed_files(change, old, new, own if old else [], has_sandbox=has_sandbox))
         hunks = hunks_of(texts for files in found.values() for _, texts in files)
         files = dict.fromkeys(wanted) | {
             change: tuple(file._replace(hunks=hunks.get(texts, ())) for file, texts in files)
@@ -115,11 +118,11 @@ class _Sides(NamedTuple):
         }
         return [change._replace(files=files.get(change, ())) for change in changes]
 
-    def _overrides(self, changes: Sequence[ResourceChange]) -> dict[tuple[str, str], list[Override]]:
-        """By entry and URL."""
+    def _overrides(self, changes: Sequence[ResourceChange]) -> dict[tuple[str, str], list[OverriddenFile]]:
+        """Return the user's overrides of the changed resources, by entry title and URL."""
         titles = {title for change in changes for title in change.entries}
         sections = [section for section in self.now.before.sections if section.title in titles]
-        found: dict[tuple[str, str], list[Override]] = {}
+        found: dict[tuple[str, str], list[OverriddenFile]] = {}
         for override in overrides_in(self.now, sections, self.problems):
             found.setdefault((override.entry, override.url), []).append(override)
         return found
@@ -142,7 +145,7 @@ def _want(resource: Resource) -> Want:
 
 
 def _unavailable(resource: Resource, problem: Problem) -> Problem:
-    """Old bytes may be gone for good, which must not hold up an update. A commit that disputes the lock does."""
+    """Make missing bytes a warning, as old ones may be gone for good. A commit that contradicts the lock fails."""
     if problem.code == "lock-mismatch" and resource.commit:
         return problem
     hint = "run it without --offline, or pass --cache-from" if problem.code == "not-cached" else problem.hint

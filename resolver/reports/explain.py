@@ -16,7 +16,7 @@ from resolver.project import Project
 from resolver.sources.trust import LOCKED
 
 
-class Value(NamedTuple):
+class LayerValue(NamedTuple):
     value: Any
     """None for an override that removes its file."""
     layer: str
@@ -26,9 +26,9 @@ class Value(NamedTuple):
 
 class Explained(NamedTuple):
     field: str
-    current: Value
-    overrode: tuple[Value, ...]
-    """Strongest first."""
+    current: LayerValue
+    overrode: tuple[LayerValue, ...]
+    """The values that `current` replaced, strongest first."""
 
 
 class Explanation(NamedTuple):
@@ -43,7 +43,7 @@ class Explanation(NamedTuple):
 def explain(
     project: Project, name: str, field: str = "", *, forge: str | None = None, event: dict[str, Any] | None = None
 ) -> Explanation:
-    """Every value of the agent, or those at or below `field`. It needs no lock. Raises SendlockError."""
+    """Trace each value of the agent, or those at or below `field`. It needs no lock. Raises SendlockError."""
     with agents_run(project, LOCKED, Request((name,))) as run:
         resolve_all([run])
         chosen = running(run, name, forge, event)
@@ -51,7 +51,7 @@ def explain(
     labels = {layer.origin: label for label, layer in layers.items()}
     fields = []
     for key, settings in _histories(chosen).items():
-        current, *overrode = (Value(value, labels.get(origin, "config"), at) for value, at, origin in settings)
+        current, *overrode = (LayerValue(s.value, labels.get(s.origin, "config"), s.at) for s in settings)
         fields.append(Explained(key, current, tuple(overrode)))
     return Explanation(
         chosen.agent.target.name,
@@ -63,7 +63,7 @@ def explain(
 
 
 def _histories(chosen: Running) -> dict[str, list[Setting[Any]]]:
-    """Merging moves nothing in a list, so a field keeps its name from each step of the merge to the next."""
+    """Return each field's settings, latest first. Merging moves no list item, so a field keeps its name throughout."""
     agent = chosen.agent
     histories: dict[str, list[Setting[Any]]] = {}
     for harness in accumulate(chosen.blocks, lambda lower, upper: merge(lower, upper, agent.identify)):

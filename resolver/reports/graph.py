@@ -59,7 +59,7 @@ def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyG
 
 
 def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
-    """The chains to a skill's name, a URL, a repository or a file: at most `limit` for each match and entry."""
+    """Find the chains that lead to a skill's name, URL, repository or file: at most `limit` per match and entry."""
     from resolver.reports.lookup import Lookup
 
     graph = dependency_graph(project)

@@ -1,4 +1,4 @@
-"""The user's files as they were at a git revision. The `git` program reads them, so every spelling of one works."""
+"""The user's files as they were at a git revision. The `git` program reads them, so any revision syntax works."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ").strip()
 
 
-class Past(Workspace):
+class PastWorkspace(Workspace):
     """The files directly in a folder, at one commit. Raises SendlockError if `revision` names none."""
 
     def __init__(self, folder: str, revision: str, *, offline: bool) -> None:
@@ -31,7 +31,7 @@ class Past(Workspace):
         # Hooks are given a GIT_DIR, with which git would take `folder` for the top of the checkout.
         self._environment = {name: os.environ[name] for name in os.environ.keys() - {"GIT_DIR", "GIT_WORK_TREE"}}
         self._environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""} if offline else {}
-        # In one step, `:/words` would take the suffix for more words.
+        # The revision is resolved first, since `:/words` would take `^{commit}` for more words to search for.
         self.commit = self._verified(self._verified(revision) + "^{commit}")
         rows = (row.partition(b"\t") for row in self._output("ls-tree", "-z", self.commit).split(b"\0") if row)
         self._blobs = {os.fsdecode(name): facts.split()[2].decode() for facts, _, name in rows if b" blob " in facts}

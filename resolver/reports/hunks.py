@@ -15,8 +15,8 @@ _NO_SETTINGS = {"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOS
 
 
 def hunks_of(pairs: Iterable[Texts]) -> dict[Texts, tuple[str, ...]]:
-    """For each pair that differs, the lines from the first `@@` on. No git setting of the user's plays a part."""
-    differing = [texts for texts in dict.fromkeys(pairs) if texts[0] != texts[1]]
+    """Return the unified diff, from its first `@@` on, of each pair that differs. No git setting affects it."""
+    differing = [(old, new) for old, new in dict.fromkeys(pairs) if old != new]
     if not differing:
         return {}
     with TemporaryDirectory(prefix="sendlock-") as folder:

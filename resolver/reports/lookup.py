@@ -15,11 +15,11 @@ from resolver.store.blobs import Store
 from resolver.store.fullsend_cache import FullsendCache
 
 Found = dict[str, tuple[str, ...]]
-"""By node, the matching files inside it. There are none if the resource matches as a whole."""
+"""The matching files inside each matching node. There are none if the resource matches as a whole."""
 
 
 class Lookup:
-    """The lock holds no file lists or declared names, so those come from the store or `.fullsend-cache`."""
+    """Searches the graph. The lock has no file lists or declared names, so those come from the caches."""
 
     def __init__(self, project: Project, graph: DependencyGraph) -> None:
         self._graph = graph
@@ -28,7 +28,7 @@ class Lookup:
         self._unsearched: set[str] = set()
 
     def find(self, subject: str) -> Found:
-        """Raises SendlockError if nothing matches."""
+        """Return what a name, URL or path matches. Raises SendlockError if nothing does."""
         if "://" in subject:
             found = self._by_url(split_pin(subject)[0])
         else:
@@ -56,7 +56,7 @@ class Lookup:
         }
 
     def _by_location(self, asked: Location) -> Found:
-        """Any spelling of the URL will do. A ref that nothing is locked at, such as a browser's `main`, means all."""
+        """Match by repository and path. A ref that nothing is locked at, such as a browser's `main`, means any."""
         found: Found = {}
         at_ref = set()
         for node, resource in self._graph.resources.items():
@@ -74,7 +74,7 @@ class Lookup:
         return {node: files for node, files in found.items() if node in at_ref} or found
 
     def _by_source(self, subject: str) -> Found:
-        """`OWNER/REPO[/PATH][@VERSION]`, as `sendlock.yaml` has it."""
+        """Match `OWNER/REPO[/PATH][@VERSION]`, the form of a source in `sendlock.yaml`."""
         text, version = split_version(subject.rstrip("/"))
         for resource in self._graph.resources.values():
             repository, place = address_of(resource).repository, locate(resource.url)

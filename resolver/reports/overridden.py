@@ -8,26 +8,25 @@ from lockfiles.model import Kind, Section
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.compose import applied_blocks
 from resolver.manifest.harness import SCRIPTS, Block, Setting
+from resolver.outputs.named import FILE_FIELDS
 from resolver.outputs.reading import url_of
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem, Problems
 
-_FILE_FIELDS = {"agent", "policy", "validation_loop.schema", *SCRIPTS}
 
-
-class Override(NamedTuple):
+class OverriddenFile(NamedTuple):
     entry: str
     url: str
     file: str
-    """Inside the resource. Empty for all of it."""
+    """The path inside the resource. Empty if the whole resource is overridden."""
     by: str
     """The path or URL that is used instead. Empty if the file is removed."""
     at: Position
 
 
-def overrides_in(run: Run, sections: Collection[Section], problems: Problems) -> set[Override]:
-    """What the manifests of these sections override now. An agent that does not resolve adds a warning."""
+def overrides_in(run: Run, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
+    """Return the files that these sections' manifests override now. An agent that does not resolve adds a warning."""
     from resolver.pipeline.agents import AgentsRun
 
     if not isinstance(run, AgentsRun):
@@ -35,13 +34,13 @@ def overrides_in(run: Run, sections: Collection[Section], problems: Problems) ->
     run.request = Request(tuple(section.name for section in sections if run.knows(section.name)))
     if run.request.names:
         run.resolve()
-    found: set[Override] = set()
+    found: set[OverriddenFile] = set()
     for name, agent in run.agents.items():
         if cause := next((problem for problem in agent.problems if problem.severity == "error"), None):
             message = f"could not tell which files agent {name} overrides: {cause.message}"
             problems.append(Problem("overrides-unknown", message, cause.at, cause.hint, "warning"))
         found.update(
-            Override(f"agent {name}", url, file, own.value, own.at)
+            OverriddenFile(f"agent {name}", url, file, own.value, own.at)
             for variant in agent.variants
             for url, file, own in _of_variant(agent, variant)
             if url and not own.origin.root
@@ -49,18 +48,18 @@ def overrides_in(run: Run, sections: Collection[Section], problems: Problems) ->
     return found
 
 
-def _of_skills(run: Run, sections: Collection[Section]) -> Iterator[Override]:
+def _of_skills(run: Run, sections: Collection[Section]) -> Iterator[OverriddenFile]:
     from resolver.manifest.skillset import load_skillset
 
     overrides = {entry.written: entry.overrides for entry in load_skillset(run.workspace).entries}
     for section in sections:
         if url := section.source_url:
             for file, own in overrides.get(section.source, {}).items():
-                yield Override(section.title, url, file, own.value, own.at)
+                yield OverriddenFile(section.title, url, file, own.value, own.at)
 
 
 _Displaced = tuple[str | None, str, Setting[str]]
-"""A resource's URL unless it is local, a file in it, and the setting that wins over that."""
+"""An overridden resource's URL (None if it is local), the file in it, and the setting that overrides the file."""
 
 
 def _of_variant(agent: Agent, variant: Variant) -> Iterator[_Displaced]:
@@ -72,7 +71,7 @@ def _of_variant(agent: Agent, variant: Variant) -> Iterator[_Displaced]:
 
 
 def _displaced_values(block: Block, final: Block) -> Iterator[_Displaced]:
-    for field in block.values.keys() & final.values.keys() & _FILE_FIELDS:
+    for field in block.values.keys() & final.values.keys() & FILE_FIELDS:
         theirs = block.values[field]
         kind: Kind = "scripts" if field in SCRIPTS else "file"
         url = url_of(theirs, kind) or ""

@@ -13,14 +13,15 @@ from resolver.reports.graph import dependency_graph
 
 class Bill(NamedTuple):
     document: dict[str, Any]
-    """CycloneDX, ready for `json.dumps`."""
+    """The CycloneDX document, ready for `json.dumps`."""
     warnings: tuple[Problem, ...]
 
 
 def sbom(project: Project, *, name: str = "project", lock_only: bool = False) -> Bill:
-    """The lock does not hold container images, so the agents are resolved from it, which also shows that it is current.
+    """Return the bill of materials. Raises SendlockError, also for a stale lock.
 
-    That fetches what is not cached; `lock_only` does without. Raises SendlockError, also for a stale lock.
+    The lock holds no container images, so the agents are resolved from it, which fetches what is not cached.
+    `lock_only` skips that, and lists no images.
     """
     if lock_only:
         graph = dependency_graph(project)
@@ -36,7 +37,7 @@ def sbom(project: Project, *, name: str = "project", lock_only: bool = False) ->
         try:
             resolve_all(runs)
         except SendlockError as failure:
-            raise SendlockError(*map(_with_way_out, failure.problems)) from None
+            raise SendlockError(*map(_hinting_at_lock_only, failure.problems)) from None
         require_current(runs)
     sections: list[tuple[str, Section]] = []
     images: dict[str, str] = {}
@@ -54,7 +55,7 @@ def sbom(project: Project, *, name: str = "project", lock_only: bool = False) ->
     return Bill(document(name, DependencyGraph(sections), images), warnings)
 
 
-def _with_way_out(problem: Problem) -> Problem:
+def _hinting_at_lock_only(problem: Problem) -> Problem:
     if problem.code != "not-cached":
         return problem
     return problem._replace(hint=f"{problem.hint}; --lock-only needs no bytes, but lists no images")

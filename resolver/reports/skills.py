@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from html import escape
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
@@ -16,38 +17,41 @@ from resolver.project import PathArgument, Project
 from resolver.store.receipts import receipts_in
 
 
-class Listed(NamedTuple):
+class ListedSkill(NamedTuple):
     name: str
     kind: Literal["skill", "subagent"]
     description: str
     path: str
-    """Absolute: a skill's folder, or a subagent's file."""
+    """The absolute path of a skill's folder, or of a subagent's file."""
     scope: Level
     status: Status
     reason: str
-    """Why it is not simply loaded."""
+    """The reason for a status other than `loaded`."""
     source: str
     """Where sendlock got it. Empty if sendlock did not install it."""
 
 
-class Shown(NamedTuple):
-    skill: Listed
+class ShownSkill(NamedTuple):
+    skill: ListedSkill
     text: str
     """The whole SKILL.md."""
     files: tuple[str, ...]
 
 
-def skills_list(project: Project, target: str | None = None, *, built_in: PathArgument | None = None) -> list[Listed]:
-    """All that `target` finds, by name and then by precedence. With no target, the skills in any tool's folders.
+def skills_list(
+    project: Project, target: str | None = None, *, built_in: PathArgument | None = None
+) -> list[ListedSkill]:
+    """List the skills and subagents that `target` finds, by name and then by precedence. Raises SendlockError.
 
-    `built_in` is the folder of the skills that ship with the tool, which comes last. Raises SendlockError.
+    With no target, list the skills in any tool's folders. `built_in` is the folder of the skills that ship with the
+    tool, which comes last.
     """
-    return [listed for listed, _ in _look(project, target, built_in)]
+    return [listed for listed, _ in _discover(project, target, built_in)]
 
 
 def skills_show(
     project: Project, name: str, target: str | None = None, *, built_in: PathArgument | None = None
-) -> Shown:
+) -> ShownSkill:
     """The skill of that name that the tool loads. Raises SendlockError."""
     skills = [listed for listed in skills_list(project, target, built_in=built_in) if listed.kind == "skill"]
     found = sorted((s for s in skills if s.name.lower() == name.lower()), key=lambda s: (not _loads(s), s.name != name))
@@ -55,12 +59,12 @@ def skills_show(
         hint = did_you_mean(name, [skill.name for skill in skills], "`sendlock skills list` shows those that are")
         raise error("unknown-skill", f'no skill "{name}" is installed', hint=hint)
     text = read_bytes(os.path.join(found[0].path, MARKER), MAX_FILE_BYTES).decode("utf-8-sig", "replace")
-    return Shown(found[0], text, tuple(sorted(path for path, _ in walk(found[0].path))))
+    return ShownSkill(found[0], text, tuple(sorted(path for path, _ in walk(found[0].path))))
 
 
 def skills_search(
     project: Project, words: Sequence[str], target: str | None = None, *, built_in: PathArgument | None = None
-) -> list[Listed]:
+) -> list[ListedSkill]:
     """The loaded skills that have every word, best first: a name counts most, then a description, then the body.
 
     A word matches the start of a word, in any case.
@@ -96,20 +100,20 @@ def one_line(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
-def _loads(listed: Listed) -> bool:
+def _loads(listed: ListedSkill) -> bool:
     return listed.status in ("loaded", "contested")
 
 
-def _loaded(project: Project, target: str | None, built_in: PathArgument | None) -> list[tuple[Listed, Sighting]]:
-    """One for each name."""
-    first: dict[str, tuple[Listed, Sighting]] = {}
-    for listed, sighting in _look(project, target, built_in):
+def _loaded(project: Project, target: str | None, built_in: PathArgument | None) -> list[tuple[ListedSkill, Sighting]]:
+    """Return the skills that the tool loads, one for each name."""
+    first: dict[str, tuple[ListedSkill, Sighting]] = {}
+    for listed, sighting in _discover(project, target, built_in):
         if listed.kind == "skill" and _loads(listed):
             first.setdefault(listed.name, (listed, sighting))
     return list(first.values())
 
 
-def _look(project: Project, name: str | None, built_in: PathArgument | None) -> list[tuple[Listed, Sighting]]:
+def _discover(project: Project, name: str | None, built_in: PathArgument | None) -> list[tuple[ListedSkill, Sighting]]:
     if problem := name is not None and unknown_target(name):
         raise SendlockError(problem)
     if built_in is not None and not os.path.isdir(built_in):
@@ -127,17 +131,17 @@ def _look(project: Project, name: str | None, built_in: PathArgument | None) -> 
         for _, source in receipt.of(unit, "source")
     }
 
-    def rows(kind: Literal["skill", "subagent"], sightings: list[Sighting]) -> list[tuple[Listed, Sighting]]:
-        return [
-            (Listed(s.name, kind, s.frontmatter.description, s.path, s.root.level, *s[-2:], sources.get(s.path, "")), s)
-            for s in sorted(sightings, key=lambda sighting: sighting.name)
-        ]
+    def listed(kind: Literal["skill", "subagent"], seen: Sighting) -> ListedSkill:
+        description, source = seen.frontmatter.description, sources.get(seen.path, "")
+        return ListedSkill(seen.name, kind, description, seen.path, seen.root.level, seen.status, seen.reason, source)
 
-    return rows("skill", skills) + rows("subagent", subagents)
+    by_name = attrgetter("name")
+    found = [(listed("skill", seen), seen) for seen in sorted(skills, key=by_name)]
+    return found + [(listed("subagent", seen), seen) for seen in sorted(subagents, key=by_name)]
 
 
 def _folders(project: Project) -> list[str]:
-    """From where a tool would start, up to the root of the checkout."""
+    """Return the folders from the one where a tool would start up to the root of the checkout."""
     here = os.getcwd()
     base = project.skills_dir or checkout_of(project.fullsend_dir or here)
     folders, top = [here if is_within(here, base) else base], checkout_of(base)

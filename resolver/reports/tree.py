@@ -6,9 +6,9 @@ from typing import NamedTuple
 from resolver.graph.dag import DependencyGraph
 
 
-class Row(NamedTuple):
+class TreeRow(NamedTuple):
     depth: int
-    """1 for what the entry itself names."""
+    """The level below the entry, which is 1 for what the entry itself names."""
     parent: str
     node: str
     fields: tuple[str, ...]
@@ -18,8 +18,8 @@ class Row(NamedTuple):
     """Whether what the node needs is left out, because an earlier row shows it."""
 
 
-def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> Iterator[Row]:
-    """Depth first. Unfolding a shared node each time that it is met could take exponentially many rows."""
+def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> Iterator[TreeRow]:
+    """Yield the entry's rows, depth first. A shared node is unfolded once, or rows could grow exponentially."""
     unfolded_at: dict[str, int] = {}
     pending = _children(graph, entry, entry, 1) if max_depth != 0 else []
     while pending:
@@ -33,7 +33,7 @@ def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> It
         yield row
 
 
-def _children(graph: DependencyGraph, entry: str, parent: str, depth: int) -> list[Row]:
-    """The last one first."""
+def _children(graph: DependencyGraph, entry: str, parent: str, depth: int) -> list[TreeRow]:
+    """Return the rows directly below `parent`, in reverse order, ready to push on a stack."""
     steps = reversed(graph.needs(entry, parent))
-    return [Row(depth, parent, node, fields, index == 0, False) for index, (node, fields) in enumerate(steps)]
+    return [TreeRow(depth, parent, step.node, step.fields, index == 0, False) for index, step in enumerate(steps)]

@@ -35,7 +35,8 @@ def run(args: Namespace, console: Console) -> int:
 
 def _json(agent: Classified) -> dict[str, Any]:
     changes = [
-        {"field": field, "effect": effect, "reason": reason, "file": at.file, "line": at.line, "written_as": at.field}
-        for field, effect, reason, at in agent.modifications
+        {"field": c.field, "effect": c.effect, "reason": c.reason}
+        | {"file": c.at.file, "line": c.at.line, "written_as": c.at.field}
+        for c in agent.modifications
     ]
     return agent._asdict() | {"modifications": changes}

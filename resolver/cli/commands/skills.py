@@ -11,7 +11,7 @@ from resolver.installing.targets import TARGETS
 from resolver.project import Project
 
 if TYPE_CHECKING:
-    from resolver.reports.skills import Listed
+    from resolver.reports.skills import ListedSkill
 
 _SUMMARY_WIDTH = 80
 
@@ -67,7 +67,7 @@ def _list(project: Project, args: Namespace, console: Console) -> None:
         console.say("No skills are installed.")
 
 
-def _remark(listed: Listed) -> str:
+def _remark(listed: ListedSkill) -> str:
     remarks = ["subagent"] if listed.kind == "subagent" else []
     if listed.status != "loaded":
         remarks.append(f"{listed.status}{' ' if listed.reason.startswith('by ') else ': '}{listed.reason}")

@@ -6,7 +6,7 @@ from resolver.cli.console import Console
 from resolver.cli.options import project_of
 from resolver.cli.views.graph import node_json, step_text, whole_number
 from resolver.graph.dag import DependencyGraph
-from resolver.reports.tree import Row, rows
+from resolver.reports.tree import TreeRow, rows
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def run(args: Namespace, console: Console) -> int:
     return 0
 
 
-def _branches(graph: DependencyGraph, tree: list[Row], *, as_urls: bool) -> Iterator[str]:
+def _branches(graph: DependencyGraph, tree: list[TreeRow], *, as_urls: bool) -> Iterator[str]:
     trunks: list[str] = []
     for row in tree:
         del trunks[row.depth - 1 :]

@@ -12,26 +12,26 @@ _PROGRAM = "sendlock"
 _FILE_NAMES = "FILE|PATH|SOURCE|DEST|SPEC"
 
 
-class Value(NamedTuple):
-    """What an option's value, or an operand, can be."""
+class Completions(NamedTuple):
+    """What the shell offers for an option's value, or for an operand."""
 
     words: Mapping[str, str] = {}
-    """Each with its description, if it has one."""
+    """Each word that is offered, with its description if it has one."""
     paths: Literal["", "files", "folders"] = ""
 
 
 class Option(NamedTuple):
     flags: tuple[str, ...]
     summary: str
-    value: Value | None = None
+    value: Completions | None = None
 
 
 class Command(NamedTuple):
     path: str
-    """Such as `sendlock cache prune`."""
+    """The words that select the command, such as `sendlock cache prune`."""
     options: tuple[Option, ...]
-    operands: Value
-    """Its subcommands are among the words."""
+    operands: Completions
+    """The command's subcommands are among these words."""
 
 
 def commands() -> list[Command]:
@@ -39,8 +39,8 @@ def commands() -> list[Command]:
     summaries = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
     own = Option(("-h", "--help"), "list the commands"), Option(("-V", "--version"), "print the version")
     return [
-        Command(_PROGRAM, own, Value(summaries | {"help": "show a command's options"})),
-        Command(f"{_PROGRAM} help", (), Value(summaries)),
+        Command(_PROGRAM, own, Completions(summaries | {"help": "show a command's options"})),
+        Command(f"{_PROGRAM} help", (), Completions(summaries)),
         *(command for name in summaries for command in _read(f"{_PROGRAM} {name}", load(name)[1])),
     ]
 
@@ -50,11 +50,11 @@ def valued_flags(command: Command) -> list[str]:
 
 
 def _read(path: str, parser: argparse.ArgumentParser) -> Iterator[Command]:
-    options, operands = [], Value()
+    options, operands = [], Completions()
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             summaries = {choice.dest: _summary(choice) for choice in action._choices_actions}
-            operands = Value({name: summaries.get(name, "") for name in action.choices})
+            operands = Completions({name: summaries.get(name, "") for name in action.choices})
             for name, subparser in action.choices.items():
                 yield from _read(f"{path} {name}", subparser)
         elif action.help == argparse.SUPPRESS:
@@ -63,8 +63,8 @@ def _read(path: str, parser: argparse.ArgumentParser) -> Iterator[Command]:
             value = None if action.nargs == 0 else _value(action)
             options.append(Option(tuple(action.option_strings), _summary(action), value))
         else:
-            words, paths = _value(action)
-            operands = Value({**operands.words, **words}, operands.paths or paths)
+            more = _value(action)
+            operands = Completions({**operands.words, **more.words}, operands.paths or more.paths)
     yield Command(path, tuple(options), operands)
 
 
@@ -72,9 +72,9 @@ def _summary(action: argparse.Action) -> str:
     return " ".join(((action.help or "") % {**vars(action), "prog": _PROGRAM}).split())
 
 
-def _value(action: argparse.Action) -> Value:
-    """The name that the help gives a value says whether it is a path."""
+def _value(action: argparse.Action) -> Completions:
+    """Return the completions of one argument. Its metavar in the help says whether it is a path."""
     if action.choices:
-        return Value(dict.fromkeys(map(str, action.choices), ""))
+        return Completions(dict.fromkeys(map(str, action.choices), ""))
     name = str(action.metavar or action.dest).upper()
-    return Value(paths="folders" if "DIR" in name else "files" if re.search(_FILE_NAMES, name) else "")
+    return Completions(paths="folders" if "DIR" in name else "files" if re.search(_FILE_NAMES, name) else "")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from shlex import quote
 
-from resolver.cli.completion.grammar import Command, Value, valued_flags
+from resolver.cli.completion.grammar import Command, Completions, valued_flags
 
 _BASH = """\
 # sendlock's completion for bash.
@@ -83,7 +83,7 @@ complete -c sendlock -f
 
 
 def bash(commands: Sequence[Command]) -> str:
-    def offer(value: Value) -> str:
+    def offer(value: Completions) -> str:
         if value.paths:
             return f"paths={'dirnames' if value.paths == 'folders' else 'default'}"
         return f"words={quote(' '.join(value.words))}"
@@ -92,7 +92,7 @@ def bash(commands: Sequence[Command]) -> str:
 
 
 def zsh(commands: Sequence[Command]) -> str:
-    def offer(value: Value) -> str:
+    def offer(value: Completions) -> str:
         words = (word.replace(":", "\\:") + (summary and f":{summary}") for word, summary in value.words.items())
         return f"paths={value.paths}" if value.paths else f"offers=({' '.join(map(quote, words))})"
 
@@ -104,14 +104,18 @@ def _steps(commands: Sequence[Command]) -> str:
     return _arms(arms | {"flag=$word": _valued(commands)}, indent=12)
 
 
-def _offers(commands: Sequence[Command], offer: Callable[[Value], str]) -> str:
-    """By command for an operand, with `-` for an option, and with a flag for that flag's value."""
+def _offers(commands: Sequence[Command], offer: Callable[[Completions], str]) -> str:
+    """Return the `case` arms, keyed `COMMAND` for operands, `COMMAND -` for options and `COMMAND FLAG` for values."""
     arms: dict[str, list[str]] = {}
-    for path, options, operands in commands:
-        values = {path: operands, f"{path} -": Value({flag: o.summary for o in options for flag in o.flags})}
+    for command in commands:
+        path, options = command.path, command.options
+        values = {
+            path: command.operands,
+            f"{path} -": Completions({flag: o.summary for o in options for flag in o.flags}),
+        }
         values |= {f"{path} {flag}": option.value for option in options if option.value for flag in option.flags}
         for key, value in values.items():
-            if any(value):
+            if value.words or value.paths:
                 arms.setdefault(offer(value), []).append(key)
     return _arms(arms, indent=8)
 
@@ -139,18 +143,20 @@ def _fish_offers(command: Command) -> Iterator[str]:
         yield f"-a {_fish_words([word])} -d {_fish_words([summary])}"
     if command.operands.paths:
         yield _fish_value(command.operands)
-    for flags, summary, value in command.options:
-        names = " ".join(f"-l {flag[2:]}" if flag.startswith("--") else f"-s {flag[1:]}" for flag in flags)
-        yield f"{names} -d {_fish_words([summary])}" + (f" -r {_fish_value(value)}" if value else "")
+    for option in command.options:
+        names = " ".join(f"-l {flag[2:]}" if flag.startswith("--") else f"-s {flag[1:]}" for flag in option.flags)
+        yield f"{names} -d {_fish_words([option.summary])}" + (
+            f" -r {_fish_value(option.value)}" if option.value else ""
+        )
 
 
-def _fish_value(value: Value) -> str:
+def _fish_value(value: Completions) -> str:
     words = "(__fish_complete_directories)" if value.paths else _fish_words(value.words)
     return "-F" if value.paths == "files" else f"-f -a {_fish_words([words])}"
 
 
 def _fish_words(words: Iterable[str]) -> str:
-    """Unlike the other two, fish reads backslashes within single quotes."""
+    """Quote words for fish, which unlike bash and zsh reads backslashes within single quotes."""
     return " ".join("'" + word.replace("\\", "\\\\").replace("'", "\\'") + "'" for word in words)
 
 

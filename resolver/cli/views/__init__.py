@@ -1,1 +1,1 @@
-"""Reports as lines of text, for the commands whose output takes more than a loop."""
+"""Renders reports as text, Markdown, JSON and drawings, for the commands with long output."""

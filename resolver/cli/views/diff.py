@@ -1,33 +1,33 @@
-"""What `diff` says, in either format. A `Style` marks the names, all of which are other people's text."""
+"""The wording of `diff`, shared by its text and Markdown formats. A `Style` quotes names, which are untrusted text."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lockfiles.changes import Change
-from lockfiles.model import Resource, Scope
+from lockfiles.model import Resource
 from resolver.cli.console import count
 from resolver.cli.views.graph import resource_json
 from resolver.reports.addresses import SHORT_ID, address_of
-from resolver.reports.changes import Diff, FileChange, ResourceChange
+from resolver.reports.changes import Diff, FileDiff, ResourceChange
 
 Style = Callable[[str], str]
 
 _MOST_ENTRIES_NAMED = 6
 
 
-class Item(NamedTuple):
+class Bullet(NamedTuple):
     text: str
     is_nested: bool = False
 
 
 class Patch(NamedTuple):
     name: str
-    file: FileChange
+    file: FileDiff
     lines: tuple[str, ...]
 
 
 def text(diff: Diff, *, with_content: bool) -> Iterator[str]:
-    """The totals come last, where they are still on the screen after a long diff."""
+    """Yield the plain-text report. The totals come last, where they are still on the screen after a long diff."""
     for heading, items in lists(diff, str).items():
         yield from (f"{heading}:", *(f"{'  ' * (1 + item.is_nested)}{item.text}" for item in items), "")
     for patch in patches(diff) if with_content else ():
@@ -48,21 +48,21 @@ def headline(diff: Diff, style: Style) -> str:
     return f"{text}."
 
 
-def lists(diff: Diff, style: Style) -> dict[str, list[Item]]:
-    """By heading, with what most needs a reviewer's eye first."""
+def lists(diff: Diff, style: Style) -> dict[str, list[Bullet]]:
+    """Return the report's bullets by heading, starting with what most needs review."""
     found = {
-        "Scripts that run on the host": [Item(style(name)) for name in _scripts(diff, "host")],
-        "Scripts that run in the sandbox": [Item(style(name)) for name in _scripts(diff, "sandbox")],
-        "Changed upstream, but overridden here": [*map(Item, dict.fromkeys(_overridden(diff, style)))],
-        "Pins": [*map(Item, _pins(diff, style))],
-        "Entries": [Item(_entry(change, style)) for change in diff.entries],
+        "Scripts that run on the host": [Bullet(style(name)) for name in _scripts(diff, "host")],
+        "Scripts that run in the sandbox": [Bullet(style(name)) for name in _scripts(diff, "sandbox")],
+        "Changed upstream, but overridden here": [*map(Bullet, dict.fromkeys(_overridden(diff, style)))],
+        "Pins": [*map(Bullet, _pins(diff, style))],
+        "Entries": [Bullet(_entry(change, style)) for change in diff.entries],
         "Resources": [item for change in diff.resources for item in _resource(change, style)],
     }
     return {heading: items for heading, items in found.items() if items}
 
 
 def patches(diff: Diff) -> list[Patch]:
-    """A file that two resources hold, as when one skill lies inside another, comes once."""
+    """Return a patch for each changed file, once even if two resources hold it, as nested skills do."""
     found: dict[tuple[str, str], Patch] = {}
     for name, change, file in _files(diff):
         if file.hunks:
@@ -72,13 +72,13 @@ def patches(diff: Diff) -> list[Patch]:
     return list(found.values())
 
 
-def extent(file: FileChange) -> str:
+def extent(file: FileDiff) -> str:
     lines = [f"{sign}{size:,}" for sign, size in (("+", file.insertions), ("-", file.deletions)) if size]
     mode = {"+x": "executable", "-x": "no longer executable"}.get(file.mode)
     return ", ".join(filter(None, ["binary" if file.is_binary else " ".join(lines), mode])) or "empty"
 
 
-def _files(diff: Diff) -> Iterator[tuple[str, ResourceChange, FileChange]]:
+def _files(diff: Diff) -> Iterator[tuple[str, ResourceChange, FileDiff]]:
     for change in diff.resources:
         yield from ((_name(change.resource, file.path), change, file) for file in change.files or ())
 
@@ -88,7 +88,7 @@ def _name(resource: Resource, path: str = "") -> str:
     return f"{address.repository} {path or address.path}"
 
 
-def _version_of(resource: Resource | None, change: ResourceChange, file: FileChange) -> str:
+def _version_of(resource: Resource | None, change: ResourceChange, file: FileDiff) -> str:
     assert resource
     inner = file.path.removeprefix(address_of(change.resource).path.removeprefix("./"))
     return f"{address_of(resource).home}/{address_of(resource).inside(inner)}"
@@ -114,17 +114,17 @@ def _pins(diff: Diff, style: Style) -> list[str]:
 def _entry(change: Change, style: Style) -> str:
     notes = []
     if change.before and change.after:
-        old, new = ((side.source, *side.scope) for side in (change.before, change.after))
-        for field, was, now in zip(("source", *Scope._fields), old, new, strict=True):
-            # A pinned source's move is under "Pins".
-            if was != now and "://" not in str(now):
-                notes.append(f"{field} {style(str(was))} -> {style(str(now))}")
+        old, new = ({"source": side.source, **side.scope._asdict()} for side in (change.before, change.after))
+        for field, now in new.items():
+            # A source that is a URL is left out, since its move is listed under "Pins".
+            if old[field] != now and "://" not in str(now):
+                notes.append(f"{field} {style(str(old[field]))} -> {style(str(now))}")
         if not change.added and not change.removed and change.before.needs != change.after.needs:
             notes.append("the same resources, named by other fields")
     return f"{change.action} {style(change.section.title)}" + (f": {', '.join(notes)}" if notes else "")
 
 
-def _resource(change: ResourceChange, style: Style) -> Iterator[Item]:
+def _resource(change: ResourceChange, style: Style) -> Iterator[Bullet]:
     resource, before = change.resource, change.before
     is_renamed = before is not None and address_of(before).path != address_of(resource).path
     if change.action == "moved" and not is_renamed:
@@ -135,9 +135,9 @@ def _resource(change: ResourceChange, style: Style) -> Iterator[Item]:
         text += " (could not be compared)"
     elif change.files and not resource.is_tree:
         text += f" ({extent(change.files[0])})"
-    yield Item(f"{text}, for {_some(change.entries, style)}")
+    yield Bullet(f"{text}, for {_some(change.entries, style)}")
     for file in (change.files or ()) if resource.is_tree else ():
-        yield Item(f"{file.action} {style(file.path)} ({extent(file)})", is_nested=True)
+        yield Bullet(f"{file.action} {style(file.path)} ({extent(file)})", is_nested=True)
 
 
 def _some(entries: Sequence[str], style: Style) -> str:
@@ -160,6 +160,6 @@ def diff_json(diff: Diff) -> dict[str, Any]:
     return {"revision": diff.revision, "commit": diff.commit, "entries": entries, "resources": resources}
 
 
-def _file_json(file: FileChange) -> dict[str, Any]:
+def _file_json(file: FileDiff) -> dict[str, Any]:
     overridden = [{"entry": own.entry, "by": own.by, **own.at._asdict()} for own in file.overridden]
     return file._asdict() | {"overridden": overridden, "insertions": file.insertions, "deletions": file.deletions}

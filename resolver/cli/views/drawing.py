@@ -48,9 +48,9 @@ def dot(graph: DependencyGraph) -> Iterator[str]:
             yield from (*(f"    {node}" for node in reversed(nodes)), "  }")
         else:
             yield from (f"  {node}" for node in nodes)
-    for tail, head, label, is_conditional in arrows:
-        looks = [f'label="{_dot_text(label)}"'] * bool(label) + ["style=dashed"] * is_conditional
-        yield f"  {tail} -> {head}" + (f" [{', '.join(looks)}]" if looks else "")
+    for arrow in arrows:
+        looks = [f'label="{_dot_text(arrow.label)}"'] * bool(arrow.label) + ["style=dashed"] * arrow.is_conditional
+        yield f"  {arrow.tail} -> {arrow.head}" + (f" [{', '.join(looks)}]" if looks else "")
     yield "}"
 
 
@@ -63,9 +63,9 @@ def mermaid(graph: DependencyGraph) -> Iterator[str]:
             yield from (f'  subgraph r{number}["{_mermaid_text(home)}"]', *(f"    {node}" for node in nodes), "  end")
         else:
             yield from (f"  {node}" for node in nodes)
-    for tail, head, label, is_conditional in arrows:
-        caption = f'|"{_mermaid_text(label)}"|' if label else ""
-        yield f"  {tail} {'-.->' if is_conditional else '-->'}{caption} {head}"
+    for arrow in arrows:
+        caption = f'|"{_mermaid_text(arrow.label)}"|' if arrow.label else ""
+        yield f"  {arrow.tail} {'-.->' if arrow.is_conditional else '-->'}{caption} {arrow.head}"
     kinds = {box.kind for boxes in frames.values() for box in boxes}
     yield from (f"  classDef {kind} fill:{_FILLS[kind]},stroke:#57606a,color:#1f2328" for kind in sorted(kinds))
 
@@ -95,10 +95,10 @@ def _picture(graph: DependencyGraph) -> tuple[dict[str, list[_Box]], list[_Arrow
 
 
 def _dot_text(text: str) -> str:
-    """Graphviz decodes entities, and after that its own backslash sequences."""
+    """Escape a label for Graphviz, which decodes entities and then its own backslash sequences."""
     return re.sub(r'["&]|[^ -~]', lambda match: f"&#{ord(match[0])};", printable(text).replace("\\", "\\\\"))
 
 
 def _mermaid_text(text: str) -> str:
-    """A label is read as HTML and as Markdown, so only what is inert in both is left as it is."""
+    """Escape a label for Mermaid, which reads it both as HTML and as Markdown."""
     return re.sub(r"[^A-Za-z0-9 ./@=,:\[\]_-]|:(?! )|\b_|_\b", lambda match: f"#{ord(match[0])};", printable(text))

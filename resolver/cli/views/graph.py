@@ -16,7 +16,7 @@ def whole_number(text: str) -> int:
 
 
 def step_text(graph: DependencyGraph, parent: str, node: str, fields: Sequence[str], *, as_url: bool) -> str:
-    """The repository and commit are left out where they are the parent's."""
+    """Word one edge as `fields: resource`. The repository and commit are left out where they are the parent's."""
     address, above = address_of(graph.resources[node]), graph.resources.get(parent)
     is_beside = above is not None and address_of(above).home == address.home
     return f"{', '.join(fields)}: {node if as_url else address.path if is_beside else address}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from resolver.cli.console import count, printable
-from resolver.cli.views.diff import Item, Patch, extent, headline, lists, patches
+from resolver.cli.views.diff import Bullet, Patch, extent, headline, lists, patches
 from resolver.reports.changes import Diff
 
 MAX_BODY_BYTES = 65_000
@@ -16,7 +16,7 @@ _MAX_NAME_LENGTH = 300
 
 def markdown(diff: Diff, *, with_content: bool) -> list[str]:
     lines = [headline(diff, _code)]
-    notes = {"Warnings": [Item(_code(str(problem))) for problem in diff.warnings]} if diff.warnings else {}
+    notes = {"Warnings": [Bullet(_code(str(problem))) for problem in diff.warnings]} if diff.warnings else {}
     for heading, items in (notes | lists(diff, _code)).items():
         lines += ["", f"### {heading}", "", *_bullets(items)]
     if with_content and (found := patches(diff)):
@@ -25,11 +25,11 @@ def markdown(diff: Diff, *, with_content: bool) -> list[str]:
     return lines
 
 
-def _bullets(items: Sequence[Item]) -> list[str]:
+def _bullets(items: Sequence[Bullet]) -> list[str]:
     lines: list[str] = []
     room = _MAX_LIST_BYTES
-    for text, is_nested in items:
-        line = f"{'  ' * is_nested}- {text}"
+    for item in items:
+        line = f"{'  ' * item.is_nested}- {item.text}"
         if (room := room - _size([line])) < 0:
             return [*lines, f"- and {len(items) - len(lines):,} more; `sendlock diff` lists them"]
         lines.append(line)
@@ -37,7 +37,7 @@ def _bullets(items: Sequence[Item]) -> list[str]:
 
 
 def _as_many_as_fit(found: Sequence[Patch], room: int) -> list[str]:
-    """Whole patches, the smallest first, so that one huge file does not crowd out the rest."""
+    """Return the patches that fit whole in `room` bytes, choosing small ones first so that the most are shown."""
     blocks = [*map(_folded, found)]
     sizes = [*map(_size, blocks)]
     kept = set()
@@ -64,7 +64,7 @@ def _code(text: str) -> str:
 
 
 def _ticks(text: str, *, at_least: int) -> str:
-    """More backticks than `text` has in a row."""
+    """Return a run of backticks that is longer than any in `text`."""
     return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
