@@ -1,1 +1,1 @@
-"""What a lock is: its model, its digests and its two file formats. Nothing here opens a file or a socket."""
+"""The lock model, its digests and its two file formats. Nothing here opens a file or a socket."""

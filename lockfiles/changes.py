@@ -38,14 +38,14 @@ class Change(NamedTuple):
 
 def _differences(subject: str, old: Resource | Section, new: Resource | Section) -> list[str]:
     return [
-        f"~ {subject}: {field} " + (f"{was} -> {now}" if isinstance(now, str) else "changed")
-        for field, was, now in zip(new._fields, old, new, strict=True)
-        if was != now and field != "resources"
+        f"~ {subject}: {field} " + (f"{getattr(old, field)} -> {now}" if isinstance(now, str) else "changed")
+        for field, now in new._asdict().items()
+        if field != "resources" and getattr(old, field) != now
     ]
 
 
 def compare(old: Lock, new: Lock) -> tuple[Change, ...]:
-    before, after = ({section[:2]: section for section in lock.sections} for lock in (old, new))
+    before, after = ({section.key: section for section in lock.sections} for lock in (old, new))
     return tuple(
         _change(before.get(key), after.get(key))
         for key in sorted(before.keys() | after.keys())

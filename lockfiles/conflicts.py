@@ -17,7 +17,7 @@ def refuse_conflicts(text: str) -> None:
 
 
 def sides(text: str) -> tuple[str, str]:
-    """The file as each of the two merged branches would have it."""
+    """Return the text of a conflicted file as each of the two merged branches has it."""
     parts = re.split(_MARKER, text, flags=re.MULTILINE)
     runs = [(">", parts[0])] + [(marker[0], run) for marker, run in zip(parts[1::3], parts[3::3], strict=True)]
     ours, theirs = ("".join(run for marker, run in runs if marker in (side, ">")) for side in "<=")

@@ -1,4 +1,4 @@
-"""Why a lock cannot be read."""
+"""The exceptions for a lock that cannot be read."""
 
 import re
 
@@ -16,7 +16,7 @@ class NewerLock(UnreadableLock):
 
 
 def refuse_version(version: object) -> UnreadableLock:
-    """For any version but 1. Only a higher number is cured by upgrading."""
+    """Return the error for a format version other than 1: NewerLock if upgrading sendlock would help."""
     if re.fullmatch("[2-9]|[1-9][0-9]+", str(version)):
         return NewerLock(version)
     return UnreadableLock("it has no version" if version is None else f"it has the invalid version {version!r}")

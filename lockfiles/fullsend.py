@@ -37,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def render(name: str, entry: Entry) -> str:
-    """One agent's piece of the file."""
+    """Return the text of one agent's entry."""
     head = f"    {_scalar(name)}:\n        source: {_scalar(entry.source)}\n        sha256: {_scalar(entry.sha256)}\n"
     return "".join([head, "        dependencies:\n", *map(_render_dependency, entry.dependencies)])
 
@@ -87,7 +87,7 @@ def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
 
 
 def split(text: str) -> dict[str, str] | None:
-    """Undo `join`, or return None if the file has another layout and so needs a YAML parser."""
+    """Return each agent's text by name, or None if the file is laid out otherwise and needs a YAML parser."""
     if text == join({}):
         return {}
     if not text.startswith(f"{_HEADER}\n    ") or not text.endswith("\n"):

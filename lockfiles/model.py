@@ -27,9 +27,9 @@ class Resource(NamedTuple):
     kind: Kind
     sha256: str
     commit: str = ""
-    """Empty for a file that is not served from a git repository."""
+    """The commit id. Empty for a file that is not served from a git repository."""
     executable: tuple[str, ...] = ()
-    """Sorted paths inside a folder, or a single file's own name."""
+    """The executable files: sorted paths inside a folder, or a single file's own name."""
     needs: tuple[Edge, ...] = ()
 
     @property
@@ -38,7 +38,7 @@ class Resource(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """How much of an agent is locked."""
+    """The platform that an agent is locked for, and the limits on its dependencies."""
 
     forge: str = "all"
     max_depth: int = 10
@@ -60,9 +60,14 @@ class Section(NamedTuple):
     scope: Scope = Scope()
 
     @property
+    def key(self) -> tuple[Group, str]:
+        """The group and the name, which together identify the section in a lock."""
+        return self.group, self.name
+
+    @property
     def source_url(self) -> str:
-        """Of the resource that `source` itself names. Empty for a local one."""
-        return dict(self.needs).get("source", "")
+        """The URL of the resource that `source` names. Empty if the source is local."""
+        return next((edge.url for edge in self.needs if edge.field == "source"), "")
 
     @property
     def title(self) -> str:
@@ -78,7 +83,7 @@ class Lock(NamedTuple):
     def of(cls, sections: Iterable[Section]) -> Lock:
         """Sort `sections`, leaving out those that have neither anything remote nor a forge to record."""
         kept = (section for section in sections if section.resources or section.scope.forge != "all")
-        return cls(tuple(sorted(kept, key=lambda section: section[:2])))
+        return cls(tuple(sorted(kept, key=lambda section: section.key)))
 
     def resources(self) -> dict[str, Resource]:
         """Each resource once, by URL."""
@@ -86,6 +91,6 @@ class Lock(NamedTuple):
 
 
 def content_key(resources: Iterable[Resource]) -> str:
-    """Names what must be stored to serve and prove `resources`, as a CI cache key or a registry tag."""
+    """Return a CI cache key or registry tag that changes whenever a URL, commit or digest in `resources` does."""
     pins = sorted({(resource.url, resource.commit, resource.sha256) for resource in resources})
     return "sendlock-" + file_digest("".join(" ".join(pin) + "\n" for pin in pins).encode())[:40]

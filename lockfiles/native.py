@@ -48,7 +48,7 @@ def _dump_edge(edge: Edge) -> str:
 def _dump_resource(resource: Resource) -> tuple[str, str]:
     facts = {key: value for key, value in resource._asdict().items() if value and key != "needs"}
     root = _root(resource.url)
-    needs = {field: url if "://" in url.removeprefix(root) else url[len(root) :] for field, url in resource.needs}
+    needs = {e.field: e.url if "://" in e.url.removeprefix(root) else e.url[len(root) :] for e in resource.needs}
     return _toml(facts), _toml(needs)
 
 
@@ -59,12 +59,12 @@ def _toml(table: Table) -> str:
 
 
 def _root(url: str) -> str:
-    """What a relative edge is appended to: the URL less its last two segments, as for a harness's own paths."""
+    """Return the prefix of relative edges: the URL less its last two segments, as for a harness's own paths."""
     return url.rsplit("/", 2)[0] + "/"
 
 
 def loads(text: str) -> Lock:
-    """Raises UnreadableLock, or one of its subclasses."""
+    """Parse the text of a `sendlock.lock`. Raises UnreadableLock, or one of its subclasses."""
     text = text.replace("\r\n", "\n")
     refuse_conflicts(text)
     try:
@@ -89,7 +89,7 @@ def _parse(text: str) -> Table:
 
 
 def _parse_own_layout(text: str) -> Table | None:
-    """What `_parse` would give, parsing each distinct table once. None if the tables are not laid out as ours."""
+    """Parse as `_parse` does, but each distinct table only once. Return None unless `dumps` laid the text out."""
     preamble, *parts = re.split(_HEADER, text)
     if preamble != _PREAMBLE or any(re.search(r"(?m)^[ \t]*\[", body) for body in set(parts[4::5]) if "[" in body):
         return None

@@ -1,1 +1,1 @@
-"""Composition and the dependency graph. It asks for resources and is handed them."""
+"""Composition and the dependency graph. This package fetches nothing: its callers supply resources."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lockfiles.model import Scope, Section
 from resolver.content import Content
-from resolver.graph.chain import Link, load_chain
+from resolver.graph.chain import BaseWalk, Link
 from resolver.graph.compose import Identity, compose
 from resolver.graph.contents import check_content
 from resolver.graph.direct import DirectWalk, direct_uses, fetch_closure, frontmatter_of
@@ -24,7 +24,7 @@ from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, Problems, distinct, error
 
 
-class Target(NamedTuple):
+class AgentTarget(NamedTuple):
     """An agent to resolve."""
 
     name: str
@@ -33,6 +33,8 @@ class Target(NamedTuple):
 
 
 class Variant(NamedTuple):
+    """An agent composed for one platform and one set of overlays."""
+
     forge: str
     harness: Block
     inherited: Sequence[Use]
@@ -44,7 +46,7 @@ class Variant(NamedTuple):
 class Agent:
     """One agent's resolution. The other attributes are complete once `resolve` has run and `problems` has no error."""
 
-    def __init__(self, target: Target, workspace: Workspace, config: Config, allowed: AllowList) -> None:
+    def __init__(self, target: AgentTarget, workspace: Workspace, config: Config, allowed: AllowList) -> None:
         self.target = target
         self.workspace = workspace.view()
         self.problems = Problems()
@@ -57,12 +59,12 @@ class Agent:
 
     @property
     def layers(self) -> list[Layer]:
-        """The agent's own file first."""
+        """The agent's own harness, and then its bases."""
         return [link.layer for link in self.chain]
 
     @property
     def contents(self) -> Mapping[str, Content]:
-        """By the URL in each use's want."""
+        """The fetched resources, by the URL in each use's want."""
         return self._trail.contents
 
     def uses(self) -> list[Use]:
@@ -70,14 +72,14 @@ class Agent:
 
     def section(self) -> Section:
         prefixes = {layer.origin.name: "base." * depth for depth, layer in enumerate(self.layers)}
-        name, _, scope = self.target
+        name, scope = self.target.name, self.target.scope
         if not (self.contents or any(direct_uses(block) for layer in self.layers for block in layer.blocks())):
             # Nothing is remote on any platform, so the scope is not worth a section.
             scope = Scope()
         return self._trail.section("agents", name, self.layers[0].origin.name, scope, prefixes)
 
     def variant(self, forge: str, matches: Callable[[Overlay], bool]) -> Variant:
-        """Compose from what `resolve` fetched. Raises SendlockError."""
+        """Compose one variant from the resources that `resolve` fetched. Raises SendlockError."""
         problems = Problems()
         harness = compose(self.layers, forge, matches, self.identify)
         direct = DirectWalk(self._trail, self.target.scope, problems).walk(direct_uses(harness))
@@ -89,7 +91,7 @@ class Agent:
             if self.target.name.encode(errors="replace").decode() != self.target.name:
                 message = f"the agent name {self.target.name!r} is not UTF-8"
                 raise error("invalid-harness", message, self.target.source.at, hint="rename it")
-            self.chain = yield from load_chain(self.target.source, self.workspace, self._trail)
+            self.chain = yield from BaseWalk(self.target.source, self.workspace, self._trail).follow_all()
             inherited = {forge: self._inherited(forge) for forge in forges_of(self.layers, self.target.scope.forge)}
             yield from self._take_inherited([use for uses in inherited.values() for use in uses if not use.want.pin])
             harnesses = self._compose_all(list(inherited))
@@ -106,7 +108,7 @@ class Agent:
         return self
 
     def _inherited(self, forge: str) -> list[Use]:
-        """Nearest base first. The files of an agent registered by URL come after those of its bases."""
+        """Return the remote layers and their files: nearest base first, and the agent's own remote files last."""
         own, *bases = ([link.use, *inherited_uses(link.layer, forge)] if link.use else [] for link in self.chain)
         return own[:1] + [use for uses in bases for use in uses] + own[1:]
 
@@ -140,7 +142,7 @@ class Agent:
             self.problems += rules.check_allow_lists(own.allowed, self._config.allowed, self._allowed)
 
     def identify(self, source: Setting[str]) -> Identity:
-        """A pinned URL is not fetched before merging, so it goes by its last segment, pin included."""
+        """Return the name that a skill merges under. A URL is not fetched yet, so its last segment and pin name it."""
         if is_url(source.value):
             return Identity(source.value.rpartition("/")[2], has_marker=True)
         folder = posixpath.basename(posixpath.normpath(source.value))

@@ -1,4 +1,4 @@
-"""The search, by resolvelib, for when first choices clash."""
+"""Searching other versions with resolvelib when the skills' best versions conflict."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -41,7 +41,7 @@ class _Provider(AbstractProvider[Need, Choice, Item]):
         information: Mapping[Item, Iterator[Any]],
         backtrack_causes: Sequence[Any],
     ) -> tuple[bool, int, Item]:
-        """What last clashed comes first, then what is nearest to the manifest."""
+        """Rank the items of the last conflict first, then the items nearest to the manifest."""
         clashed = any(cause.requirement.source.item == identifier for cause in backtrack_causes)
         return not clashed, len(self._first_need[identifier].chain), identifier
 

@@ -10,6 +10,8 @@ from resolver.problems import error
 
 
 class Identity(NamedTuple):
+    """The name that a skill merges under, and whether its folder has a SKILL.md."""
+
     name: str
     has_marker: bool
 
@@ -18,7 +20,7 @@ Identify = Callable[[Setting[str]], Identity]
 
 
 def applied_blocks(layers: Sequence[Layer], forge: str, matches: Callable[[Overlay], bool]) -> Iterator[Block]:
-    """Weakest first. `layers` starts with the agent's own file, so a child's plain value beats a base's conditional."""
+    """Yield the blocks to merge, weakest first, so that a child's plain value beats a base's conditional one."""
     for layer in reversed(layers):
         yield layer.top
         if forge in layer.forge:
@@ -59,7 +61,7 @@ def _merge_host_files(lower: tuple[HostFile, ...], upper: tuple[HostFile, ...]) 
 def merge_skills(
     lower: tuple[SkillEntry, ...], upper: tuple[SkillEntry, ...], identify: Identify
 ) -> tuple[SkillEntry, ...]:
-    """An upper entry takes the slot of a lower one of its identity. Entries of one list never replace each other."""
+    """Merge two lists of skills. An upper skill replaces a lower one of the same name, never one of its own list."""
     if not lower or not upper:
         return lower + upper
     merged = list(lower)
@@ -67,8 +69,8 @@ def merge_skills(
     for slot, entry in enumerate(lower):
         unclaimed.setdefault(identify(entry.source).name, []).append(slot)
     for entry in upper:
-        name, has_marker = identify(entry.source)
-        is_patch = entry.overrides is not None and not has_marker
+        identity = identify(entry.source)
+        name, is_patch = identity.name, entry.overrides is not None and not identity.has_marker
         if is_patch and not unclaimed.get(name):
             free = sorted(slot for slots in unclaimed.values() for slot in slots)
             if url := _url_named(name, entry, [lower[slot].source for slot in free]):

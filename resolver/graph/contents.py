@@ -1,4 +1,4 @@
-"""What fetched content must hold to serve as what it is used for."""
+"""Checks that a fetched skill, plugin, script folder, provider or profile has its required files and keys."""
 
 import re
 
@@ -18,8 +18,8 @@ def check_content(use: Use, content: Content) -> None:
             message = f"{use.want.url} is not a plugin: it has no plugin.json, package.json or index script"
             raise error("invalid-plugin", message, use.at, hint="name the plugin's own folder")
     elif use.want.pin:
-        if use.label.startswith(("providers[", "openshell.profiles[")):
-            check_definition(content.data, use.url, is_provider=use.label.startswith("providers["))
+        if use.role in ("provider", "profile"):
+            check_definition(content.data, use.url, is_provider=use.role == "provider")
     elif use.kind in ("skill", "scripts"):
         needed = "SKILL.md" if use.kind == "skill" else last_segment(use.url)
         if needed not in content.files:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,17 +10,18 @@ from typing import NamedTuple
 import networkx as nx
 
 from lockfiles.model import Edge, Resource, Section
+from resolver.graph.cycles import find_cycle
 from resolver.problems import Position, Problem, SendlockError, error
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     """A resource, and the fields of one file that name it."""
 
     node: str
     fields: tuple[str, ...]
 
 
-Chain = tuple[Step, ...]
+Chain = tuple[Hop, ...]
 
 
 class DependencyGraph:
@@ -36,12 +37,12 @@ class DependencyGraph:
         self.dag: nx.DiGraph[str] = nx.DiGraph()
         self.entries: dict[str, Section] = {}
         self.resources: dict[str, Resource] = {}
-        """Without their `needs`, which depend on the entry."""
+        """The resource of each node, without its `needs`, which depend on the entry."""
         self.users: dict[str, list[str]] = {}
         """The entries that reach each resource."""
         self.warnings = tuple(warnings)
         self._files: dict[str, str] = {}
-        self._needs: dict[str, dict[str, Sequence[Step]]] = {}
+        self._needs: dict[str, dict[str, Sequence[Hop]]] = {}
         for file, section in sections:
             self.entries[section.title], self._files[section.title] = section, file
         pins = {(resource.url, resource.sha256) for entry in self.entries.values() for resource in entry.resources}
@@ -51,8 +52,8 @@ class DependencyGraph:
         self._connect()
         self._rank = {node: rank for rank, node in enumerate(self._sorted())}
 
-    def needs(self, entry: str, node: str) -> Sequence[Step]:
-        """What `node` names under `entry`, in the order of the fields."""
+    def needs(self, entry: str, node: str) -> Sequence[Hop]:
+        """Return the resources that `node` names under `entry`, in the order of the fields."""
         return self._needs[entry].get(node, ())
 
     def edges(self) -> Iterator[tuple[str, str, dict[str, tuple[str, ...]]]]:
@@ -67,7 +68,7 @@ class DependencyGraph:
         """How many chains of `entry` lead from each node to `target`. There may be far too many to list."""
         counts = {target: 1}
         for node in sorted(self._needs[entry], key=self._rank.__getitem__, reverse=True):
-            if total := sum(counts.get(step.node, 0) for step in self.needs(entry, node)):
+            if total := sum(counts.get(hop.node, 0) for hop in self.needs(entry, node)):
                 counts[node] = total
         return counts
 
@@ -81,7 +82,7 @@ class DependencyGraph:
             if end == target:
                 yield chain
             else:
-                pending += [(*chain, step) for step in reversed(self.needs(entry, end)) if step.node in useful]
+                pending += [(*chain, hop) for hop in reversed(self.needs(entry, end)) if hop.node in useful]
 
     def _add(self, section: Section) -> None:
         title = section.title
@@ -103,31 +104,30 @@ class DependencyGraph:
             fault = "names {}, which it does not lock" if min(stray) in named else "locks {}, which nothing names"
             raise self._damaged("unreadable-lock", f"{title} {fault.format(min(stray))}", title)
         self._needs[title] = {
-            parent: [Step(nodes[url], fields) for url, fields in _by_target(needs)] for parent, needs in edges.items()
+            parent: [Hop(nodes[url], fields) for url, fields in _by_target(needs)] for parent, needs in edges.items()
         }
 
     def _connect(self) -> None:
         edges: dict[tuple[str, str], dict[str, tuple[str, ...]]] = {}
         for title, needs in self._needs.items():
-            for parent, steps in needs.items():
-                for child, fields in steps:
-                    edges.setdefault((parent, child), {})[title] = fields
+            for parent, hops in needs.items():
+                for hop in hops:
+                    edges.setdefault((parent, hop.node), {})[title] = hop.fields
         self.dag.add_nodes_from((title, {"section": section}) for title, section in self.entries.items())
         self.dag.add_nodes_from((node, {"resource": resource}) for node, resource in self.resources.items())
         self.dag.add_edges_from((*ends, {"fields": fields}) for ends, fields in edges.items())
 
-    def _sorted(self) -> Collection[str]:
+    def _sorted(self) -> list[str]:
         try:
             return list(nx.topological_sort(self.dag))
         except nx.NetworkXUnfeasible:
-            loop = [edge[0] for edge in nx.find_cycle(self.dag)]
-        loop.append(loop[0])
+            loop = find_cycle(self.dag.edges)
         # The entry with the most of the loop's edges is the one that was edited.
         owners = Counter(title for parent, child in pairwise(loop) for title in self.dag[parent][child]["fields"])
         raise self._damaged("cycle", f"the lock holds a cycle: {' -> '.join(loop)}", owners.most_common(1)[0][0])
 
     def _damaged(self, code: str, message: str, title: str) -> SendlockError:
-        at = Position(self._files[title], 0, ".".join(self.entries[title][:2]))
+        at = Position(self._files[title], 0, ".".join(self.entries[title].key))
         return error(code, message, at, hint="run `sendlock lock`, which derives the edges from the manifests again")
 
 
@@ -141,10 +141,10 @@ def _by_target(needs: tuple[Edge, ...]) -> list[tuple[str, tuple[str, ...]]]:
 
 @lru_cache(maxsize=1 << 12)
 def _reading_order(field: str) -> tuple[bool, str]:
-    """Conditional fields last, and `skills[2]` before `skills[10]`."""
+    """Sort key that puts conditional fields last, and `skills[2]` before `skills[10]`."""
     return is_conditional_field(field), re.sub("[0-9]+", lambda number: number[0].zfill(6), field)
 
 
 def is_conditional_field(field: str) -> bool:
-    """Whether the field counts only on one platform, or under an overlay. A local base's start with `base.`."""
+    """Whether a field in the lock is under `forge:` or `overlays:`. The fields of a local base start with `base.`."""
     return re.match(r"(base\.)*(forge\.|overlays\[)", field) is not None

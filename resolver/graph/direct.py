@@ -2,49 +2,64 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import urljoin
 
 from lockfiles.model import Kind, Scope
 from resolver.content import Content
 from resolver.graph.contents import check_content
+from resolver.graph.cycles import find_cycle
 from resolver.graph.trail import Trail
-from resolver.graph.wants import Steps, Use, Want
+from resolver.graph.wants import Role, Steps, Use, Want, kind_of
 from resolver.manifest.harness import Block, Setting
 from resolver.manifest.rules import url_problem
-from resolver.manifest.skill import Frontmatter, parse_frontmatter
+from resolver.manifest.skill import Frontmatter, Requirement, parse_frontmatter
 from resolver.manifest.urls import is_url
 from resolver.problems import Problem, Problems
 
 
+class UrlField(NamedTuple):
+    """A field of a harness that may hold a pinned URL."""
+
+    setting: Setting[str]
+    role: Role
+    label: str
+    """The field's name in `lock.yaml`, which numbers it by its position in the merged list."""
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.role)
+
+
 def direct_uses(harness: Block) -> list[Use]:
-    """Labelled by position in the merged lists."""
+    """Return a use for each URL that the harness holds."""
     return [
-        Use.pinned(setting.value, kind, setting.at, setting.origin.name, label)
-        for label, setting, kind in references(harness)
-        if is_url(setting.value)
+        Use.pinned(setting.value, field.kind, setting.at, setting.origin.name, field.label, field.role)
+        for field in url_fields(harness)
+        if is_url((setting := field.setting).value)
     ]
 
 
-def references(harness: Block) -> Iterator[tuple[str, Setting[str], Kind]]:
-    """Each field that may hold a pinned URL, with its label and what it must name."""
-    yield from ((field, harness.values[field], "file") for field in ("agent", "policy") if field in harness.values)
+def url_fields(harness: Block) -> Iterator[UrlField]:
+    for role in ("agent", "policy"):
+        if role in harness.values:
+            yield UrlField(harness.values[role], role, role)
     for slot, entry in enumerate(harness.skills):
-        yield f"skills[{slot}]", entry.source, "skill"
-        yield from (
-            (f"skills[{slot}].overrides[{key}]", value, "file") for key, value in (entry.overrides or {}).items()
-        )
-    yield from ((f"plugins[{slot}]", plugin.path, "plugin") for slot, plugin in enumerate(harness.plugins))
-    yield from ((f"openshell.profiles[{slot}]", profile, "file") for slot, profile in enumerate(harness.profiles))
-    yield from ((f"providers[{slot}]", provider, "file") for slot, provider in enumerate(harness.providers))
-
-
-def is_dependency(use: Use) -> bool:
-    """Whether a SKILL.md, and not the harness, brought this skill in."""
-    return use.label.startswith("skills[https://")
+        yield UrlField(entry.source, "skill", f"skills[{slot}]")
+        for key, value in (entry.overrides or {}).items():
+            yield UrlField(value, "override", f"skills[{slot}].overrides[{key}]")
+    for slot, plugin in enumerate(harness.plugins):
+        yield UrlField(plugin.path, "plugin", f"plugins[{slot}]")
+    for slot, profile in enumerate(harness.profiles):
+        yield UrlField(profile, "profile", f"openshell.profiles[{slot}]")
+    for slot, provider in enumerate(harness.providers):
+        yield UrlField(provider, "provider", f"providers[{slot}]")
 
 
 class Declared(NamedTuple):
+    """The dependencies and the policy that a SKILL.md names, and the problems with them."""
+
     uses: tuple[Use, ...] = ()
     problems: tuple[Problem, ...] = ()
 
@@ -64,24 +79,24 @@ def _declared(url: str, marker: bytes) -> Declared:
     front = frontmatter_of(url, marker)
     if not front.needs_are_known:
         return Declared((), tuple(flaw._replace(severity="error") for flaw in front.flaws))
-    labels = [f"skills[{url}:dep{index}]" for index in range(len(front.dependencies))]
-    written = [
-        *zip(front.dependencies, labels, strict=True),
-        *([(front.policy, f"policy[{url}]")] if front.policy else []),
-    ]
     uses, problems = [], list(front.flaws)
-    for (text, at), label in written:
-        kind: Kind = "skill" if label.startswith("skills") else "file"
-        target = _joined(url, text)
-        if problem := url_problem(target, kind, at):
+
+    def add(written: Requirement, role: Role, label: str) -> None:
+        target, kind = _joined(url, written.text), kind_of(role)
+        if problem := url_problem(target, kind, written.at):
             problems.append(problem)
         else:
-            uses.append(Use.pinned(target, kind, at, url, label))
+            uses.append(Use.pinned(target, kind, written.at, url, label, role))
+
+    for index, dependency in enumerate(front.dependencies):
+        add(dependency, "dependency", f"skills[{url}:dep{index}]")
+    if front.policy:
+        add(front.policy, "skill-policy", f"policy[{url}]")
     return Declared(tuple(uses), tuple(problems))
 
 
 def _joined(skill: str, reference: str) -> str:
-    """By RFC 3986, so a bare name is a sibling of the skill. What is no relative reference stays as written."""
+    """Join a reference to the skill's URL by RFC 3986, so a bare name is a sibling. Other text stays as written."""
     try:
         return reference if "://" in reference else urljoin(skill, reference)
     except ValueError:
@@ -89,7 +104,7 @@ def _joined(skill: str, reference: str) -> str:
 
 
 def fetch_closure(trail: Trail, uses: Sequence[Use], scope: Scope) -> Steps[None]:
-    """Fetch level by level, so that the depth-first walk that follows never waits."""
+    """Fetch the uses and their dependencies level by level, so that the depth-first walk that follows never waits."""
     wants: set[Want] = set()
     urls: set[str] = set()
     for level in range(scope.max_depth + 1):
@@ -115,7 +130,7 @@ class DirectWalk:
         self._scope = scope
         self._problems = problems
         self._first: dict[str, Use] = {}
-        self._open: set[str] = set()
+        self._open: list[str] = []
         self._recorded: list[Use] = []
 
     def walk(self, uses: Sequence[Use]) -> list[Use]:
@@ -126,7 +141,7 @@ class DirectWalk:
 
     def _visit(self, use: Use, level: int) -> None:
         if use.url in self._open:
-            message = f"circular dependency detected: {self._trail.cycle(use.parent, use.url)}"
+            message = f"circular dependency detected: {' -> '.join(find_cycle(pairwise([*self._open, use.url])))}"
             raise self._trail.failure(Problem("cycle", message, use.at, "remove one of these dependencies"), use.parent)
         if first := self._first.get(use.url):
             self._revisit(use, first)
@@ -161,8 +176,8 @@ class DirectWalk:
             raise self._trail.failure(
                 Problem("limit-exceeded", message, declared.uses[0].at, "raise --max-depth"), skill.url
             )
-        self._open.add(skill.url)
+        self._open.append(skill.url)
         for use in declared.uses:
             with self._problems:
                 self._visit(use, level + 1)
-        self._open.remove(skill.url)
+        self._open.pop()

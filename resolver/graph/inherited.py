@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from lockfiles.model import Kind
-from resolver.graph.wants import Use, Want
+from resolver.graph.wants import Role, Use, Want, kind_of
 from resolver.manifest.harness import SCRIPTS, Block, Layer, Setting
 from resolver.manifest.rules import is_provider_file
 from resolver.manifest.urls import RAW_HOST, host_of, is_url
@@ -15,23 +15,23 @@ _CONDITIONAL_FIRST = ("pre_script", "post_script", "policy", "validation_loop.sc
 
 
 def inherited_uses(layer: Layer, forge: str) -> list[Use]:
-    """All of them, even those that a child replaces and those of overlays that will not match."""
+    """Return a use for each relative path in the layer, even if a child replaces it or its overlay will not match."""
     blocks = [layer.top, *([layer.forge[forge].value] if forge in layer.forge else [])]
     blocks += [overlay.block for overlay in layer.overlays]
     by_block = [list(_groups(block, is_top=block is layer.top)) for block in blocks]
     return [
-        inherited_use(setting, kind)
+        inherited_use(setting, kind_of(role), role, is_conditional=block is not layer.top)
         for groups in zip(*by_block, strict=True)
-        for group in groups
-        for setting, kind in group
+        for block, group in zip(blocks, groups, strict=True)
+        for setting, role in group
         if setting.value and not is_url(setting.value)
     ]
 
 
-def _groups(block: Block, *, is_top: bool) -> Iterator[list[tuple[Setting[str], Kind]]]:
-    def named(*fields: str) -> list[tuple[Setting[str], Kind]]:
+def _groups(block: Block, *, is_top: bool) -> Iterator[list[tuple[Setting[str], Role]]]:
+    def named(*fields: str) -> list[tuple[Setting[str], Role]]:
         return [
-            (block.values[field], "scripts" if field in SCRIPTS else "file")
+            (block.values[field], "script" if field in SCRIPTS else "other")
             for field in fields
             if field in block.values
         ]
@@ -40,16 +40,16 @@ def _groups(block: Block, *, is_top: bool) -> Iterator[list[tuple[Setting[str], 
     second = named("agent", "policy") if is_top else []
     for entry in block.skills:
         second.append((entry.source, "skill"))
-        second += [(value, "file") for value in (entry.overrides or {}).values()]
+        second += [(value, "override") for value in (entry.overrides or {}).values()]
     yield second
-    yield [(file.src, "file") for file in block.host_files if "${" not in file.src.value]
-    yield [(profile, "file") for profile in block.profiles]
-    yield [(provider, "file") for provider in block.providers if is_provider_file(provider.value)]
+    yield [(file.src, "other") for file in block.host_files if "${" not in file.src.value]
+    yield [(profile, "profile") for profile in block.profiles]
+    yield [(provider, "provider") for provider in block.providers if is_provider_file(provider.value)]
     yield [(plugin.path, "plugin") for plugin in block.plugins]
 
 
-def inherited_use(setting: Setting[str], kind: Kind) -> Use:
-    """What a relative path in a remote layer stands for. The path is appended to the root as text, untidied."""
+def inherited_use(setting: Setting[str], kind: Kind, role: Role = "other", *, is_conditional: bool = False) -> Use:
+    """Return the use for a relative path in a remote layer. The path is appended to the layer's root as plain text."""
     root, url = setting.origin.root, setting.origin.root + setting.value
     want, type = Want(url, is_tree=kind != "file"), "resource" if kind == "file" else "directory"
     if kind == "skill":
@@ -61,11 +61,11 @@ def inherited_use(setting: Setting[str], kind: Kind) -> Use:
             want = Want(url.rpartition("/")[0] + "/", is_tree=True)
         else:
             want, kind, type = Want(url, is_tree=False), "file", "script"
-    return Use(want, kind, setting.at, setting.origin.name, setting.at.field, url, type)
+    return Use(want, kind, setting.at, setting.origin.name, setting.at.field, url, type, role, is_conditional)
 
 
 def path_problem(use: Use, root: str) -> Problem | None:
-    """Why a remote harness may not name this path, if it may not."""
+    """Return an error if the path that a remote harness names is not safely below its root."""
     path = use.url.removeprefix(root)
     if path.startswith("/") or "://" in path:
         fault = "must be a relative path"

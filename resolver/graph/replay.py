@@ -5,22 +5,21 @@ and dependency skill in it, whichever variant that came from. So the entry may h
 """
 
 import posixpath
-import re
 from collections.abc import Sequence
 
 from lockfiles.fullsend import Dependency, Entry
 from lockfiles.model import Kind
 from resolver.graph.agent import Agent, Variant
-from resolver.graph.direct import is_dependency
-from resolver.graph.wants import Use, Want
+from resolver.graph.wants import Role, Use, Want
 from resolver.manifest.urls import locate
 from resolver.problems import Position, Problem
 
-_ALWAYS_LOADED = ("providers[", "openshell.profiles[")
+_ALWAYS_LOADED: tuple[Role, ...] = ("provider", "profile", "dependency")
+_LISTED_PER_FIELD: tuple[Role, ...] = ("agent", "policy", "skill", "plugin")
 
 
 def why_left_out(agent: Agent) -> Problem | None:
-    """A warning if no one entry could serve all variants."""
+    """Return a warning if no single entry in `lock.yaml` could serve all of the agent's variants."""
     if not agent.has_every_variant:
         reason = "it has too many overlays with skills or pinned URLs"
     elif len({_always_loaded(variant) for variant in agent.variants}) > 1:
@@ -33,7 +32,7 @@ def why_left_out(agent: Agent) -> Problem | None:
 
 
 def _always_loaded(variant: Variant) -> tuple[str, ...]:
-    return tuple(use.url for use in variant.direct if is_dependency(use) or use.label.startswith(_ALWAYS_LOADED))
+    return tuple(use.url for use in variant.direct if use.role in _ALWAYS_LOADED)
 
 
 def entry_of(agent: Agent) -> Entry:
@@ -43,11 +42,11 @@ def entry_of(agent: Agent) -> Entry:
     uses: dict[tuple[str, str], Use] = {}
     for variant in agent.variants:
         for use in _renumbered(variant, own.layer.origin.name) if own.use and agent.chain[1:] else variant.inherited:
-            if not (may_leak and re.match(r"(forge|overlays).*\.(providers|profiles)\[\d+\]$", use.label)):
+            if not (may_leak and use.is_conditional and use.role in _ALWAYS_LOADED):
                 uses.setdefault(("inherited", use.url), use)
         for use in variant.direct:
-            by_position = re.fullmatch(r"agent|policy|(skills|plugins)\[\d+\]", use.label)
-            uses.setdefault((use.label if by_position else use.label.partition("[")[0], use.url), use)
+            shared = "policy" if use.role == "skill-policy" else use.role
+            uses.setdefault((use.label if use.role in _LISTED_PER_FIELD else shared, use.url), use)
     name = f"{agent.target.name}.yaml" if own.use else posixpath.basename(own.layer.origin.name)
     return Entry(f"harness/{name}", own.digest, tuple(dependency_of(use, agent) for use in uses.values()))
 
@@ -59,7 +58,10 @@ def dependency_of(use: Use, agent: Agent) -> Dependency:
 
 
 def _renumbered(variant: Variant, own: str) -> Sequence[Use]:
-    """An agent registered by URL that has a base: its skills come first, and the rest count in the merged lists."""
+    """Return the inherited uses as fullsend lists them for an agent that is registered by URL and has a base.
+
+    The agent's skills come before its other files, which are numbered by their position in the merged lists.
+    """
     harness = variant.harness
     lists = {
         "host_files[{}].src": [file.src for file in harness.host_files],
@@ -69,17 +71,24 @@ def _renumbered(variant: Variant, own: str) -> Sequence[Use]:
     }
     labels = {item.at: label.format(slot) for label, items in lists.items() for slot, item in enumerate(items)}
     uses = [
-        use._replace(label=labels.get(use.at, use.label))
-        if use.parent == own and not re.match("forge|overlays", use.label)
-        else use
+        use._replace(label=labels.get(use.at, use.label)) if use.parent == own and not use.is_conditional else use
         for use in variant.inherited
     ]
-    return sorted(uses, key=lambda use: 0 if use.parent != own or use.want.pin else 2 - use.label.startswith("skills["))
+
+    def rank(use: Use) -> int:
+        if use.parent != own or use.want.pin:
+            return 0
+        return 1 if use.role in ("skill", "override") and not use.is_conditional else 2
+
+    return sorted(uses, key=rank)
 
 
 def use_of(dependency: Dependency, at: Position) -> Use:
-    """Undo `dependency_of`, for a project that has only fullsend's lock."""
-    field, url, digest, type, _ = dependency
+    """Read a use back from `lock.yaml`, in which only the name of the field shows the kind and the role."""
+    field, url, digest, type = dependency.field, dependency.url, dependency.sha256, dependency.type
+    role: Role = "other"
+    if field.startswith(("skills[https://", "policy[")):
+        role = "dependency" if field.startswith("skills") else "skill-policy"
     kind: Kind = "file"
     want = Want(url, is_tree=False, pin=digest if type == "file" else "")
     if type == "directory":
@@ -88,4 +97,4 @@ def use_of(dependency: Dependency, at: Position) -> Use:
         is_direct = location is not None and location.view == "tree"
         folder = url if is_direct else url.rpartition("/")[0] + ("/" if kind == "scripts" else "")
         want = Want(folder, is_tree=True, pin=digest if is_direct else "")
-    return Use(want, kind, at, "", field, url, type)
+    return Use(want, kind, at, "", field, url, type, role)

@@ -1,11 +1,11 @@
-"""From the chosen versions of a `sendlock.yaml` to the lock's sections."""
+"""Building the lock's sections from the versions chosen for a `sendlock.yaml`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from lockfiles.model import Edge, Kind, Scope, Section
 from resolver.content import Content
+from resolver.graph.cycles import find_cycle
 from resolver.graph.trail import Trail
 from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
@@ -23,13 +23,13 @@ class Skill(NamedTuple):
     name: str
     source: Source
     url: str
-    """Its resource's URL, or for a local one its path from the manifest's folder."""
+    """A remote skill's URL, or a local skill's path from the manifest's folder."""
     frontmatter: Frontmatter
     at: Position
-    """The first line that asks for it."""
+    """The first line that asks for the skill."""
     needs: Sequence[tuple[Source, Position]]
     entry: Entry | None
-    """The manifest's entry, unless only another skill needs it."""
+    """The manifest's entry, or None for a skill that is only a dependency."""
 
     @property
     def is_local(self) -> bool:
@@ -41,19 +41,16 @@ class Skill(NamedTuple):
 
 
 def refuse_cycles(skills: Mapping[Item, Skill]) -> None:
-    try:
-        TopologicalSorter({item: [need.item for need, _ in skill.needs] for item, skill in skills.items()}).prepare()
-    except CycleError as found:
-        cycle = found.args[1][::-1]
+    if cycle := find_cycle((item, need.item) for item, skill in skills.items() for need, _ in skill.needs):
         at = next(at for need, at in skills[cycle[-2]].needs if need.item == cycle[-1])
         message = f"circular dependency detected: {' -> '.join(map(str, cycle))}"
-        raise error("cycle", message, at, hint="remove one of these dependencies") from None
+        raise error("cycle", message, at, hint="remove one of these dependencies")
 
 
 def section_of(
     root: Skill, skills: Mapping[Item, Skill], allowed: AllowList, contents: dict[str, Content], problems: Problems
 ) -> Steps[Section]:
-    """Adds what it fetched to `contents`, and what went wrong to `problems`."""
+    """Return the lock's section for `root`, adding the fetched resources to `contents` and errors to `problems`."""
     assert root.entry
     kind: Kind = "skill" if root.source.item.is_skill else "subagent"
     trail = Trail(f"{kind} {root.name}", allowed)
@@ -81,13 +78,13 @@ def section_of(
 
 
 def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:
-    """A local skill that is laid over a remote one shares its section."""
+    """Merge the section of a local skill into that of the remote skill of the same name, which it overrides."""
     joined: dict[tuple[str, str], Section] = {}
     for section in sorted(sections, key=lambda section: is_local(section.source)):
-        if (remote := joined.setdefault(section[:2], section)) is not section:
-            needs = (*remote.needs, *(Edge(f"{section.source}: {field}", url) for field, url in section.needs))
+        if (remote := joined.setdefault(section.key, section)) is not section:
+            needs = (*remote.needs, *(Edge(f"{section.source}: {edge.field}", edge.url) for edge in section.needs))
             resources = {*remote.resources, *section.resources}
-            joined[section[:2]] = remote._replace(needs=tuple(sorted(needs)), resources=tuple(sorted(resources)))
+            joined[section.key] = remote._replace(needs=tuple(sorted(needs)), resources=tuple(sorted(resources)))
     return joined.values()
 
 

@@ -11,12 +11,12 @@ MAX_ITEMS = 5000
 
 
 class Need(NamedTuple):
-    """A line of the manifest, or of a SKILL.md, that asks for something."""
+    """A line of the manifest, or of a SKILL.md, that asks for a skill or subagent."""
 
     source: Source
     at: Position
     chain: tuple[str, ...] = ()
-    """What led to that line."""
+    """The skills through which the manifest leads to that line."""
 
 
 class Choice(NamedTuple):
@@ -35,19 +35,19 @@ class Choice(NamedTuple):
 
 class Catalog(Protocol):
     def locked(self, item: Item) -> str | None:
-        """The ref to keep if it still fits."""
+        """Return the item's ref in the lock, which is kept if it still fits."""
 
     def tags(self, need: Need) -> Sequence[str]:
         """The versions in the need's repository, newest first."""
 
     def commit(self, choice: Choice) -> str:
-        """Empty if the choice cannot be had."""
+        """Return the choice's commit id, or an empty string if it cannot be fetched."""
 
     def needs(self, choice: Choice, via: Need) -> Sequence[Need] | None:
-        """None if the item does not exist at that ref."""
+        """Return the choice's dependencies, or None if the item does not exist at that ref."""
 
     def prepare(self, *, tags: Sequence[Need] = (), choices: Sequence[Choice] = ()) -> None:
-        """A hint that these are about to be asked for, so that they can be fetched together."""
+        """Fetch together the tags and choices that the solver is about to ask for."""
 
 
 def fits(need: Need, choice: Choice, catalog: Catalog) -> bool:
@@ -60,7 +60,7 @@ def fits(need: Need, choice: Choice, catalog: Catalog) -> bool:
 
 
 def candidates(needs: Sequence[Need], catalog: Catalog) -> Iterator[Choice]:
-    """Those that fit all `needs` for one item, best first. The origin is asked only if the lock's choice is refused."""
+    """Yield one item's choices that fit all `needs`, best first. The locked ref comes first and costs no request."""
     source = needs[0].source
     exact = {need.source.version for need in needs if need.source.version and not need.source.range}
     ranged = next((need for need in needs if need.source.range), None)
@@ -87,7 +87,7 @@ def _asks_origin(need: Need) -> bool:
 
 
 def solve(roots: Sequence[Need], catalog: Catalog) -> Mapping[Item, Choice]:
-    """Raises SendlockError, which for a conflict shows the chain behind each side."""
+    """Choose a version of each item. Raises SendlockError, which for a conflict shows the chain behind each side."""
     chosen, is_solution = _first_choices(roots, catalog)
     if is_solution:
         return chosen
@@ -97,7 +97,7 @@ def solve(roots: Sequence[Need], catalog: Catalog) -> Mapping[Item, Choice]:
 
 
 def _first_choices(roots: Sequence[Need], catalog: Catalog) -> tuple[dict[Item, Choice], bool]:
-    """Fetch everybody's first choice, a level at a time. Nearly always nothing clashes, and that is the solution."""
+    """Fetch each item's best choice, a level at a time, and tell whether those solve all needs, as they usually do."""
     chosen: dict[Item, Choice] = {}
     level, is_solution = list(roots), True
     while level and len(chosen) <= MAX_ITEMS:

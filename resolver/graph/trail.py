@@ -1,7 +1,6 @@
 """The part of the graph that one agent or skill reaches: what was fetched, and by which edges."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
@@ -11,22 +10,19 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import locate
 from resolver.problems import Problem, SendlockError
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 
 class Trail:
     def __init__(self, title: str, allowed: AllowList) -> None:
         self.title = title
         self.contents: dict[str, Content] = {}
-        """By URL, for each resource taken."""
+        """The content of each resource that `take` has accepted, by URL."""
         self._allowed = allowed
         self._answers: dict[Want, Content | Problem] = {}
         self._taken: dict[Use, None] = {}
         self._links: list[tuple[str, str]] = []
 
     def fetch(self, uses: Iterable[Use]) -> Steps[None]:
-        """Ask for all of these together. Nothing is judged until it is taken."""
+        """Ask for the resources of all `uses` at once. Failures are reported later, by `take`."""
         wants = [want for want in dict.fromkeys(use.want for use in uses) if want not in self._answers]
         if wants := [want for want in wants if self._allowed.allows(want.url)]:
             self._answers.update(zip(wants, (yield wants), strict=True))
@@ -64,31 +60,22 @@ class Trail:
         self._links.append((parent, child))
 
     def failure(self, problem: Problem, holder: str) -> SendlockError:
-        """`problem`, with the chain that leads to the file that holds it."""
+        """Return `problem` as an error, with the chain that leads to `holder`, the file at fault."""
         return SendlockError(problem._replace(chain=self.chain(holder)))
 
     def chain(self, node: str) -> tuple[str, ...]:
+        """Return the shortest path from the agent or skill to `node`, for an error to show."""
         import networkx as nx
 
-        graph = self._graph()
+        graph: nx.DiGraph[str] = nx.DiGraph([*self._links, *((use.parent, use.want.url) for use in self._taken)])
+        graph.add_node(self.title)
         return tuple(nx.shortest_path(graph, self.title, node)) if node in graph else (self.title,)
 
-    def cycle(self, parent: str, child: str) -> str:
-        """The loop that an edge from `parent` to `child` would close."""
-        import networkx as nx
-
-        return " -> ".join([*nx.shortest_path(self._graph(), child, parent), child])
-
-    def _graph(self) -> nx.DiGraph[str]:
-        import networkx as nx
-
-        graph: nx.DiGraph[str] = nx.DiGraph()
-        graph.add_node(self.title)
-        graph.add_edges_from([*self._links, *((use.parent, use.want.url) for use in self._taken)])
-        return graph
-
     def section(self, group: Group, name: str, source: str, scope: Scope, prefixes: Mapping[str, str]) -> Section:
-        """Local files are not resources, so their edges go on the section, with the file's entry in `prefixes`."""
+        """Return the lock's section for the resources taken.
+
+        A local file is not a resource, so its edges go on the section, each field led by the file's `prefixes` entry.
+        """
         kinds: dict[str, Kind] = {}
         needs: dict[str, dict[str, str]] = {}
         for use in self._taken:

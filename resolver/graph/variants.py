@@ -10,14 +10,14 @@ MAX_COMBINED_OVERLAYS = 6
 
 
 def forges_of(layers: Sequence[Layer], only: str = "all") -> list[str]:
-    """The empty string is a run on no platform, which an agent with `forge:` blocks of its own never has."""
+    """Return the platforms to compose for. "" means no platform, and is left out if the agent has `forge:` blocks."""
     if only != "all":
         return [only]
     return sorted(layers[0].forge) or ["", *sorted({name for layer in layers for name in layer.forge})]
 
 
 def overlay_sets(layers: Sequence[Layer]) -> tuple[list[tuple[Overlay, ...]], bool]:
-    """The sets that can differ in their pinned URLs, and whether that is all of them.
+    """Return the sets of overlays that can differ in their pinned URLs, and whether that list is complete.
 
     Conditions are never evaluated. With too many overlays to combine, each is taken alone, which still reaches
     every URL, though not every position that a skill can have.

@@ -1,1 +1,1 @@
-"""From the text of configs, harnesses and skills to frozen values that know their file and line."""
+"""Parsing configs, harnesses and skills into values that know their file and line, and editing them in place."""

@@ -12,7 +12,7 @@ from resolver.problems import Position, error
 
 @lru_cache(maxsize=1 << 14)
 def normalise(url: str) -> str | None:
-    """The form in which URLs and prefixes are compared, or None for one that can never match."""
+    """Return a URL or prefix in the form that is compared, or None if it can never match."""
     parts = re.fullmatch(r"(https://[^/?#]+)([^?#]*)(.*)", url.lower())
     if not parts or not is_url(url) or "%25" in url:
         return None
@@ -25,7 +25,7 @@ def normalise(url: str) -> str | None:
 
 
 def prefix_for(url: str) -> str:
-    """The narrowest entry that is still convenient: the URL's repository, or else its folder."""
+    """Return the allow-list entry to suggest for a URL: its repository, or else its folder."""
     location = locate(url)
     return "/".join(url.split("/")[: 4 + location.project.count("/")] if location else url.split("/")[:-1]) + "/"
 

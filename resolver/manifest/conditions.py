@@ -18,12 +18,12 @@ _OVERLAY_VARIABLES = ("event", "runtime", "config")
 
 
 def check_trigger(expression: str, at: Position) -> Problem | None:
-    """An error if fullsend would refuse the trigger, or a warning if there is no library to tell. Blank is fine."""
+    """Return an error if fullsend would refuse the trigger, or a warning if the CEL library is missing."""
     return _check(expression.strip(), at, "trigger", _TRIGGER_VARIABLES) if expression.strip() else None
 
 
 def check_condition(when: Setting[str]) -> Problem | None:
-    """As `check_trigger`, for an overlay's `when`."""
+    """Check an overlay's `when`, as `check_trigger` checks a trigger."""
     return _check(when.value, when.at, "condition", _OVERLAY_VARIABLES)
 
 
@@ -44,7 +44,7 @@ def _how_to_get_library() -> str:
 
 
 def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:
-    """Tells whether an overlay applies, and raises SendlockError if its condition cannot be compiled."""
+    """Return a test of whether an overlay applies, which raises SendlockError if the condition does not compile."""
     event = _as_decoded(event)
 
     def matches(overlay: Overlay) -> bool:
@@ -64,7 +64,7 @@ def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Cal
 
 
 def _as_decoded(value: Any) -> Any:
-    """As Go decodes JSON: every number is a float, and no string holds half a surrogate pair."""
+    """Return the value as Go decodes JSON: every number is a float, and no string holds half a surrogate pair."""
     if isinstance(value, Mapping):
         return {_as_decoded(key): _as_decoded(member) for key, member in value.items()}
     if isinstance(value, list):

@@ -28,9 +28,9 @@ class Registration(NamedTuple):
 
     at: Position
     fields: Mapping[str, Setting[str]]
-    """Those of `name`, `source`, `ref` and the settings that are not empty."""
+    """The entry's `name`, `source`, `ref` and settings, leaving out empty ones."""
     enabled: bool | None
-    """None if not written, which means enabled."""
+    """The entry's `enabled`. None if it is not written, which means enabled."""
     subagents: Mapping[str, str | None]
 
     def get(self, key: str) -> str:
@@ -57,7 +57,7 @@ class Config(NamedTuple):
     top: ConfigFile | None
     base: ConfigFile | None
     agents: tuple[Registration, ...]
-    """Merged across both files."""
+    """The registered agents, merged across both files."""
     allowed: tuple[Setting[str], ...]
     """The effective allow-list, defaults included."""
 
@@ -71,7 +71,7 @@ class Config(NamedTuple):
         return next((field for field in found if field and field.plain() != ""), None)
 
     def current(self) -> dict[str, Registration]:
-        """The entry that decides each agent, by lower-cased name: the last one."""
+        """Return each agent's last entry, which is the one in force, by name in lower case."""
         return {entry.name.lower(): entry for entry in self.agents}
 
 

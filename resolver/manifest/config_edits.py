@@ -1,4 +1,4 @@
-"""Changes to the top layer of the config. Each works on the `Editor` that `open_config` gives."""
+"""Edits to `config.yaml`. Each works on the `Editor` that `open_config` gives."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ def open_config(workspace: Workspace) -> Editor:
 
 
 def indexes_of(editor: Editor, name: str) -> list[int]:
-    """Where `agents:` has entries of this name."""
+    """Return the indexes of the entries of `agents:` that have this name."""
     return [index for index, item in items(editor, AGENTS).items() if _name(item).lower() == name.lower()]
 
 
@@ -54,7 +54,7 @@ def _new_entry(name: str, source: str, ref: str | None) -> dict[str, str]:
 
 
 def entry_indexes(editor: Editor) -> dict[str, int]:
-    """By name in lower case, the entry to edit: of an enabled and a disabled one, the enabled."""
+    """Return the index of each agent's entry, by name in lower case. An enabled entry wins over a disabled one."""
     entries = sorted(items(editor, AGENTS).items(), key=lambda entry: _is_disabled(entry[1]))
     return {_name(item).lower(): index for index, item in reversed(entries)}
 
@@ -94,7 +94,7 @@ def allow(editor: Editor, allowed: Iterable[str], url: str) -> str | None:
 
 
 def prefix_of(url: str) -> str:
-    """On a plain web server, all that precedes the commit: a harness names files beside its own folder."""
+    """Return the prefix to allow. On a plain web server it ends before the commit, to cover the harness's files."""
     found = None if locate(url) else re.match(r"(https://[^?#]+?/)[0-9a-f]{40}/", url)
     return found[1] if found else prefix_for(url)
 

@@ -1,4 +1,4 @@
-"""Growing and emptying the config's two lists, so that the file ends as it began.
+"""Adding to and emptying the config's two lists, so that adding and then removing an item restores the file.
 
 A list that was absent, null or `[]` looks the same once it has an item, and for the allow-list these differ in
 meaning. Where the text would not show which to go back to, a comment on the key's line says so.
@@ -22,7 +22,7 @@ def items(editor: Editor, key: str) -> dict[int, Field]:
 
 
 def entry_at(editor: Editor, index: int) -> Field:
-    """One of `items(editor, AGENTS)`, without reading the others."""
+    """Return one entry of `agents:`, without reading the others."""
     listed = editor.root.mapping()[AGENTS]
     assert isinstance(listed.node, Collection)
     return Field(listed.node.children[index], listed.at, [])
@@ -49,7 +49,7 @@ def restore(editor: Editor, key: str) -> None:
 
 
 def _empty_spelling(editor: Editor, key: str) -> str | None:
-    """None if the key is absent, or its list has items."""
+    """Return how the empty list is written, or None if the key is absent or its list has items."""
     node = _written(editor).get(key)
     if isinstance(node, Collection):
         return None if node.children else "[]"

@@ -17,7 +17,7 @@ _ALIASES = ("opus", "sonnet", "haiku", "fable")
 
 
 def source_problem(source: Setting[str]) -> Problem | None:
-    """Why an agent's source cannot be used, the allow-list apart."""
+    """Return an error if an agent's source cannot be used. The allow-list is not checked here."""
     if "://" in source.value:
         return url_problem(source.value, "harness", source.at)
     if source.value.startswith("/") or "\\" in source.value or ".." in source.value.split("/"):
@@ -39,7 +39,7 @@ def check_sources(config: Config) -> Problems:
 
 
 def check_registrations(config: Config) -> list[Problem]:
-    """All that is wrong with `agents:`."""
+    """Return every problem in `agents:`."""
     return [*check_agents(config), *check_sources(config)]
 
 

@@ -1,4 +1,4 @@
-"""What a condition sees as `config`: the effective values, less those that are empty or false."""
+"""The `config` variable of a CEL condition: the config's effective values, less empty and false ones."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _DEFAULT_ROLES = ("triage", "coder", "review", "fix", "retro", "prioritize")
 
 
 def config_variable(config: Config) -> dict[str, Any]:
-    """Raises SendlockError for a value of the wrong type."""
+    """Return the variable's value. Raises SendlockError for a value of the wrong type."""
     if not config.exists:
         return {}
 

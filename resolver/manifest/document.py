@@ -9,7 +9,7 @@ _FIRST = ("agent", "role", "slug", "description", "doc", "image", "model", "effo
 
 
 def document_of(harness: Block, own: Layer) -> dict[str, Any]:
-    """`skills` holds only the sources. `own` gives the fields that are never inherited."""
+    """Return the harness as a mapping. `skills` holds only sources, and `own` gives the fields never inherited."""
     members: dict[str, Any] = {
         **harness.values,
         **{name: dict(sorted(keys.items())) for name, keys in harness.maps.items()},
@@ -32,7 +32,7 @@ def document_of(harness: Block, own: Layer) -> dict[str, Any]:
 
 
 def mapped(document: Any, value_of: Callable[[Setting[Any]], Any]) -> Any:
-    """The same shape, with `value_of` each setting in its place."""
+    """Return a copy of the document with each setting replaced by `value_of(setting)`."""
     if isinstance(document, Setting):
         return value_of(document)
     if isinstance(document, Mapping):
@@ -57,7 +57,7 @@ def _plugin(plugin: Plugin) -> object:
 
 
 def _record(members: Mapping[str, Any], beside: Setting[str]) -> dict[str, Setting[Any]]:
-    """Members that have no position of their own take that of the one `beside` them. Empty ones are left out."""
+    """Return the members that are not empty as settings. A plain value takes the position of `beside`."""
     settings = {
         key: member if isinstance(member, Setting) else beside._replace(value=member) for key, member in members.items()
     }

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from resolver.manifest import nodes, splices
 from resolver.manifest.fields import Field
-from resolver.manifest.layout import Layout, newline_of, width
+from resolver.manifest.layout import TextLayout, newline_of, width
 from resolver.manifest.nodes import Collection, Mapping, Node, Sequence
 from resolver.manifest.paths import Path, Paths
 from resolver.manifest.replacing import Replacement, Strings, target_of
@@ -24,9 +24,9 @@ _BOM = "\ufeff"
 
 class _Edit(NamedTuple):
     ways: list[list[Splice]]
-    """The least intrusive first, and the surest last."""
+    """The ways to make the edit, from the least intrusive to the surest."""
     changed: dict[Node | None, Shape]
-    """None stands for the root of an empty document."""
+    """The new shape of each changed node. The key None stands for the root of an empty document."""
     path: Path
     node: Node | None
 
@@ -43,7 +43,7 @@ class Editor:
             raise error("invalid-yaml", "the file is not UTF-8", at, hint="save the file as UTF-8") from None
         self._mark = _BOM if text.startswith(_BOM) else ""
         text = text.removeprefix(_BOM)
-        # Lending the last line a break spares every edit a special case.
+        # A missing final line break is added while editing, so that no edit needs a special case for it.
         self._lent = newline_of(text) if text and text[-1] not in "\r\n" else ""
         self._layout = self._parse(text + self._lent)
         self._pending: list[_Edit] | None = None
@@ -175,5 +175,5 @@ class Editor:
         path, node = (edits[0].path, edits[0].node) if len(edits) == 1 else ((), None)
         raise self._paths.refusal("other values would change too, as when an alias shares this one", path, node)
 
-    def _parse(self, text: str) -> Layout:
-        return Layout(text, nodes.parse((_BOM + text).encode(), self.file))
+    def _parse(self, text: str) -> TextLayout:
+        return TextLayout(text, nodes.parse((_BOM + text).encode(), self.file))

@@ -14,15 +14,20 @@ _DECIMAL = r"[-+]?(\.[0-9]+|[0-9]{1,30}(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?"
 
 
 class UnknownKey(NamedTuple):
-    """A key that fullsend ignores without a word."""
+    """A key that fullsend silently ignores."""
 
     key: str
     at: Position
     known: tuple[str, ...]
 
+    @property
+    def is_for_anchors(self) -> bool:
+        """Whether the key has a prefix that people give to keys that only hold YAML anchors."""
+        return self.key.startswith(("x-", "_", "."))
+
 
 class Field:
-    """A node with its place. An absent field and a null one read alike: as empty."""
+    """A YAML node with its position. An absent field and a null one both read as empty."""
 
     __slots__ = ("at", "node", "unknown")
 
@@ -31,7 +36,7 @@ class Field:
         self.node = None if isinstance(node, nodes.Scalar) and node.is_null else node
         self.at = at
         self.unknown = unknown
-        """Shared by the whole document, and filled as mappings are read."""
+        """The whole document's unknown keys, collected as its mappings are read."""
 
     @classmethod
     def parse(cls, data: bytes, file: str, *, first_line: int = 1, single: bool = False, large: bool = False) -> Field:
@@ -58,7 +63,7 @@ class Field:
         )
 
     def hint(self, usual: str) -> str:
-        """A non-breaking space after a colon looks right, but turns a mapping into text."""
+        """Return the `usual` hint, unless a non-breaking space after a colon has turned a mapping into text."""
         is_pasted = isinstance(self.node, nodes.Scalar) and ":\xa0" in self.node.text
         return "write a space in place of the non-breaking space after the colon" if is_pasted else usual
 
@@ -93,7 +98,7 @@ class Field:
             return []
         if not isinstance(self.node, nodes.Sequence):
             raise self.wrong_type("a list")
-        file, _, name = self.at
+        file, name = self.at.file, self.at.field
         items: list[Field] = []
         for child in self.node.children:
             if item := Field(child, Position(file, child.line, f"{name}[{len(items)}]"), self.unknown):
@@ -138,7 +143,7 @@ class Field:
         return {key: value.text() for key, value in self.mapping().items()}
 
     def plain(self, *, typed: bool = True) -> Any:
-        """Dictionaries, lists and scalars. Unless `typed`, numbers and booleans stay text."""
+        """Return the value as dictionaries, lists and scalars. Unless `typed`, numbers and booleans stay text."""
         if isinstance(self.node, nodes.Mapping):
             return {key: value.plain(typed=typed) for key, value in self.mapping().items()}
         if isinstance(self.node, nodes.Sequence):
@@ -162,7 +167,7 @@ class Fields(dict[str, Field]):
         return self.child(key, None, self._parent.at.line)
 
     def child(self, key: str, node: nodes.Node | None, line: int) -> Field:
-        file, _, name = self._parent.at
+        file, name = self._parent.at.file, self._parent.at.field
         return Field(node, Position(file, line, f"{name}.{key}" if name else key), self._parent.unknown)
 
 

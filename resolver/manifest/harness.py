@@ -12,12 +12,12 @@ SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
 
 
 class Origin(NamedTuple):
-    """Which file a layer is."""
+    """The file that a layer was read from."""
 
     name: str
     """A path relative to the fullsend directory, or a URL without its pin."""
     root: str = ""
-    """What a remote layer's relative paths are appended to. Empty for a local layer."""
+    """The URL that a remote layer's relative paths are appended to. Empty for a local layer."""
 
     @classmethod
     def remote(cls, url: str) -> Origin:
@@ -36,7 +36,7 @@ class Setting[T](NamedTuple):
 class SkillEntry(NamedTuple):
     source: Setting[str]
     overrides: Mapping[str, Setting[str]] | None = None
-    """None for the string form. An empty value removes the file."""
+    """Replacement files by path, or None if the entry is a plain string. An empty value removes the file."""
 
 
 class Plugin(NamedTuple):
@@ -63,7 +63,7 @@ class Block(NamedTuple):
     """Fields that merge: a layer's top level, a `forge:` block, an overlay, or the result of merging those."""
 
     values: Mapping[str, Setting[Any]]
-    """Single values by dotted name. Those that would be inherited anyway, such as `""` and 0, are left out."""
+    """Single values by dotted name. Values that do not override a base, such as `""` and 0, are left out."""
     maps: Mapping[str, Mapping[str, Setting[str]]]
     """`env.runner`, `env.sandbox`, `runner_env` and `privilege_levels`."""
     skills: tuple[SkillEntry, ...] = ()
@@ -82,7 +82,7 @@ class Overlay(NamedTuple):
 class Layer(NamedTuple):
     origin: Origin
     file: str
-    """How messages name it."""
+    """The file's name in messages."""
     top: Block
     base: Setting[str] | None
     forge: Mapping[str, Setting[Block]]

@@ -1,4 +1,4 @@
-"""From the text of a harness file to its layer."""
+"""Parsing a harness file into a layer."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -34,7 +34,7 @@ _TOP_LEVEL = dict.fromkeys((*_VALUES, *_CONDITIONAL, *_OWN, *_STRUCTURE, "plugin
 
 
 def parse_layer(data: bytes, origin: Origin, file: str) -> Layer:
-    """Check types only: a base may be incomplete, so values are judged once the chain is composed."""
+    """Parse a harness, checking only types. A base may be incomplete, so values are checked after composing."""
     root = Field.parse(data, file)
     fields = root.mapping(_TOP_LEVEL)
     reader = _Reader(origin)
@@ -66,7 +66,7 @@ def parse_layer(data: bytes, origin: Origin, file: str) -> Layer:
 
 
 def read_skill_entry(field: Field, origin: Origin) -> SkillEntry:
-    """A source, or a mapping from one source to its file overrides."""
+    """Read a skill's entry: a source, or a mapping from one source to its file overrides."""
     if not field.is_mapping:
         return SkillEntry(Setting(field.text(), field.at, origin))
     members = field.mapping()

@@ -1,4 +1,4 @@
-"""Where things stand in a YAML text: lines, dashes, commas and comments, which the nodes do not record."""
+"""The positions of lines, dashes, commas and comments in a YAML text, which the nodes do not record."""
 
 import re
 from bisect import bisect_right
@@ -37,7 +37,7 @@ def newline_of(text: str) -> str:
     return found[0] if found else "\n"
 
 
-class Layout:
+class TextLayout:
     """Offsets in `text`, which is empty or ends in a line break."""
 
     def __init__(self, text: str, root: Node | None) -> None:
@@ -80,7 +80,7 @@ class Layout:
         return self.line_end(len(self.text[: node.end].rstrip()))
 
     def entry(self, parent: Collection, index: int) -> tuple[int, int]:
-        """From an entry's key, dash or first character to the end of its value."""
+        """Return an entry's span, from its key, dash or first character to the end of its value."""
         first = index * width(parent)
         start = parent.children[first].start
         if isinstance(parent, Sequence) and not parent.flow:
@@ -98,13 +98,13 @@ class Layout:
         return self.token(offset) > self.line_end(offset)
 
     def after_comments(self, offset: int, column: int) -> int:
-        """Past the comment lines at `offset` that are indented beyond `column`: they belong to the entry above."""
+        """Return the offset after comment lines indented beyond `column`, which belong to the entry above."""
         while (found := _COMMENT_LINE.match(self.text, offset)) and len(found[1]) > column:
             offset = found.end()
         return offset
 
     def comment(self, node: Node) -> tuple[int, int] | None:
-        """The text after the `#` of the comment that trails the node's line."""
+        """Return the span after the `#` of the comment that trails the node's line."""
         start, end = self._rest_of_line(node)
         found = (mark for mark in _COMMENT.finditer(self.text, start, end) if not self._is_in_scalar(mark.start()))
         return next(((mark.end(), end) for mark in found), None)
@@ -123,13 +123,13 @@ class Layout:
 
     @cached_property
     def _scalar_edges(self) -> list[int]:
-        """Starts and ends by turns, so an offset inside a scalar has an odd number of them before it."""
+        """The start and end of each scalar, so an offset inside a scalar has an odd number of these before it."""
         scalars = (node for node in descend(self.root) if isinstance(node, Scalar) and not is_block_scalar(node))
         return [edge for node in scalars for edge in (node.start, node.end)]
 
     @cached_property
     def indents(self) -> Indents:
-        """As the file's first nested mapping and first nested list have them."""
+        """The file's indentation, taken from its first nested mapping and first nested list."""
         steps: dict[type[Node], int] = {}
         for node in descend(self.root):
             for key, value in node.pairs if isinstance(node, Mapping) else ():

@@ -21,7 +21,7 @@ _TOO_DEEP = f"nesting exceeds the limit of {MAX_NESTING} levels"
 
 
 class Node:
-    """`start` and `end` count characters, after any byte-order mark."""
+    """A YAML node. `start` and `end` count characters, after any byte-order mark."""
 
     __slots__ = ("anchor", "end", "line", "start")
 
@@ -111,7 +111,7 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, 
 
 
 def _hint(data: bytes, first_line: int) -> str:
-    """Name the causes that an editor does not show."""
+    """Return a hint for a syntax error, naming any invisible cause such as a tab."""
     for pattern, cause in ((rb"(?m)^ *+\t", "tab"), (rb"(?m)(?:^ *+-?|:)\xc2\xa0", "non-breaking space")):
         if found := re.search(pattern, data):
             line = data.count(b"\n", 0, found.start()) + first_line

@@ -1,4 +1,4 @@
-"""Following keys and indexes to the node that an edit is for, and saying why where that cannot be done."""
+"""Finding the YAML node that an edit is for by its keys and indexes, or refusing the edit with a reason."""
 
 from collections import abc
 from typing import NamedTuple

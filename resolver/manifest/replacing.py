@@ -1,17 +1,17 @@
-"""Finding strings by what they read, wherever they stand, and the splices that give them a new text."""
+"""Finding a string in a YAML document by its value, and working out the splices that replace it."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from resolver.manifest import splices
-from resolver.manifest.layout import Layout, descend
+from resolver.manifest.layout import TextLayout, descend
 from resolver.manifest.nodes import Alias, Collection, Node, Scalar
 from resolver.manifest.splices import Splice
 
 
 class Replacement(NamedTuple):
-    """For the first value or key that reads `old` and starts on or after `line`."""
+    """A new text for the first value or key that equals `old` and starts on or after `line`."""
 
     line: int
     old: str
@@ -23,7 +23,7 @@ class Replacement(NamedTuple):
 class Strings:
     """A document's strings as they are written: as scalars, or as aliases of those."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TextLayout) -> None:
         self._layout = layout
         self._written: dict[str, list[Node]] = {}
         self._places: dict[Node, tuple[Collection, int]] = {}
@@ -35,20 +35,20 @@ class Strings:
                 self._written.setdefault(scalar.text, []).append(node)
 
     def claim(self, change: Replacement) -> Node | None:
-        """The node that is meant. It is not offered again, since one line may hold the same string twice."""
+        """Return the node that `change` is for. Each is returned once, since a line may hold the same string twice."""
         candidates = self._written.get(change.old, [])
         index = bisect_left(candidates, change.line, key=lambda node: node.line)
         return candidates.pop(index) if index < len(candidates) else None
 
     def ways(self, written: Node, change: Replacement) -> Iterator[list[Splice]]:
-        """As `splices.replace`, with the comments of both the anchor and the alias."""
+        """Yield ways to replace the string, as `splices.replace` does, with the comments of its anchor and alias."""
         node = target_of(written)
         notes = [note for each in (node, written) if change.comment and (note := self._note(each, change.comment))]
         for way in splices.replace(self._layout, *self._places[node], change.new):
             yield way + [note for note in notes if all(s.end <= note.start or note.end <= s.start for s in way)]
 
     def _note(self, node: Node, comment: Callable[[str], str]) -> Splice | None:
-        """Where strings share a line, the first that changes its comment decides."""
+        """Return the splice that rewrites the line's comment. Where strings share a line, the first change wins."""
         span = self._layout.comment(node)
         end = span[1] if span else self._layout.room_for_comment(node)
         old = self._layout.text[slice(*span)] if span else ""

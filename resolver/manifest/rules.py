@@ -15,44 +15,44 @@ NAME = r"[A-Za-z0-9_-]+"
 
 
 def is_provider_file(value: str) -> bool:
-    """Anything else is the bare name of a provider that fullsend knows."""
+    """Whether a `providers:` value is a path, and not the bare name of a provider that fullsend knows."""
     return "/" in value or value.endswith((".yaml", ".yml"))
 
 
 def url_problem(written: str, kind: Kind, at: Position) -> Problem | None:
-    """Why this is not a usable pinned URL for a resource of that kind, if it is not."""
+    """Return an error if `written` is not a usable pinned URL for a resource of this kind."""
     fault = _url_fault(written, kind)
-    return Problem(fault[0], fault[1].replace("FIELD", at.field, 1), at, fault[2]) if fault else None
+    return fault._replace(message=f"{at.field} {fault.message}", at=at) if fault else None
 
 
 @lru_cache(maxsize=1 << 14)
-def _url_fault(written: str, kind: Kind) -> tuple[str, str, str] | None:
+def _url_fault(written: str, kind: Kind) -> Problem | None:
+    """Return the problem without its position, and without the name of the field that starts its message."""
     if not written.startswith("https://"):
-        return "invalid-url", "FIELD URL scheme must be https", "write https:// in lower case"
+        return Problem("invalid-url", "URL scheme must be https", hint="write https:// in lower case")
     if not is_url(written):
         # The text is not repeated, since its user part may be a token.
-        return "invalid-url", "FIELD is not a valid URL", "remove any user@ part, and check each % escape"
+        return Problem("invalid-url", "is not a valid URL", hint="remove any user@ part, and check each % escape")
     url, pin = split_pin(written)
     location = locate(url.partition("#")[0])
     if kind in TREE_KINDS:
         if location is None:
-            message = f"FIELD URL {url} is not a folder on a supported forge"
-            return "invalid-url", message, "write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or GitLab's form"
+            message = f"URL {url} is not a folder on a supported forge"
+            return Problem(
+                "invalid-url", message, hint="write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or GitLab's form"
+            )
         if location.view != "tree":
             folder = location._replace(view="tree", path=location.path.removesuffix("/SKILL.md"))
-            return (
-                "invalid-url",
-                f"FIELD URL must use /tree/, not the {location.view} form: {url}",
-                f"write {folder.url}",
-            )
+            message = f"URL must use /tree/, not the {location.view} form: {url}"
+            return Problem("invalid-url", message, hint=f"write {folder.url}")
         if not location.path:
-            return "invalid-url", "FIELD URL must name a folder, not the repo root", "append the folder's path"
+            return Problem("invalid-url", "URL must name a folder, not the repo root", hint="append the folder's path")
     if not pin:
         url, _, fragment = written.partition("#")
         digits = re.fullmatch(r"sha256=([0-9a-fA-F]+)", fragment)
         count = f": it has {len(digits[1])} hex digits, and 64 are needed" if digits else ""
         hint = f"`sendlock pin` adds missing pins, and `sendlock hash {url}` prints this one"
-        return "missing-pin", f"FIELD URL must include #sha256=... integrity hash{count}", hint
+        return Problem("missing-pin", f"URL must include #sha256=... integrity hash{count}", hint=hint)
     return None
 
 
@@ -68,7 +68,7 @@ def check_required(harness: Block, own: Layer) -> Iterator[Problem]:
 
 
 def check_references(block: Block) -> Iterator[Problem]:
-    """Pins, local-only fields, paths and override keys."""
+    """Check a block's pins, local-only fields, paths and override keys."""
     values = block.values
     either: list[tuple[Setting[str], Kind]] = [
         (values[field], "file") for field in ("agent", "policy") if field in values
@@ -136,7 +136,7 @@ def check_overrides(entry: SkillEntry) -> Iterator[Problem]:
 def check_allow_lists(
     own: Sequence[Setting[str]], config: Sequence[Setting[str]], allowed: AllowList
 ) -> Iterator[Problem]:
-    """Once a harness has a pinned URL, fullsend insists on the form of both lists. A harness can widen nothing."""
+    """Check both allow-lists, as fullsend does once a harness has a pinned URL. A harness cannot widen the config's."""
     for entry in (*config, *own):
         if not is_url(entry.value) or not entry.value.endswith("/") or "%25" in entry.value:
             message = f'"{entry.value}" must be an https URL that ends in `/` and has no %25'

@@ -12,7 +12,7 @@ _TERM = rf"(\^|~|[<>]=?|=)?v?(?:[xX*]|{_NUMBER}(?:\.(?:[xX*](?:\.[xX*])?|{_NUMBE
 
 
 class Version(NamedTuple):
-    """Compares in semver's order of precedence."""
+    """A semantic version, which compares in semver's order of precedence."""
 
     numbers: tuple[int, ...]
     is_release: bool = True
@@ -26,19 +26,19 @@ class Version(NamedTuple):
 
 
 def parse_version(tag: str) -> Version | None:
-    """None for anything but three numbers, so floating tags such as `v0` and `v1.2` are no versions."""
+    """Return a tag's version, or None unless it has three numbers. Floating tags such as `v1.2` are not versions."""
     match = re.fullmatch(_TAG, tag)
     return Version.of(map(int, match.groups()[:3]), match[4]) if match else None
 
 
 def newest_first(tags: Iterable[str], *, releases_only: bool = True) -> list[str]:
-    """The tags that are versions."""
+    """Return the tags that are versions, newest first."""
     versions = [(version, tag) for tag in tags if (version := parse_version(tag))]
     return [tag for version, tag in sorted(versions, reverse=True) if version.is_release or not releases_only]
 
 
 def looks_like_range(text: str) -> bool:
-    """Git forbids most of these characters in a name, and `1.x` is a range by convention."""
+    """Whether `text` is meant as a range: it has a range's signs, most of which git forbids, or is like `1.x`."""
     return re.match(r"[\^~<>=*]|v?[0-9]+(\.[0-9]+)?\.[xX*](\.[xX*])?$|.*( |\|\|)", text) is not None
 
 
@@ -50,7 +50,7 @@ class Range(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Range | None:
-        """`^1.2`, `~1.2.3`, `>=1.0 <2`, `1.2 - 2`, `1.x` or `*`, joined by `||`. None if it is none of those."""
+        """Parse `^1.2`, `~1.2.3`, `>=1.0 <2`, `1.2 - 2`, `1.x` or `*`, joined by `||`. Return None for other text."""
         text = re.sub(r"([^ |]+) +- +([^ |]+)", r">=\1 <=\2", text)
         alternatives = []
         for alternative in re.sub(r"([\^~<>=]) +", r"\1", text).split("||"):
@@ -61,7 +61,7 @@ class Range(NamedTuple):
         return cls(tuple(alternatives))
 
     def admits(self, tag: str) -> bool:
-        """A pre-release fits only where a bound names a pre-release of the same three numbers."""
+        """Whether the tag is in the range. A pre-release is only if a bound is a pre-release of the same version."""
         version = parse_version(tag)
         return version is not None and any(
             all(holds(version, limit) for holds, limit in bounds)

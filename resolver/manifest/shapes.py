@@ -1,4 +1,4 @@
-"""What a node or a value means, whatever its spelling, in a form to compare."""
+"""The shape of a YAML node or a value: its content without its spelling, for checking an edit."""
 
 from collections import abc
 
@@ -13,7 +13,7 @@ _NOWHERE = Position("")
 
 
 def shape(node: Node | None, changed: abc.Mapping[Node | None, Shape] = {}, *, through_aliases: bool = False) -> Shape:
-    """With the `changed` nodes replaced: where they are written, or also wherever an alias repeats them."""
+    """Return the node's shape with the `changed` nodes replaced, and with `through_aliases` their aliases too."""
     if node in changed:
         return changed[node]
     if isinstance(node, Alias):

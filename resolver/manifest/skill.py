@@ -29,18 +29,18 @@ class Frontmatter(NamedTuple):
     dependencies: tuple[Requirement, ...] = ()
     policy: Requirement | None = None
     flaws: tuple[Problem, ...] = ()
-    """What a strict reader would refuse. Most agent tools load such a skill anyway, so these are warnings."""
+    """Faults that a strict reader would refuse. Most agent tools load such a skill anyway, so these are warnings."""
     needs_are_known: bool = True
     """False if a flaw may hide `dependencies` or `policy`."""
     body: bytes = b""
 
     def identity(self, folder: str) -> str:
-        """What fullsend calls the skill: the declared name if it can read and accept one, else the folder's."""
+        """Return fullsend's name for the skill: the declared name if it can read and accept one, else the folder's."""
         return self.name if not self.flaws and is_valid_identity(self.name) else folder
 
 
 def is_plain_name(name: str) -> bool:
-    """By the Agent Skills specification, which is stricter than `is_valid_identity`."""
+    """Whether the Agent Skills specification accepts the name. It is stricter than `is_valid_identity`."""
     return len(name) <= MAX_NAME and re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name) is not None
 
 
@@ -49,7 +49,7 @@ def is_valid_identity(name: str) -> bool:
 
 
 def parse_frontmatter(data: bytes, file: str) -> Frontmatter:
-    """Never fails: what cannot be read becomes a flaw."""
+    """Parse the frontmatter of a SKILL.md. Nothing is raised: faults are returned in `flaws`."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if re.match(_UNREAD_OPENING, data):
         message = "the frontmatter is not read, because the file is in UTF-16 or its lines end in CR alone"
@@ -79,7 +79,7 @@ def _read(fields: Fields) -> Frontmatter:
 
 
 def _salvage(block: bytes, file: str, cause: Problem) -> Frontmatter:
-    """Read key by key, taking a broken value as plain text, which is what its author meant."""
+    """Read invalid frontmatter key by key, taking a broken value as plain text, which is what its author meant."""
     import json
 
     fields, flaws, line, needs_are_known = Field(None, Position(file), []).mapping(), [], 2, True

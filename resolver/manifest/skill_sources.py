@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from resolver.manifest.semver import Range, looks_like_range
 from resolver.manifest.skill import MARKERS
-from resolver.manifest.urls import Location, is_url, locate, split_pin
+from resolver.manifest.urls import Location, is_url, locate, short_repository, split_pin
 from resolver.problems import Position, SendlockError, error
 
 DEFAULT_BRANCH = "HEAD"
@@ -17,10 +17,10 @@ _FORMS = "write OWNER/REPO/PATH@VERSION, a GitHub or GitLab URL, or a local path
 
 
 class Item(NamedTuple):
-    """A skill or subagent at no version in particular. A path that ends in `*` is all of those in a folder."""
+    """A skill or subagent, without a version. A path that ends in `*` stands for all of them in a folder."""
 
     repository: str
-    """Empty for a local one, whose path starts at the manifest's folder."""
+    """The repository's URL. Empty for a local item, whose path starts at the manifest's folder."""
     path: str
     is_skill: bool = True
 
@@ -30,20 +30,22 @@ class Item(NamedTuple):
 
     @property
     def folder_name(self) -> str:
-        """What it is called if it declares no name."""
+        """The name that the item takes if it declares none."""
         name = posixpath.basename(self.path or self.repository)
         return name if self.is_skill else name.removesuffix(".md")
 
     def __str__(self) -> str:
         if not self.repository:
             return self.path if self.path.startswith(("/", "..")) else f"./{self.path}"
-        return f"{self.repository.removeprefix('https://').removeprefix('github.com/')}/{self.path}".rstrip("/")
+        return f"{short_repository(self.repository)}/{self.path}".rstrip("/")
 
 
 class Source(NamedTuple):
+    """An item, and the version of it that is asked for."""
+
     item: Item
     location: Location | None
-    """None for a local one. Its ref is the version: a range, a tag, a branch, a commit, or empty for any."""
+    """None for a local item. The ref is the version: a range, a tag, a branch, a commit, or empty for any."""
     pin: str = ""
 
     @classmethod
@@ -72,13 +74,13 @@ def is_local(written: str) -> bool:
 
 
 def split_version(written: str) -> tuple[str, str]:
-    """An `@` that starts a folder's name, as in `@scope/name`, is part of the path."""
+    """Split `PATH@VERSION`. An `@` that starts a folder's name, as in `@scope/name`, is part of the path."""
     match = re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
     return (match[1], match[2].strip()) if match else (written, "")
 
 
 def parse_source(written: str, at: Position | None, *, is_skill: bool = True) -> Source:
-    """Raises SendlockError."""
+    """Parse a source as `sendlock.yaml` writes it. Raises SendlockError."""
     if not written.isprintable():
         raise _invalid("a source must not hold control characters", at)
     if is_local(written):
@@ -107,7 +109,7 @@ def parse_source(written: str, at: Position | None, *, is_skill: bool = True) ->
 
 
 def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> Source | None:
-    """None for text that names no skill: some authors list Python or npm packages under this key."""
+    """Parse one of a skill's `dependencies:`. Return None if it names no skill, as a Python or npm package does."""
     if parent.location and split_pin(written)[1] and "://" not in written:
         # The form that fullsend knows, in which a bare name is a sibling.
         return parse_source(urljoin(parent.url_at(ref), written), at)
@@ -129,7 +131,7 @@ def _locate(text: str) -> Location | None:
         return short and Location("github.com", short[1], "", short[2] or "", "tree", "github")
     if location := locate(text):
         return location
-    # A repository's home page.
+    # The only other URL that names a source is a repository's home page.
     home = text.partition("?")[0].rstrip("/")
     location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
     return location._replace(ref="") if location and not location.path else None

@@ -29,12 +29,12 @@ class Entry(NamedTuple):
 class SkillSet(NamedTuple):
     targets: tuple[Setting[str], ...]
     entries: tuple[Entry, ...]
-    """Skills, then subagents."""
+    """The entries of `skills:`, then those of `subagents:`."""
     allow: tuple[str, ...]
     unknown: tuple[UnknownKey, ...]
 
     def allowed(self) -> AllowList:
-        """The owners of the repositories that the manifest names, and those that it allows besides."""
+        """Return the allow-list: the owners of the manifest's repositories, and the entries of its `allow:`."""
         refusal = "is from an owner that the manifest neither names nor allows"
         return AllowList(self._prefixes(), refusal=refusal, fix="if you trust it, add {} to `allow:` in sendlock.yaml")
 
@@ -51,7 +51,7 @@ class SkillSet(NamedTuple):
 
 
 def load_skillset(workspace: Workspace) -> SkillSet:
-    """A missing manifest is an empty one. Raises SendlockError with every problem in it."""
+    """Read `sendlock.yaml`, taking a missing file as empty. Raises SendlockError with every problem in it."""
     root = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST))
     fields = root.mapping(_KEYS)
     problems = Problems(_misspelt(root.unknown, absent=[key for key in _DECISIVE_KEYS if key not in fields]))
@@ -72,10 +72,10 @@ def load_skillset(workspace: Workspace) -> SkillSet:
 
 
 def _misspelt(unknown: Iterable[UnknownKey], absent: Sequence[str]) -> Iterator[Problem]:
-    """To pass over `skils:` would be to uninstall every skill."""
-    for key, at, _ in unknown:
-        if not key.startswith(("x-", "_", ".")) and (meant := likeliest(key, absent, 0.75)):
-            yield Problem("unknown-key", f'unknown key "{key}"', at, f'did you mean "{meant}"?')
+    """Refuse keys that look misspelt, because ignoring `skils:` would uninstall every skill."""
+    for found in unknown:
+        if not found.is_for_anchors and (meant := likeliest(found.key, absent, 0.75)):
+            yield Problem("unknown-key", f'unknown key "{found.key}"', found.at, f'did you mean "{meant}"?')
 
 
 def _entry(item: Field, *, is_skill: bool) -> Entry:

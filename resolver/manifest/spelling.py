@@ -58,7 +58,7 @@ def below_key(value: Value, indents: Indents) -> list[str]:
 
 
 def led_by(lead: str, lines: list[str]) -> list[str]:
-    """`lead` before the first line, and as many spaces before the others."""
+    """Put `lead` before the first line, and as many spaces before the others."""
     return [lead + lines[0], *(" " * len(lead) + line for line in lines[1:])]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from resolver.manifest import spelling
-from resolver.manifest.layout import Layout, width
+from resolver.manifest.layout import TextLayout, width
 from resolver.manifest.nodes import Alias, Collection, Mapping, Node, Scalar
 from resolver.manifest.spelling import Value
 
@@ -18,13 +18,13 @@ class Splice(NamedTuple):
 
 def apply(text: str, splices: list[Splice]) -> str:
     parts, done = [], 0
-    for start, end, new in sorted(set(splices)):
-        parts += [text[done:start], new]
-        done = end
+    for splice in sorted(set(splices)):
+        parts += [text[done : splice.start], splice.text]
+        done = splice.end
     return "".join(parts) + text[done:]
 
 
-def begin(layout: Layout, value: Value) -> list[Splice]:
+def begin(layout: TextLayout, value: Value) -> list[Splice]:
     """Give an empty document its content."""
     root, lines = layout.root, spelling.block(value, layout.indents)
     if root is None:
@@ -33,8 +33,8 @@ def begin(layout: Layout, value: Value) -> list[Splice]:
     return [Splice(root.start, root.end), _lines(layout, offset, lines, 0)]
 
 
-def add(layout: Layout, parent: Collection, key: str | None, values: list[Value]) -> list[Splice]:
-    """Last entries: pairs, or with no `key` items."""
+def add(layout: TextLayout, parent: Collection, key: str | None, values: list[Value]) -> list[Splice]:
+    """Append `values` to a mapping under `key`, or to a list if `key` is None."""
     entries = [_spell_entry(layout, parent, key, value) for value in values]
     if not parent.children:
         return [Splice(layout.body(parent) + 1, layout.body(parent) + 1, ", ".join(text for (text,) in entries))]
@@ -49,8 +49,8 @@ def add(layout: Layout, parent: Collection, key: str | None, values: list[Value]
     return [_lines(layout, below, [line for lines in entries for line in lines], column)]
 
 
-def _spell_entry(layout: Layout, parent: Collection, key: str | None, value: Value) -> list[str]:
-    """In the style of the entry before it. Inside brackets or braces, that is one line."""
+def _spell_entry(layout: TextLayout, parent: Collection, key: str | None, value: Value) -> list[str]:
+    """Return a new entry's lines, in the style of the entry before it. Inside brackets or braces it is one line."""
     sibling = parent.children[-1] if parent.children else None
     if key is not None and parent.flow:
         return [f"{spelling.inline(key, flow=True)}: {spelling.inline(value, flow=True)}"]
@@ -63,7 +63,7 @@ def _spell_entry(layout: Layout, parent: Collection, key: str | None, value: Val
     return spelling.block(value, layout.indents)
 
 
-def _add_in_flow(layout: Layout, start: int, end: int, texts: list[str]) -> list[Splice]:
+def _add_in_flow(layout: TextLayout, start: int, end: int, texts: list[str]) -> list[Splice]:
     comma = layout.comma(end)
     after = end if comma is None else comma + 1
     if not (layout.starts_line(start) and layout.ends_line(after)):
@@ -75,8 +75,8 @@ def _add_in_flow(layout: Layout, start: int, end: int, texts: list[str]) -> list
     return [below, Splice(end, end, "," if comma is None else "")]
 
 
-def drop(layout: Layout, parent: Collection, index: int) -> Iterator[list[Splice]]:
-    """Ways to drop an entry, as for `replace`."""
+def drop(layout: TextLayout, parent: Collection, index: int) -> Iterator[list[Splice]]:
+    """Yield ways to drop an entry, the least intrusive first."""
     start, end = layout.entry(parent, index)
     if parent.flow:
         yield _drop_in_flow(layout, parent, index)
@@ -90,7 +90,7 @@ def drop(layout: Layout, parent: Collection, index: int) -> Iterator[list[Splice
         yield [Splice(start, following if moves_up else end)]
 
 
-def _drop_in_flow(layout: Layout, parent: Collection, index: int) -> list[Splice]:
+def _drop_in_flow(layout: TextLayout, parent: Collection, index: int) -> list[Splice]:
     start, end = layout.entry(parent, index)
     previous = layout.entry(parent, index - 1)[1] if index else start
     comma = layout.comma(end)
@@ -106,8 +106,8 @@ def _drop_in_flow(layout: Layout, parent: Collection, index: int) -> list[Splice
     return [Splice(start, after)] if spare is None else [Splice(start, after), Splice(spare, spare + 1)]
 
 
-def replace(layout: Layout, parent: Collection, child: int, value: Value) -> Iterator[list[Splice]]:
-    """Ways to give a child a new value, the least intrusive first. Not all of them need be right."""
+def replace(layout: TextLayout, parent: Collection, child: int, value: Value) -> Iterator[list[Splice]]:
+    """Yield ways to give a child a new value, the least intrusive first. The editor checks which one works."""
     node = parent.children[child]
     if isinstance(node, Scalar) and isinstance(value, str) and node.text:
         yield from _respell(layout, node, value)
@@ -129,12 +129,12 @@ def replace(layout: Layout, parent: Collection, child: int, value: Value) -> Ite
         yield [Splice(dash, end, (layout.newline + " " * layout.column(dash)).join(lines))]
 
 
-def overwrite(layout: Layout, start: int, end: int, text: str) -> Splice:
-    """A value that was left blank has no space before it yet."""
+def overwrite(layout: TextLayout, start: int, end: int, text: str) -> Splice:
+    """Return the splice that puts `text` between two offsets, adding a space if the old value was blank."""
     return Splice(start, end, text if not text or layout.text[start - 1] in " \t\r\n[{" else f" {text}")
 
 
-def _respell(layout: Layout, node: Scalar, new: str) -> Iterator[list[Splice]]:
+def _respell(layout: TextLayout, node: Scalar, new: str) -> Iterator[list[Splice]]:
     """Change the characters, and keep the quotes and the folds around them."""
     start = layout.body(node)
     if not new.isprintable() or (not node.style and spelling.needs_quotes(new)):
@@ -156,9 +156,9 @@ def wrap(parent: Collection, node: Node, key: str) -> list[Splice]:
     return [Splice(node.start, node.start, f"{opening}{spelling.inline(key)}: "), Splice(node.end, node.end, closing)]
 
 
-def _after_colon(layout: Layout, key: Node) -> int:
+def _after_colon(layout: TextLayout, key: Node) -> int:
     return layout.token(key.end) + 1
 
 
-def _lines(layout: Layout, offset: int, lines: list[str], column: int) -> Splice:
+def _lines(layout: TextLayout, offset: int, lines: list[str], column: int) -> Splice:
     return Splice(offset, offset, "".join(" " * column + line + layout.newline for line in lines))

@@ -1,4 +1,4 @@
-"""What a URL means: its pin, and the repository, ref and path behind it."""
+"""Parsing a URL: its pin, and the repository, ref and path behind it."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ class Location(NamedTuple):
 
     @property
     def repository(self) -> str:
-        """One spelling for each repository: forges ignore case in these names."""
+        """The repository's URL, in lower case because forges ignore case in these names."""
         return f"https://{self.host}/{self.project.lower()}"
 
     @property
@@ -48,7 +48,7 @@ def _gitea_ref(match: re.Match[str]) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def is_url(text: str) -> bool:
-    """fullsend's test: https, a host and no user part. Every other string is a path."""
+    """Whether fullsend takes `text` for a URL: https, a host and no user part. Every other string is a path."""
     return re.fullmatch(_URL, text) is not None and not re.search(r"%(?![0-9a-fA-F]{2})", text)
 
 
@@ -62,6 +62,11 @@ def split_pin(url: str) -> tuple[str, str]:
 def host_of(url: str) -> str:
     """The host, with any port that is not the default."""
     return re.split(r"[/?#]", url.partition("://")[2], maxsplit=1)[0].lower().removesuffix(":443")
+
+
+def short_repository(repository: str) -> str:
+    """Return a repository's name as people write it: `OWNER/NAME` on GitHub, and `HOST/PROJECT` elsewhere."""
+    return repository.removeprefix("https://").removeprefix("github.com/")
 
 
 def last_segment(source: str) -> str:

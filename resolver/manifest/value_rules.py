@@ -113,7 +113,7 @@ def _check_security(security: Setting[Any]) -> Iterator[Problem]:
 
 
 def _dest_problem(file: HostFile) -> Problem | None:
-    dest, at, _ = file.dest
+    dest, at = file.dest.value, file.dest.at
     tidy = posixpath.normpath("/" + dest.lstrip("/"))
     if not dest:
         return invalid("dest is required", at, "say where the file goes in the sandbox")
@@ -125,7 +125,7 @@ def _dest_problem(file: HostFile) -> Problem | None:
 
 
 def _check_plugin(plugin: Plugin, names: dict[str, str]) -> Iterator[Problem]:
-    path, at, _ = plugin.path
+    path, at = plugin.path.value, plugin.path.at
     name = last_segment(path)
     if not is_url(path) and (
         re.match("npm:|git:|ssh:", path) or ".." in path.split("/") or not re.fullmatch(NAME, name)

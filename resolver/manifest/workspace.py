@@ -1,4 +1,4 @@
-"""The user's files, read through one door so that we know exactly what a result depends on."""
+"""Reading the user's files while recording each read, so that we know exactly what a result depends on."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ MAX_MANIFEST_BYTES = 4 << 20
 class Workspace:
     """Files under one folder, named by relative POSIX paths. `edits` stand in for files that are yet to be written.
 
-    Each answer is recorded in `reads`, as a question and a fingerprint that `changed` can put again.
+    `reads` holds a fingerprint of each file, folder and link that was read, which `changed` can check later.
     """
 
     def __init__(self, folder: str, edits: Mapping[str, bytes] | None = None) -> None:
@@ -26,7 +26,7 @@ class Workspace:
         self._real_parents: dict[str, str] = {}
 
     def view(self) -> Workspace:
-        """The same files, with a record of its own."""
+        """Return a workspace that shares these files and records its own `reads`."""
         view = object.__new__(Workspace)
         view.__dict__ = self.__dict__ | {"reads": {}}
         return view
@@ -35,7 +35,7 @@ class Workspace:
         return os.path.join(self.folder, name)
 
     def label(self, name: str) -> str:
-        """How messages name the file."""
+        """Return the file's name as messages show it."""
         return name if os.path.isabs(name) else self._prefix + name
 
     def read(self, name: str, limit: int = MAX_MANIFEST_BYTES) -> bytes | None:
@@ -57,7 +57,7 @@ class Workspace:
             raise error("unreadable-file", message, Position(self.label(name)), hint=hint) from None
 
     def names(self, folder: str) -> list[str]:
-        """What `folder` holds, sorted. Empty if it does not exist."""
+        """Return the sorted names in `folder`, or none if it does not exist."""
         found = {name.rpartition("/")[2] for name in self.edits if name.rpartition("/")[0] == folder}
         if os.path.isdir(self.path(folder)):
             found.update(os.listdir(self.path(folder)))
@@ -80,12 +80,12 @@ class Workspace:
         return inside
 
     def changed(self, reads: Mapping[str, str]) -> str | None:
-        """The first path whose answer is no longer the recorded one."""
+        """Return the first path in `reads` whose fingerprint has changed, or None."""
         for question, fingerprint in reads.items():
             kind, _, name = question.partition(" ")
             if question not in self.reads:
                 if kind == "file":
-                    # What is too large for a manifest is not kept, or a later `read` would let it pass.
+                    # A file that is too large for a manifest is not kept, or a later `read` would let it pass.
                     if len(self.read(name, limit=1 << 30) or b"") > MAX_MANIFEST_BYTES:
                         del self._files[name]
                 else:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from resolver.content import Blob, Content
-from resolver.graph.direct import is_dependency
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.manifest.urls import last_segment
@@ -112,7 +111,7 @@ _Entry = tuple[Setting[str], dict[str, Setting[str]]]
 def _distinct_entries(agent: Agent, variant: Variant, problems: Problems) -> Iterable[_Entry]:
     """The first entry for each skill, with the overrides of all. Equal bytes in folders of one name are one skill."""
     listed = [(entry.source, entry.overrides or {}) for entry in variant.harness.skills]
-    listed += [(Setting(use.url, use.at, Origin(use.parent)), {}) for use in variant.direct if is_dependency(use)]
+    listed += [(Setting(use.url, use.at, Origin(use.parent)), {}) for use in variant.direct if use.role == "dependency"]
     entries: dict[object, _Entry] = {}
     for source, overrides in listed:
         url = url_of(source, "skill")

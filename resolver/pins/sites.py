@@ -1,22 +1,23 @@
 """Every place in the user's own files that names something remote."""
 
-import posixpath
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind, Lock
-from resolver.graph.direct import references
+from resolver.graph.chain import BaseWalk
+from resolver.graph.direct import url_fields
+from resolver.graph.trail import Trail
+from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import TOP_FILE, Config, Registration
 from resolver.manifest.fields import Field
 from resolver.manifest.harness import Layer, Origin, Setting
-from resolver.manifest.harness_reader import parse_layer, read_skill_entry
+from resolver.manifest.harness_reader import read_skill_entry
 from resolver.manifest.skill_sources import parse_source
 from resolver.manifest.urls import Location, is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.comments import recorded_ref
 from resolver.pipeline.targets import Roster
-from resolver.problems import Position, Problems, error
+from resolver.problems import Position, Problems
 from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of_url
 
@@ -75,14 +76,16 @@ def harness_sites(
     problems = Problems()
     for agent, source in sources.items():
         with problems:
-            for name, real in islice(_local_chain(workspace, source, layers), None if follow_bases else 1):
-                reached.setdefault(real, []).append((agent, name))
+            walk = BaseWalk(source, workspace, Trail(f"agent {agent}", AllowList(())))
+            for link in walk.follow_local(None if follow_bases else 1):
+                layers.setdefault(link.identity, link.layer)
+                reached.setdefault(link.identity, []).append((agent, link.layer.origin.name))
     problems.raise_errors()
     sites = []
     for real, layer in layers.items():
         agents, names = (tuple(dict.fromkeys(column)) for column in zip(*reached[real], strict=True))
         found: list[tuple[Setting[str], Kind]] = [(layer.base, "harness")] if layer.base else []
-        found += [(setting, kind) for block in layer.blocks() for _, setting, kind in references(block)]
+        found += [(field.setting, field.kind) for block in layer.blocks() for field in url_fields(block)]
         sites += [_site(workspace, setting, kind, names, agents) for setting, kind in found if "://" in setting.value]
     return sites
 
@@ -104,27 +107,6 @@ def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site
             urls = (value for value in (replaced or {}).values() if "://" in value.value)
             overrides += [_site(workspace, url, "file", files, used_by) for url in urls]
     return entries, overrides
-
-
-def _local_chain(workspace: Workspace, source: Setting[str], layers: dict[str, Layer]) -> Iterator[tuple[str, str]]:
-    """Each file's name, and its name with links resolved, under which it is added to `layers`."""
-    reference: Setting[str] | None = source
-    name, seen = "", set()
-    while reference and "://" not in reference.value:
-        name = posixpath.normpath(posixpath.join(posixpath.dirname(name), reference.value))
-        if (real := workspace.real(name)) is None:
-            message = f'"{reference.value}" escapes workspace root'
-            raise error("outside-directory", message, reference.at, hint="move the file into .fullsend")
-        if real in seen:
-            return
-        seen.add(real)
-        if real not in layers:
-            if (data := workspace.read(name)) is None:
-                message = f"{workspace.label(name)} does not exist"
-                raise error("not-found", message, reference.at, hint="correct the path, or restore the file")
-            layers[real] = parse_layer(data, Origin(name), workspace.label(name))
-        yield name, real
-        reference = layers[real].base
 
 
 def _site(

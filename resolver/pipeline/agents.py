@@ -1,4 +1,4 @@
-"""The run of a `.fullsend` directory."""
+"""Resolving the agents of a `.fullsend` directory, and working out its two locks and its cache."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 from lockfiles import fullsend, native
 from lockfiles.model import Lock, Scope
 from resolver.content import Content
-from resolver.graph.agent import Agent, Target
+from resolver.graph.agent import Agent, AgentTarget
 from resolver.graph.replay import use_of, why_left_out
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
@@ -40,7 +40,7 @@ class AgentsRun(Run):
         self.roster = Roster.of(workspace, self.config)
         self.cache = FullsendCache(workspace.folder)
         self.agents: dict[str, Agent] = {}
-        """Those that this run resolved, with or without errors."""
+        """The agents that this run resolved, with or without errors."""
         self.allowed = AllowList(entry.value for entry in self.config.allowed)
         if not self.config.exists:
             self.allowed = AllowList(
@@ -49,7 +49,7 @@ class AgentsRun(Run):
         sides = read_lock_sides(workspace, merge=True) if request.merge else [self.before]
         self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
         self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
-        """Whether fullsend's lock is the only one."""
+        """Whether the project has a `lock.yaml` and no `sendlock.lock`."""
         self._adopted: Listed = []
         if self.is_first_lock and trust == FROZEN:
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
@@ -62,7 +62,7 @@ class AgentsRun(Run):
         return FullsendLock(self.workspace, merge=self.request.merge)
 
     def stored_uses(self, names: Iterable[str]) -> Listed:
-        """What `lock.yaml` lists for these agents."""
+        """Return the resources that `lock.yaml` lists for the named agents, each with its digest."""
         return [
             (use_of(dependency, self.stored.at(name)), dependency.sha256)
             for name in names
@@ -93,13 +93,13 @@ class AgentsRun(Run):
                 newcomers = {name: agent for name, agent in self.agents.items() if name not in self._sections}
                 self.problems += rendering.check_first_lock(newcomers, self.stored)
 
-    def _target(self, name: str, request: Request) -> Target:
+    def _target(self, name: str, request: Request) -> AgentTarget:
         recorded = self._sections[name].scope if name in self._sections else Scope()
         if self._adopted:
             recorded = adopted_scope(self.stored_uses([name]), self.supply, self.allowed)
-        return Target(name, self.roster.sources[name], request.scope(recorded))
+        return AgentTarget(name, self.roster.sources[name], request.scope(recorded))
 
-    def _resolve(self, targets: list[Target]) -> None:
+    def _resolve(self, targets: list[AgentTarget]) -> None:
         agents = []
         for target in targets:
             self.redone.setdefault(target.name, "it was asked for")
@@ -115,7 +115,7 @@ class AgentsRun(Run):
             self.workspace.reads |= agent.workspace.reads
 
     def _carries_over(self, name: str) -> bool:
-        """Whether what the locks say about this agent stays as it is."""
+        """Whether the agent's entries in both locks are kept unchanged."""
         return name not in self.agents and (bool(self.request.names) or name in self.roster.sources)
 
     def _has_moved(self, name: str) -> bool:
@@ -123,8 +123,8 @@ class AgentsRun(Run):
         located = ((locate(resource.url), resource.commit) for resource in resources if resource.commit)
         return any(place and self.supply.commits.get(ref_of(place), commit) != commit for place, commit in located)
 
-    def _outdated(self, targets: list[Target]) -> list[Target]:
-        """Those that a change has reached. The warnings of the others are repeated."""
+    def _outdated(self, targets: list[AgentTarget]) -> list[AgentTarget]:
+        """Return the agents that must be resolved again, and repeat the recorded warnings of the others."""
         if not self._sections:
             self.redone = {target.name: "nothing is locked yet" for target in targets}
             return targets
@@ -144,7 +144,7 @@ class AgentsRun(Run):
         return Memos(self.origins.store.index, self.workspace, allow_list, self.cache.url_index())
 
     def url_keys(self) -> dict[str, str]:
-        """What `url-index.json` must hold. Where a URL is both a file and a folder's marker, the file wins."""
+        """Return the digests for `url-index.json`. Where a key names both a file and its folder, the file wins."""
         files = {use.url: digest for use, digest in self._adopted if not use.want.is_tree}
         files |= {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
         return {
@@ -159,7 +159,7 @@ class AgentsRun(Run):
         return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
 
     def inherited_uses(self) -> dict[Use, Agent]:
-        """Each with one of the agents that have it."""
+        """Return each use of a remote layer or of its files, with one of the agents that have that use."""
         return {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
 
     def fill(self) -> int:
@@ -171,7 +171,7 @@ class AgentsRun(Run):
 
     @cached_property
     def _pieces(self) -> dict[str, str]:
-        """`lock.yaml` as it should be."""
+        """The text that `lock.yaml` should hold for each agent."""
         pieces = {name: piece for name, piece in self.stored.pieces.items() if self._carries_over(name)}
         for name, agent in self.agents.items():
             if piece := rendering.piece_of(agent, self.stored, keep_digest=self.trust.refs):

@@ -1,4 +1,4 @@
-"""What each agent's last resolution read, so that only those reached by a change are resolved again.
+"""A record, or memo, of each agent's inputs, so that only agents whose inputs changed are resolved again.
 
 A memo holds fingerprints, never content: at most it says that the section already in the lock is still right.
 """
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lockfiles.digests import file_digest
 from lockfiles.model import Section
 from resolver import __version__
-from resolver.graph.agent import Agent, Target
+from resolver.graph.agent import Agent, AgentTarget
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 from resolver.sources.trust import Pins
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 
 class Memos:
-    """Every agent depends on `allow_list`, and on the `url_index` losing no key. Either drops all memos."""
+    """The memos of a project's agents. All are dropped if `allow_list` changes or `url_index` loses a key."""
 
     def __init__(self, index: Index, workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
         self._index = index
         self._workspace = workspace
         self._key = f"agents {(__version__, workspace.folder, workspace.label(''))!a}"
         self._shared = _fingerprints({"the allow-list": allow_list})
-        # This folder is made once and then never changes, and without it no memo would be of use.
+        # Memos are tied to the project's cache folder, which is made once. They are of no use without it.
         self._witness = workspace.path(f"{CACHE_DIR}/resources")
         row = unseal(index.get(self._key), self._witness) or {}
         agents, keys = row.get("agents", {}), row.get("keys", {})
@@ -37,8 +37,8 @@ class Memos:
         self._shared_change = (_first_change(row, self._shared) or lost_key) if agents else None
         self._agents: dict[str, Any] = {} if self._shared_change else agents
 
-    def why_redo(self, target: Target, section: Section | None, piece: str | None) -> str | None:
-        """None if the agent's section and its piece of `lock.yaml` still follow from its files."""
+    def why_redo(self, target: AgentTarget, section: Section | None, piece: str | None) -> str | None:
+        """Return why the agent must be resolved again, or None if its entries in both locks are still right."""
         if self._shared_change:
             return f"{self._shared_change} changed"
         if (memo := self._agents.get(target.name)) is None:
@@ -62,7 +62,7 @@ class Memos:
 
 
 def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | None:
-    """What no memo can vouch for."""
+    """Return why an unchanged agent must be resolved anyway: its lock is inconsistent, or its cache is damaged."""
     for resource in section.resources:
         if (resource.url, resource.is_tree) not in pins.resources:
             return f"the lock contradicts itself on {resource.url}"
@@ -71,7 +71,7 @@ def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | No
     return None
 
 
-def _facts(target: Target, section: Section | None, piece: str | None) -> dict[str, str]:
+def _facts(target: AgentTarget, section: Section | None, piece: str | None) -> dict[str, str]:
     return _fingerprints(
         {
             "its source": target.source.value,

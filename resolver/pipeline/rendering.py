@@ -1,6 +1,5 @@
 """Keeping `lock.yaml` in step with the resolved agents, beside teammates who may still run `fullsend lock`."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from lockfiles import fullsend
@@ -13,14 +12,14 @@ from resolver.pipeline.stored import FullsendLock
 from resolver.problems import Position, Problem
 
 LACKING_BYTES = frozenset({"not-cached", "unproved"})
-"""The codes of errors that say nothing against the manifests."""
+"""The codes of errors that mean that content is unavailable, and not that a manifest is wrong."""
 
 _RELOCK = "run `sendlock lock`"
 _REWRITE = "find out who changed lock.yaml or a base; `sendlock lock` writes it afresh"
 
 
 def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
-    """The agent's piece of the file, or None if it gets no entry."""
+    """Return the text of the agent's entry in `lock.yaml`, or None if it gets no entry."""
     name = agent.target.name
     if agent.problems.failed or not agent.contents or why_left_out(agent):
         return None
@@ -33,7 +32,7 @@ def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | 
 
 
 def _own_digests(agent: Agent) -> tuple[str, str, str]:
-    """Of the agent's harness as it is, with LF and with CRLF. They are known even if a base is out of reach."""
+    """Return the digests of the agent's own harness: as it is, with LF and with CRLF. No base is needed for them."""
     source = agent.target.source.value
     if is_url(source):
         return (split_pin(source)[1],) * 3
@@ -43,7 +42,7 @@ def _own_digests(agent: Agent) -> tuple[str, str, str]:
 
 
 def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterator[Problem]:
-    """An entry need not be the one we would write, as long as it is current and adds nothing of its own."""
+    """Check the agent's entry in `lock.yaml`. It may differ from ours if it is current and lists nothing extra."""
     name, at = agent.target.name, stored.at(agent.target.name)
     errors = {problem.code for problem in agent.problems if problem.severity == "error"}
     if name not in stored.pieces:
@@ -51,7 +50,7 @@ def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterat
             yield no_entry(name, stored)._replace(severity="warning")
     elif errors <= LACKING_BYTES and not (stored.pieces[name] == piece and agent.chain[0].digest in (piece or "")):
         yield from _check_harness(agent, stored.entry(name).sha256, at)
-        # What the bytes at hand do not lead to may yet follow from those that are missing.
+        # While content is missing from the cache, a dependency that looks extra may come from that content.
         if stored.entry(name).sha256 in _own_digests(agent) and agent.variants and "not-cached" not in errors:
             yield from _check_dependencies(agent, stored.entry(name), at)
 
@@ -77,12 +76,13 @@ def _check_harness(agent: Agent, recorded: str, at: Position) -> Iterator[Proble
 
 def _check_dependencies(agent: Agent, entry: fullsend.Entry, at: Position) -> Iterator[Problem]:
     known = _digests(agent)
-    for _, url, digest, _, files in entry.dependencies:
+    for dependency in entry.dependencies:
+        url, digest = dependency.url, dependency.sha256
         if url not in known:
             message = f"{url} does not follow from the harness of agent {agent.target.name}"
         elif known[url] and digest not in known[url]:
             message = f"{url} has the digest {digest}, which is not the locked one"
-        elif files and tree_digest(dict(files)) != digest:
+        elif dependency.files and tree_digest(dict(dependency.files)) != digest:
             message = f"the files listed for {url} do not add up to its digest"
         else:
             continue
@@ -96,19 +96,22 @@ def _must_list(agent: Agent) -> set[str]:
     """The pinned URLs that all variants share, less those that fullsend does not need listed."""
     by_variant = ((*direct_uses(variant.harness), *variant.direct) for variant in agent.variants)
     return set.intersection(
-        *({use.url for use in uses if not re.search(r"^policy\[|\.overrides\[", use.label)} for uses in by_variant)
+        *({use.url for use in uses if use.role not in ("skill-policy", "override")} for uses in by_variant)
     )
 
 
 def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Iterator[Problem]:
-    """What fullsend locked at a commit must be what the origin gives now: a difference means that one was altered."""
+    """Check each digest that `lock.yaml` gives at a commit against the origin. If they differ, one was altered."""
     for name in sorted(agents.keys() & stored.pieces.keys()):
         known = _digests(agents[name])
-        for _, url, digest, type, _ in stored.entry(name).dependencies:
+        for dependency in stored.entry(name).dependencies:
+            url, digest = dependency.url, dependency.sha256
             location = locate(url)
             if location and is_commit(location.ref) and digest not in known.get(url, {digest}):
-                message = f"lock.yaml gives the {type} {url} the digest {digest}, but its origin gives another"
-                hint = "find out who changed lock.yaml; `sendlock lock --update` takes the origin's word"
+                message = (
+                    f"lock.yaml gives the {dependency.type} {url} the digest {digest}, but its origin gives another"
+                )
+                hint = "find out who changed lock.yaml; `sendlock lock --update` accepts the origin's content"
                 yield Problem("lock-mismatch", message, stored.at(name), hint)
 
 

@@ -28,7 +28,7 @@ class Running(NamedTuple):
     agent: Agent
     variant: Variant
     blocks: tuple[Block, ...]
-    """What was merged into the variant's harness, weakest first."""
+    """The blocks that were merged into the variant's harness, weakest first."""
 
     def notes(self) -> Iterator[Problem]:
         if not self.variant.forge and (named := platforms_named(self.agent.layers)):
@@ -38,7 +38,7 @@ class Running(NamedTuple):
 
 @contextmanager
 def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[AgentsRun]:
-    """The run of the project's `.fullsend` directory alone, not yet resolved."""
+    """Open the run of the project's `.fullsend` directory, without resolving it."""
     project = project.agents_only()
     with holding(project), Origins(project) as origins:
         (run,) = open_runs(project, origins, trust, request)
@@ -48,7 +48,7 @@ def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[Age
 
 
 def runnable(run: AgentsRun) -> dict[str, Agent]:
-    """The resolved agents. Unless named, those are left out that are disabled, or are unregistered and only a base."""
+    """Return the named agents, or else all resolved agents except disabled ones and unregistered bases."""
     if run.request.names:
         return run.agents
     bases = {layer.origin for agent in run.agents.values() for layer in agent.layers[1:]}
@@ -62,7 +62,7 @@ def runnable(run: AgentsRun) -> dict[str, Agent]:
 
 
 def running(run: AgentsRun, name: str, forge: str | None = None, event: Mapping[str, Any] | None = None) -> Running:
-    """An agent of a resolved run. With no `forge`: the one that it is locked for, else the config's, else none."""
+    """Compose a resolved agent as it will run. `forge` defaults to the locked platform, then to the config's."""
     own_name = run.roster.find(name)
     if own_name is None:
         raise SendlockError(built_in_note(name.lower())._replace(severity="error"))
@@ -76,7 +76,7 @@ def running(run: AgentsRun, name: str, forge: str | None = None, event: Mapping[
 
 
 def variant_of(agent: Agent, forge: str, matches: Callable[[Overlay], bool]) -> Variant:
-    """As `Agent.variant`, for a platform that resolving may not have covered."""
+    """Compose the agent for `forge`, with a clear error if the lock does not cover that platform."""
     locked = agent.target.scope.forge
     if locked not in ("all", forge):
         message = f"agent {agent.target.name} is locked for {locked} only"
@@ -96,7 +96,7 @@ def settings_of(config: Config, name: str) -> Block:
 
 
 def platforms_named(layers: Sequence[Layer]) -> list[str]:
-    """Those that have a `forge:` block or that a condition mentions. The agent's own blocks rule out all others."""
+    """Return the platforms of the agent's own `forge:` blocks, or else all that any block or condition names."""
     if layers and layers[0].forge:
         return sorted(layers[0].forge)
     named = {name for layer in layers for name in layer.forge}

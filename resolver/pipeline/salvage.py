@@ -11,7 +11,7 @@ _SECTION_NAME = r'\[+(\w+\.(?:[\w-]+|"(?:[^"\\]|\\.)*"))'
 
 
 def salvage(text: str) -> Lock:
-    """All the tables that can still be read. A repair needs only their commits and limits, and proves the rest."""
+    """Return a lock of the tables that can still be read. A repair uses only their commits and limits."""
     try:
         return native.loads(text)
     except NewerLock:

@@ -20,7 +20,7 @@ class Roster(NamedTuple):
 
     @classmethod
     def of(cls, workspace: Workspace, config: Config) -> Roster:
-        """Files in `harness/` and the config's entries. Where the config gives a source, that is the one that runs."""
+        """Find the agents in `harness/` and in the config. A source in the config wins over a file of that name."""
         entries = config.current()
         found: dict[str, Setting[str]] = {}
         warnings = {}
@@ -41,13 +41,13 @@ class Roster(NamedTuple):
         )
 
     def find(self, name: str) -> str | None:
-        """The agent's own spelling of `name`."""
+        """Return `name` in the agent's own letter case, or None if there is no such agent."""
         return (
             name if name in self.sources else next((own for own in self.sources if own.lower() == name.lower()), None)
         )
 
     def select(self, names: Sequence[str]) -> list[str]:
-        """These agents, or all. A built-in one with no source is passed over."""
+        """Return the named agents, or all if none is named. A built-in agent with no source is skipped."""
         for name in names:
             if self.find(name) or name.lower() in self.built_in:
                 continue
@@ -63,7 +63,7 @@ class Roster(NamedTuple):
         return sorted({own for name in names if (own := self.find(name))}) if names else list(self.sources)
 
     def notes(self, config: Config, names: Sequence[str]) -> Iterator[Problem]:
-        """What to say about these agents, or all, before any is resolved."""
+        """Yield the warnings and notes about the named agents, or about all, that need no resolving."""
         entries = config.current()
         asked = [name.lower() for name in names] or entries
         yield from () if names else check_agents(config)
