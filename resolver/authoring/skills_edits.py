@@ -13,7 +13,7 @@ from resolver.manifest.editor import Editor
 from resolver.manifest.fields import Field
 from resolver.manifest.nodes import Collection
 from resolver.manifest.skill import MARKERS, is_valid_identity, parse_frontmatter
-from resolver.manifest.skill_sources import Item, is_local, parse_source
+from resolver.manifest.skill_sources import GROUPS, Item, is_local, parse_source
 from resolver.manifest.skillset import Entry, SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members
@@ -62,7 +62,7 @@ class SkillSetEditor:
         written = self._spelling(given)
         item = parse_source(written, None).item
         if subagent or (item.path.endswith(".md") and not os.path.isdir(self._workspace.path(item.path))):
-            item = parse_source(written, None, is_skill=False).item
+            item = parse_source(written, None, "subagent").item
         if not item.repository:
             written = str(item) if not os.path.isabs(item.path) else item.path
             self._require(item, given)
@@ -70,13 +70,13 @@ class SkillSetEditor:
             written = self._meant[written]
             item = parse_source(written, None).item
         self.named.add(str(item))
-        entries = [entry for entry in self._manifest().entries if entry.source.item.is_skill == item.is_skill]
+        entries = [entry for entry in self._manifest().entries if entry.source.item.kind == item.kind]
         earlier = next((entry for entry in entries if entry.source.item == item), None)
         if not earlier and not item.repository and not item.is_pattern:
             (name,) = self._local_names(item)
             earlier = next((e for e in entries if not e.source.item.is_pattern and name in self._names(e)), None)
         if not earlier:
-            self._editor.append([_key(item)], written)
+            self._editor.append([GROUPS[item.kind]], written)
             return Edit("added", written)
         if earlier.written == written:
             return Edit("kept", written)
@@ -92,12 +92,12 @@ class SkillSetEditor:
         if len(found) != 1:
             raise self._not_one(given, found, named)
         self.named.add(str(found[0].source.item))
-        key = _key(found[0].source.item)
+        key = GROUPS[found[0].source.item.kind]
         listed = self._editor.root.mapping()[key]
         assert isinstance(listed.node, Collection)
         # The editor counts null items too.
         indexes = [index for index, node in enumerate(listed.node.children) if Field(node, listed.at, [])]
-        siblings = [entry for entry in entries if _key(entry.source.item) == key]
+        siblings = [entry for entry in entries if GROUPS[entry.source.item.kind] == key]
         self._editor.remove([key, indexes[siblings.index(found[0])]])
         return Edit("removed", found[0].written)
 
@@ -147,7 +147,7 @@ class SkillSetEditor:
     def _is_source_of(self, given: str, entry: Entry) -> bool:
         with suppress(SendlockError):
             item = entry.source.item
-            return parse_source(self._spelling(given), None, is_skill=item.is_skill).item == item
+            return parse_source(self._spelling(given), None, item.kind).item == item
         return False
 
     def _names(self, entry: Entry) -> list[str]:
@@ -171,7 +171,3 @@ def _tidy_paste(given: str) -> str:
     text = re.sub(r"^git@([\w.-]+):|^(?:https://)?(?:www\.)?(git(?:hub|lab)\.com)/", r"https://\1\2/", given)
     text = re.sub(r"[?#](?!sha256)[^@#]*", "", text) if text.startswith("https://") else text
     return re.sub(r"^https://github\.com/(?![^/]+/[^/]+/(tree|blob|raw)/)", "", text)
-
-
-def _key(item: Item) -> str:
-    return "skills" if item.is_skill else "subagents"

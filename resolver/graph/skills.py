@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockfiles.model import Edge, Kind, Scope, Section
+from lockfiles.model import Edge, Scope, Section
 from resolver.content import Content
 from resolver.graph.cycles import find_cycle
 from resolver.graph.trail import Trail
@@ -11,7 +11,7 @@ from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.harness import Setting
 from resolver.manifest.skill import Frontmatter
-from resolver.manifest.skill_sources import Item, Source, is_local
+from resolver.manifest.skill_sources import GROUPS, Item, Source, is_local
 from resolver.manifest.skillset import Entry
 from resolver.manifest.urls import is_url
 from resolver.problems import Position, Problems, error
@@ -52,7 +52,7 @@ def section_of(
 ) -> Steps[Section]:
     """Return the lock's section for `root`, adding the fetched resources to `contents` and errors to `problems`."""
     assert root.entry
-    kind: Kind = "skill" if root.source.item.is_skill else "subagent"
+    kind = root.source.item.kind
     trail = Trail(f"{kind} {root.name}", allowed)
     # A local skill is no resource, so its edges go on the section. Its overrides are filed under the manifest.
     prefixes = {root.at.file: ""}
@@ -74,7 +74,7 @@ def section_of(
         with problems:
             trail.take(use)
     contents.update(trail.contents)
-    return trail.section("skills" if kind == "skill" else "subagents", root.name, root.entry.written, Scope(), prefixes)
+    return trail.section(GROUPS[kind], root.name, root.entry.written, Scope(), prefixes)
 
 
 def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:

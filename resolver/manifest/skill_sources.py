@@ -2,13 +2,19 @@
 
 import posixpath
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import urljoin
 
+from lockfiles.model import TREE_KINDS, Group
 from resolver.manifest.semver import Range, looks_like_range
 from resolver.manifest.skill import MARKERS
 from resolver.manifest.urls import Location, is_url, locate, short_repository, split_pin
 from resolver.problems import Position, SendlockError, error
+
+ItemKind = Literal["skill", "subagent"]
+
+GROUPS: dict[ItemKind, Group] = {"skill": "skills", "subagent": "subagents"}
+"""The key that lists each kind of item, in `sendlock.yaml` and in the lock."""
 
 DEFAULT_BRANCH = "HEAD"
 
@@ -22,7 +28,15 @@ class Item(NamedTuple):
     repository: str
     """The repository's URL. Empty for a local item, whose path starts at the manifest's folder."""
     path: str
-    is_skill: bool = True
+    kind: ItemKind = "skill"
+
+    @property
+    def is_skill(self) -> bool:
+        return self.kind == "skill"
+
+    @property
+    def is_tree(self) -> bool:
+        return self.kind in TREE_KINDS
 
     @property
     def is_pattern(self) -> bool:
@@ -32,7 +46,7 @@ class Item(NamedTuple):
     def folder_name(self) -> str:
         """The name that the item takes if it declares none."""
         name = posixpath.basename(self.path or self.repository)
-        return name if self.is_skill else name.removesuffix(".md")
+        return name if self.is_tree else name.removesuffix(".md")
 
     def __str__(self) -> str:
         if not self.repository:
@@ -49,9 +63,9 @@ class Source(NamedTuple):
     pin: str = ""
 
     @classmethod
-    def remote(cls, location: Location, *, is_skill: bool, pin: str = "") -> Source:
-        location = location._replace(project=location.project.lower(), view="tree" if is_skill else "raw")
-        return cls(Item(location.repository, location.path, is_skill), location, pin)
+    def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> Source:
+        location = location._replace(project=location.project.lower(), view="tree" if kind in TREE_KINDS else "raw")
+        return cls(Item(location.repository, location.path, kind), location, pin)
 
     @property
     def version(self) -> str:
@@ -79,12 +93,12 @@ def split_version(written: str) -> tuple[str, str]:
     return (match[1], match[2].strip()) if match else (written, "")
 
 
-def parse_source(written: str, at: Position | None, *, is_skill: bool = True) -> Source:
+def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") -> Source:
     """Parse a source as `sendlock.yaml` writes it. Raises SendlockError."""
     if not written.isprintable():
         raise _invalid("a source must not hold control characters", at)
     if is_local(written):
-        return Source(Item("", _tidy(written.replace("\\", "/"), is_skill) or ".", is_skill), None)
+        return Source(Item("", _tidy(written.replace("\\", "/"), kind) or ".", kind), None)
     if "://" in written and not (written.startswith("https://") and is_url(written)):
         raise _invalid("a source URL must start with https:// and have no user@ part", at)
     text, pin = split_pin(written)
@@ -94,12 +108,12 @@ def parse_source(written: str, at: Position | None, *, is_skill: bool = True) ->
     location = _locate(text)
     if location is None:
         raise _invalid(f'"{written}" is not a source', at)
-    path = _tidy(location.path, is_skill)
+    path = _tidy(location.path, kind)
     if ".." in location.path.split("/") or "*" in path.removesuffix("*") or re.search(r"[^/]\*$", path):
         raise _invalid(f'the path in "{written}" may hold no `..`, and `*` only as its whole last segment', at)
-    if not is_skill and not path.endswith((".md", "*")):
+    if kind == "subagent" and not path.endswith((".md", "*")):
         raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
-    source = Source.remote(location._replace(ref=version or location.ref, path=path), is_skill=is_skill, pin=pin)
+    source = Source.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
     if looks_like_range(source.version) and not source.range:
         hint = "write a range such as ^1.2, ~1.2.3, 1.x or >=1.0 <2"
         raise error("invalid-source", f'"{source.version}" is not a version range', at, hint=hint)
@@ -122,7 +136,7 @@ def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> So
         raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
     # A sibling comes from the same ref, unless the parent is itself at no version in particular.
     ref = "" if ref == DEFAULT_BRANCH else ref
-    return Source.remote(parent.location._replace(ref=ref, path="" if path == "." else path), is_skill=True)
+    return Source.remote(parent.location._replace(ref=ref, path="" if path == "." else path), "skill")
 
 
 def _locate(text: str) -> Location | None:
@@ -137,9 +151,9 @@ def _locate(text: str) -> Location | None:
     return location._replace(ref="") if location and not location.path else None
 
 
-def _tidy(path: str, is_skill: bool) -> str:
+def _tidy(path: str, kind: ItemKind) -> str:
     path = posixpath.normpath(path)
-    path = posixpath.dirname(path) if is_skill and posixpath.basename(path) in MARKERS else path
+    path = posixpath.dirname(path) if kind == "skill" and posixpath.basename(path) in MARKERS else path
     return "" if path == "." else path
 
 

@@ -8,18 +8,20 @@ from resolver.manifest.fields import Field, UnknownKey
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.harness_reader import read_skill_entry
 from resolver.manifest.rules import check_overrides, url_problem
-from resolver.manifest.skill_sources import Source, parse_source
+from resolver.manifest.skill_sources import GROUPS, ItemKind, Source, parse_source
 from resolver.manifest.urls import RAW_HOST, is_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, error, likeliest
 from resolver.project import SKILLS_MANIFEST
 
-_DECISIVE_KEYS = ("targets", "skills", "subagents")
+_DECISIVE_KEYS = ("targets", *GROUPS.values())
 _KEYS = (*_DECISIVE_KEYS, "allow")
 _ORIGIN = Origin(SKILLS_MANIFEST)
 
 
 class Entry(NamedTuple):
+    """One item of a list in `sendlock.yaml`."""
+
     written: str
     source: Source
     at: Position
@@ -58,11 +60,11 @@ def load_skillset(workspace: Workspace) -> SkillSet:
     entries: list[Entry] = []
     targets: list[Setting[str]] = []
     allow: list[str] = []
-    for key in ("skills", "subagents"):
+    for kind, key in GROUPS.items():
         with problems:
             for item in fields[key].items():
                 with problems:
-                    entries.append(_entry(item, is_skill=key == "skills"))
+                    entries.append(_entry(item, kind))
     with problems:
         targets += (Setting(item.text(), item.at, _ORIGIN) for item in fields["targets"].items())
     with problems:
@@ -78,9 +80,9 @@ def _misspelt(unknown: Iterable[UnknownKey], absent: Sequence[str]) -> Iterator[
             yield Problem("unknown-key", f'unknown key "{found.key}"', found.at, f'did you mean "{meant}"?')
 
 
-def _entry(item: Field, *, is_skill: bool) -> Entry:
-    if not is_skill:
-        return Entry(item.text(), parse_source(item.text(), item.at, is_skill=False), item.at, {})
+def _entry(item: Field, kind: ItemKind) -> Entry:
+    if kind != "skill":
+        return Entry(item.text(), parse_source(item.text(), item.at, kind), item.at, {})
     entry = read_skill_entry(item, _ORIGIN)
     source, overrides = parse_source(entry.source.value, item.at), entry.overrides or {}
     urls = (url_problem(value.value, "file", value.at) for value in overrides.values() if "://" in value.value)

@@ -12,7 +12,7 @@ from resolver.manifest.config import TOP_FILE, Config, Registration
 from resolver.manifest.fields import Field
 from resolver.manifest.harness import Layer, Origin, Setting
 from resolver.manifest.harness_reader import read_skill_entry
-from resolver.manifest.skill_sources import parse_source
+from resolver.manifest.skill_sources import GROUPS, parse_source
 from resolver.manifest.urls import Location, is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.comments import recorded_ref
@@ -97,11 +97,10 @@ def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site
         names.setdefault(section.source, []).append(section.name)
     fields = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST)).mapping()
     entries, overrides, files = [], [], (SKILLS_MANIFEST,)
-    kinds: dict[str, Kind] = {"skills": "skill", "subagents": "subagent"}
-    for key, kind in kinds.items():
+    for kind, key in GROUPS.items():
         for item in fields[key].items():
             (written, at, _), replaced = read_skill_entry(item, Origin(SKILLS_MANIFEST))
-            source = parse_source(written, at, is_skill=kind == "skill")
+            source = parse_source(written, at, kind)
             used_by = tuple(names.get(written, [source.item.folder_name]))
             entries.append(Site(written, kind, at, files, used_by, source.location))
             urls = (value for value in (replaced or {}).values() if "://" in value.value)

@@ -12,7 +12,7 @@ from resolver.graph.solver import Choice, Need
 from resolver.graph.wants import Want
 from resolver.manifest.semver import newest_first
 from resolver.manifest.skill import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.skill_sources import Item, Source, parse_dependency
+from resolver.manifest.skill_sources import GROUPS, Item, Source, parse_dependency
 from resolver.manifest.skillset import SkillSet
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
@@ -38,8 +38,9 @@ class Facts(NamedTuple):
 
 def source_of(resource: Resource) -> Source | None:
     """A locked skill or subagent, at its locked ref."""
-    location = locate(resource.url) if resource.kind in ("skill", "subagent") else None
-    return location and Source.remote(location, is_skill=resource.is_tree)
+    if resource.kind in GROUPS and (location := locate(resource.url)):
+        return Source.remote(location, resource.kind)
+    return None
 
 
 class SkillCatalog:
@@ -98,7 +99,7 @@ class SkillCatalog:
         self._list_tags(need.source for need in tags)
         sources = [choice.source for choice in choices if choice not in self.facts]
         remote = [source for source in sources if source.location and not source.item.is_pattern]
-        wants = [Want(Choice(source).url, source.item.is_skill) for source in remote]
+        wants = [Want(Choice(source).url, source.item.is_tree) for source in remote]
         self._supply.request(wants)
         self._expand([source for source in sources if source.item.is_pattern])
         for source, answer in zip(remote, self._supply.get(wants) if wants else (), strict=True):
