@@ -160,7 +160,7 @@ class SkillSetEditor:
     def _local_names(self, item: Item) -> list[str]:
         names = []
         for path in local_members(item, self._workspace) if item.is_pattern else [item.path]:
-            files = [posixpath.join(path, marker) for marker in MARKERS] if item.is_skill else [path]
+            files = [posixpath.join(path, marker) for marker in MARKERS] if item.kind == "skill" else [path]
             declared = parse_frontmatter(next(filter(None, map(self._workspace.read, files)), b""), path).name
             names.append((declared if is_valid_identity(declared) else item._replace(path=path).folder_name).lower())
         return names

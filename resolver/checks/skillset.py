@@ -19,7 +19,9 @@ def check_skillset(run: SkillsRun) -> Problems:
     for skill in run.skills.values():
         if skill.url in run.contents or (skill.is_local and skill.at not in refused):
             with problems:
-                problems += _check_skill(run, skill) if skill.source.item.is_skill else _check_subagent(run, skill)
+                problems += (
+                    _check_skill(run, skill) if skill.source.item.kind == "skill" else _check_subagent(run, skill)
+                )
     return problems
 
 

@@ -54,7 +54,7 @@ class Item(NamedTuple):
         return f"{short_repository(self.repository)}/{self.path}".rstrip("/")
 
 
-class Source(NamedTuple):
+class SkillSource(NamedTuple):
     """An item, and the version of it that is asked for."""
 
     item: Item
@@ -63,7 +63,7 @@ class Source(NamedTuple):
     pin: str = ""
 
     @classmethod
-    def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> Source:
+    def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> SkillSource:
         location = location._replace(project=location.project.lower(), view="tree" if kind in TREE_KINDS else "raw")
         return cls(Item(location.repository, location.path, kind), location, pin)
 
@@ -93,12 +93,12 @@ def split_version(written: str) -> tuple[str, str]:
     return (match[1], match[2].strip()) if match else (written, "")
 
 
-def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") -> Source:
+def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") -> SkillSource:
     """Parse a source as `sendlock.yaml` writes it. Raises SendlockError."""
     if not written.isprintable():
         raise _invalid("a source must not hold control characters", at)
     if is_local(written):
-        return Source(Item("", _tidy(written.replace("\\", "/"), kind) or ".", kind), None)
+        return SkillSource(Item("", _tidy(written.replace("\\", "/"), kind) or ".", kind), None)
     if "://" in written and not (written.startswith("https://") and is_url(written)):
         raise _invalid("a source URL must start with https:// and have no user@ part", at)
     text, pin = split_pin(written)
@@ -113,7 +113,7 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
         raise _invalid(f'the path in "{written}" may hold no `..`, and `*` only as its whole last segment', at)
     if kind == "subagent" and not path.endswith((".md", "*")):
         raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
-    source = Source.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
+    source = SkillSource.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
     if looks_like_range(source.version) and not source.range:
         hint = "write a range such as ^1.2, ~1.2.3, 1.x or >=1.0 <2"
         raise error("invalid-source", f'"{source.version}" is not a version range', at, hint=hint)
@@ -122,7 +122,7 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     return source
 
 
-def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> Source | None:
+def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) -> SkillSource | None:
     """Parse one of a skill's `dependencies:`. Return None if it names no skill, as a Python or npm package does."""
     if parent.location and split_pin(written)[1] and "://" not in written:
         # The form that fullsend knows, in which a bare name is a sibling.
@@ -131,12 +131,12 @@ def parse_dependency(written: str, at: Position, parent: Source, ref: str) -> So
         return parse_source(written, at) if "://" in written or re.match(_SHORT_FORM, written) else None
     path = posixpath.normpath(posixpath.join(parent.item.path, split_pin(written)[0]))
     if parent.location is None:
-        return Source(Item("", path), None)
+        return SkillSource(Item("", path), None)
     if path.partition("/")[0] in ("", "..") or "*" in path:
         raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
     # A sibling comes from the same ref, unless the parent is itself at no version in particular.
     ref = "" if ref == DEFAULT_BRANCH else ref
-    return Source.remote(parent.location._replace(ref=ref, path="" if path == "." else path), "skill")
+    return SkillSource.remote(parent.location._replace(ref=ref, path="" if path == "." else path), "skill")
 
 
 def _locate(text: str) -> Location | None:
@@ -159,3 +159,6 @@ def _tidy(path: str, kind: ItemKind) -> str:
 
 def _invalid(message: str, at: Position | None) -> SendlockError:
     return error("invalid-source", message, at, hint=_FORMS)
+
+
+Source = SkillSource

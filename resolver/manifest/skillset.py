@@ -19,7 +19,7 @@ _KEYS = (*_DECISIVE_KEYS, "allow")
 _ORIGIN = Origin(SKILLS_MANIFEST)
 
 
-class Entry(NamedTuple):
+class SkillSetEntry(NamedTuple):
     """One item of a list in `sendlock.yaml`."""
 
     written: str
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 class SkillSet(NamedTuple):
     targets: tuple[Setting[str], ...]
-    entries: tuple[Entry, ...]
+    entries: tuple[SkillSetEntry, ...]
     """The entries of `skills:`, then those of `subagents:`."""
     allow: tuple[str, ...]
     unknown: tuple[UnknownKey, ...]
@@ -57,7 +57,7 @@ def load_skillset(workspace: Workspace) -> SkillSet:
     root = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST))
     fields = root.mapping(_KEYS)
     problems = Problems(_misspelt(root.unknown, absent=[key for key in _DECISIVE_KEYS if key not in fields]))
-    entries: list[Entry] = []
+    entries: list[SkillSetEntry] = []
     targets: list[Setting[str]] = []
     allow: list[str] = []
     for kind, key in GROUPS.items():
@@ -80,9 +80,9 @@ def _misspelt(unknown: Iterable[UnknownKey], absent: Sequence[str]) -> Iterator[
             yield Problem("unknown-key", f'unknown key "{found.key}"', found.at, f'did you mean "{meant}"?')
 
 
-def _entry(item: Field, kind: ItemKind) -> Entry:
+def _entry(item: Field, kind: ItemKind) -> SkillSetEntry:
     if kind != "skill":
-        return Entry(item.text(), parse_source(item.text(), item.at, kind), item.at, {})
+        return SkillSetEntry(item.text(), parse_source(item.text(), item.at, kind), item.at, {})
     entry = read_skill_entry(item, _ORIGIN)
     source, overrides = parse_source(entry.source.value, item.at), entry.overrides or {}
     urls = (url_problem(value.value, "file", value.at) for value in overrides.values() if "://" in value.value)
@@ -91,7 +91,7 @@ def _entry(item: Field, kind: ItemKind) -> Entry:
     if overrides and source.item.is_pattern:
         hint = "list the one skill beside the pattern, and put the overrides on that entry"
         raise error("invalid-override", "overrides apply to one skill, not to a folder of them", item.at, hint=hint)
-    return Entry(entry.source.value, source, item.at, overrides)
+    return SkillSetEntry(entry.source.value, source, item.at, overrides)
 
 
 def _owner(item: Field) -> str:
@@ -99,3 +99,6 @@ def _owner(item: Field) -> str:
         hint = "write a GitHub owner, HOST/OWNER, or a URL prefix"
         raise error("invalid-allow-list", f'"{item.text()}" names no owner', item.at, hint=hint)
     return item.text()
+
+
+Entry = SkillSetEntry

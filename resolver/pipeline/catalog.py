@@ -154,7 +154,7 @@ class SkillCatalog:
         # An entry of its own gives a member another version, or overrides.
         if needs := [(member, at) for member in members if member.item not in self._entries]:
             return Facts(needs=needs)
-        what = "folder with a SKILL.md" if pattern.item.is_skill else ".md file"
+        what = "folder with a SKILL.md" if pattern.item.kind == "skill" else ".md file"
         message = f"{pattern} matches no {what}" + (" that is not listed already" if members else "")
         return Facts(problems=[Problem("not-found", message, at, "check the path, or remove the entry")])
 
@@ -167,7 +167,7 @@ class SkillCatalog:
             edges = ((field, self._resources.get(target)) for field, target in self._resources[url].needs)
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
             return Facts(needs=needs, content=answer)
-        if not source.item.is_skill:
+        if source.item.kind != "skill":
             return Facts(parse_frontmatter(answer.data, url), content=answer)
         if marker := next((name for name in MARKERS if name in answer.files), None):
             return self._of_skill(source, answer.files[marker].data, f"{url}/{marker}")._replace(content=answer)
@@ -175,14 +175,20 @@ class SkillCatalog:
 
     def _of_local(self, source: Source) -> Facts:
         path = source.item.path
-        for name in [posixpath.normpath(f"{path}/{marker}") for marker in MARKERS] if source.item.is_skill else [path]:
+        for name in (
+            [posixpath.normpath(f"{path}/{marker}") for marker in MARKERS] if source.item.kind == "skill" else [path]
+        ):
             if (data := self._workspace.read(name)) is not None:
                 file = self._workspace.label(name)
                 return (
-                    self._of_skill(source, data, file) if source.item.is_skill else Facts(parse_frontmatter(data, file))
+                    self._of_skill(source, data, file)
+                    if source.item.kind == "skill"
+                    else Facts(parse_frontmatter(data, file))
                 )
         missing = Problem("not-found", f"{source} does not exist", hint="a local path starts at sendlock.yaml's folder")
-        return Facts(problems=[_no_marker(source) if source.item.is_skill and self._workspace.names(path) else missing])
+        return Facts(
+            problems=[_no_marker(source) if source.item.kind == "skill" and self._workspace.names(path) else missing]
+        )
 
     def _of_skill(self, source: Source, marker: bytes, file: str) -> Facts:
         front = parse_frontmatter(marker, file)

@@ -20,7 +20,9 @@ def diagnose(written: Source, chosen: Source, failure: Problem | None, run: Run)
     item = written.item
     if failure and failure.code == "unknown-ref":
         return failure._replace(hint="end the source in @TAG, @BRANCH, @COMMIT, or a range of versions such as @^1.2")
-    if not item.is_skill or (failure and failure.code not in ("not-found", "symlink", "limit-exceeded", "unsafe-path")):
+    if item.kind != "skill" or (
+        failure and failure.code not in ("not-found", "symlink", "limit-exceeded", "unsafe-path")
+    ):
         return None
     if not chosen.location:
         inside = item._replace(path=posixpath.normpath(f"{item.path}/*"))

@@ -75,7 +75,7 @@ class Run(ABC):
         """An error for each section that the manifests would lock differently."""
         for change in self.changes():
             message = f"{change.section.title} {_HOW_STALE[change.action]}"
-            at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section[:2]))
+            at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section.key))
             yield Problem("stale-lock", message, at, _remedy(change, self.trust), details=tuple(change.details()))
 
     def files(self) -> Mapping[str, bytes | None]:

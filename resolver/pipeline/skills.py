@@ -164,11 +164,11 @@ class SkillsRun(Run):
                 message = f'{skill.source} would be installed as "{skill.name}", which is not a usable name'
                 yield Problem("invalid-name", message, skill.at, "give it a name: of letters, digits, `.`, `-` and `_`")
                 continue
-            namesakes = named.setdefault((item.is_skill, skill.name.lower()), [])
+            namesakes = named.setdefault((item.kind, skill.name.lower()), [])
             if other := next((other for other in namesakes if not _one_covers(other, skill)), None):
                 message = f'both {other.source} and {skill.source} are named "{skill.name}"'
                 details = (f"the first is from {other.at}",)
-                can_cover = item.is_skill and skill.is_local != other.is_local
+                can_cover = item.kind == "skill" and skill.is_local != other.is_local
                 hint = "keep one of them" + (", or give the local files as overrides" if can_cover else "")
                 yield Problem("duplicate-skill", message, skill.at, hint, details=details)
             namesakes.append(skill)
@@ -177,7 +177,7 @@ class SkillsRun(Run):
 def _one_covers(one: Skill, other: Skill) -> bool:
     """Whether one is local, and its files are to be laid over the other's. Two that are named singly are a slip."""
     has_member = any(skill.entry and skill.entry.source.item.is_pattern for skill in (one, other))
-    return one.source.item.is_skill and one.is_local != other.is_local and has_member
+    return one.source.item.kind == "skill" and one.is_local != other.is_local and has_member
 
 
 def _nowhere(digest: str, is_tree: bool) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
-from resolver.manifest.urls import host_of, locate
+from resolver.manifest.urls import host_of, locate, short_repository
 
 SHORT_ID = 7
 
@@ -44,7 +44,7 @@ def address_of_url(url: str, commit: str, is_tree: bool) -> Address:
     location = locate(url) if commit else None
     if location is None:
         return Address(host_of(url), "", "".join(url.split("/", 3)[3:]))
-    repository = location.repository.removeprefix("https://").removeprefix("github.com/")
+    repository = short_repository(location.repository)
     ref, short = location.ref.removeprefix("refs/heads/").removeprefix("refs/tags/"), commit[:SHORT_ID]
     version = short if is_commit(ref) or ref.startswith(short) else f"{ref}={short}"
     return Address(repository, version, f"{location.path or '.'}/" if is_tree else location.path)

@@ -62,7 +62,7 @@ def entries(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         yield entry
 
 
-class Layer:
+class BundleLayer:
     """Raises SendlockError unless `data` is a whole layer with nothing else in it."""
 
     def __init__(self, data: bytes) -> None:
@@ -106,3 +106,6 @@ def _inflate(data: bytes) -> bytes:
     if not inflater.eof:
         raise damaged("a layer is cut off")
     return data
+
+
+Layer = BundleLayer
