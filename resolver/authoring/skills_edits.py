@@ -14,7 +14,7 @@ from resolver.manifest.fields import Field
 from resolver.manifest.nodes import Collection
 from resolver.manifest.skill import MARKERS, is_valid_identity, parse_frontmatter
 from resolver.manifest.skill_sources import GROUPS, Item, is_local, parse_source
-from resolver.manifest.skillset import Entry, SkillSet, load_skillset
+from resolver.manifest.skillset import SkillSet, SkillSetEntry, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members
 from resolver.pipeline.stored import read_lock
@@ -108,7 +108,7 @@ class SkillSetEditor:
         entries = self._manifest().entries if stars else ()
         return {entry.written: stars[entry.at] for entry in entries if entry.at in stars and entry.written in added}
 
-    def _not_one(self, given: str, found: Sequence[Entry], named: Sequence[Entry]) -> SendlockError:
+    def _not_one(self, given: str, found: Sequence[SkillSetEntry], named: Sequence[SkillSetEntry]) -> SendlockError:
         if found:
             hint = f"name its source: {' or '.join(entry.written for entry in found)}"
             return error("ambiguous-name", f'"{given}" fits {len(found)} entries', found[0].at, hint=hint)
@@ -144,13 +144,13 @@ class SkillSetEditor:
         if not item.is_pattern and not os.path.exists(self._workspace.path(item.path)):
             raise error("not-found", f"{given} does not exist", hint="name a skill's folder or SKILL.md, or a subagent")
 
-    def _is_source_of(self, given: str, entry: Entry) -> bool:
+    def _is_source_of(self, given: str, entry: SkillSetEntry) -> bool:
         with suppress(SendlockError):
             item = entry.source.item
             return parse_source(self._spelling(given), None, item.kind).item == item
         return False
 
-    def _names(self, entry: Entry) -> list[str]:
+    def _names(self, entry: SkillSetEntry) -> list[str]:
         """In lower case. An entry that is not locked yet goes by its folder."""
         item = entry.source.item
         if not item.repository:

@@ -11,8 +11,8 @@ from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.harness import Setting
 from resolver.manifest.skill import Frontmatter
-from resolver.manifest.skill_sources import GROUPS, Item, Source, is_local
-from resolver.manifest.skillset import Entry
+from resolver.manifest.skill_sources import GROUPS, Item, SkillSource, is_local
+from resolver.manifest.skillset import SkillSetEntry
 from resolver.manifest.urls import is_url
 from resolver.problems import Position, Problems, error
 
@@ -21,14 +21,14 @@ class Skill(NamedTuple):
     """A skill or subagent at its chosen version."""
 
     name: str
-    source: Source
+    source: SkillSource
     url: str
     """A remote skill's URL, or a local skill's path from the manifest's folder."""
     frontmatter: Frontmatter
     at: Position
     """The first line that asks for the skill."""
-    needs: Sequence[tuple[Source, Position]]
-    entry: Entry | None
+    needs: Sequence[tuple[SkillSource, Position]]
+    entry: SkillSetEntry | None
     """The manifest's entry, or None for a skill that is only a dependency."""
 
     @property
@@ -88,7 +88,7 @@ def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:
     return joined.values()
 
 
-def edges_from(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, Source, Position, Skill]]:
+def edges_from(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, SkillSource, Position, Skill]]:
     """Each edge from the manifest to `root` and beyond, parents first."""
     assert root.entry
     yield "", root.entry.source, root.at, root

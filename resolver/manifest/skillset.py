@@ -8,7 +8,7 @@ from resolver.manifest.fields import Field, UnknownKey
 from resolver.manifest.harness import Origin, Setting
 from resolver.manifest.harness_reader import read_skill_entry
 from resolver.manifest.rules import check_overrides, url_problem
-from resolver.manifest.skill_sources import GROUPS, ItemKind, Source, parse_source
+from resolver.manifest.skill_sources import GROUPS, ItemKind, SkillSource, parse_source
 from resolver.manifest.urls import RAW_HOST, is_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, error, likeliest
@@ -23,7 +23,7 @@ class SkillSetEntry(NamedTuple):
     """One item of a list in `sendlock.yaml`."""
 
     written: str
-    source: Source
+    source: SkillSource
     at: Position
     overrides: Mapping[str, Setting[str]]
 

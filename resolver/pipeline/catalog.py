@@ -12,7 +12,7 @@ from resolver.graph.solver import Choice, Need
 from resolver.graph.wants import Want
 from resolver.manifest.semver import newest_first
 from resolver.manifest.skill import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.skill_sources import GROUPS, Item, Source, parse_dependency
+from resolver.manifest.skill_sources import GROUPS, Item, SkillSource, parse_dependency
 from resolver.manifest.skillset import SkillSet
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
@@ -28,7 +28,7 @@ class Facts(NamedTuple):
     """What a choice turned out to be. Its problems matter only if it is chosen in the end."""
 
     frontmatter: Frontmatter = Frontmatter()
-    needs: Sequence[tuple[Source, Position]] = ()
+    needs: Sequence[tuple[SkillSource, Position]] = ()
     problems: Sequence[Problem] = ()
     content: Content | None = None
     is_absent: bool = False
@@ -36,10 +36,10 @@ class Facts(NamedTuple):
     """Why it could not be fetched."""
 
 
-def source_of(resource: Resource) -> Source | None:
+def source_of(resource: Resource) -> SkillSource | None:
     """A locked skill or subagent, at its locked ref."""
     if resource.kind in GROUPS and (location := locate(resource.url)):
-        return Source.remote(location, resource.kind)
+        return SkillSource.remote(location, resource.kind)
     return None
 
 
@@ -108,11 +108,11 @@ class SkillCatalog:
             if Choice(source) not in self.facts:
                 self._learn(source, self._of_local(source))
 
-    def _learn(self, source: Source, facts: Facts) -> None:
+    def _learn(self, source: SkillSource, facts: Facts) -> None:
         self.facts[Choice(source)] = facts
         self._misses[source.item] += facts.is_absent
 
-    def _list_tags(self, sources: Iterable[Source]) -> None:
+    def _list_tags(self, sources: Iterable[SkillSource]) -> None:
         places = {s.item.repository: s.location for s in sources if s.location and s.item.repository not in self._tags}
         if self._frozen or not self._origins:
             self._tags |= dict.fromkeys(places, _NOT_LOCKED)
@@ -123,7 +123,7 @@ class SkillCatalog:
                     refs if isinstance(refs, Problem) else newest_first(refs.tags, releases_only=False)
                 )
 
-    def _expand(self, patterns: list[Source]) -> None:
+    def _expand(self, patterns: list[SkillSource]) -> None:
         remote = [pattern for pattern in patterns if pattern.location]
         if self._frozen or not self._origins:
             found = [self._locked_members(pattern) for pattern in remote]
@@ -134,7 +134,7 @@ class SkillCatalog:
             paths = members[pattern] if pattern.location else local_members(pattern.item, self._workspace)
             self._learn(pattern, self._of_pattern(pattern, paths))
 
-    def _locked_members(self, pattern: Source) -> list[str] | Problem:
+    def _locked_members(self, pattern: SkillSource) -> list[str] | Problem:
         written = self._entries[pattern.item].written if pattern.item in self._entries else None
         urls = (section.source_url for section in self._lock.sections if section.source == written)
         paths = [place.path for url in urls if (place := locate(url))]
@@ -142,13 +142,13 @@ class SkillCatalog:
             path for path in paths if posixpath.dirname(path) == posixpath.dirname(pattern.item.path)
         ] or _NOT_LOCKED
 
-    def _of_pattern(self, pattern: Source, paths: list[str] | Problem) -> Facts:
+    def _of_pattern(self, pattern: SkillSource, paths: list[str] | Problem) -> Facts:
         at = self._entries[pattern.item].at
         if isinstance(paths, Problem):
             problem = paths._replace(message=f"{pattern}: {paths.message}", at=at)
             return Facts(problems=[problem], is_absent=paths.code == "not-found")
         members = [
-            Source(pattern.item._replace(path=path), pattern.location and pattern.location._replace(path=path))
+            SkillSource(pattern.item._replace(path=path), pattern.location and pattern.location._replace(path=path))
             for path in paths
         ]
         # An entry of its own gives a member another version, or overrides.
@@ -158,7 +158,7 @@ class SkillCatalog:
         message = f"{pattern} matches no {what}" + (" that is not listed already" if members else "")
         return Facts(problems=[Problem("not-found", message, at, "check the path, or remove the entry")])
 
-    def _of_remote(self, source: Source, answer: Content | Problem) -> Facts:
+    def _of_remote(self, source: SkillSource, answer: Content | Problem) -> Facts:
         """A failed fetch is reported later, by each section that needs it."""
         url = Choice(source).url
         if isinstance(answer, Problem):
@@ -173,7 +173,7 @@ class SkillCatalog:
             return self._of_skill(source, answer.files[marker].data, f"{url}/{marker}")._replace(content=answer)
         return Facts(problems=[_no_marker(source)], content=answer)
 
-    def _of_local(self, source: Source) -> Facts:
+    def _of_local(self, source: SkillSource) -> Facts:
         path = source.item.path
         for name in (
             [posixpath.normpath(f"{path}/{marker}") for marker in MARKERS] if source.item.kind == "skill" else [path]
@@ -190,7 +190,7 @@ class SkillCatalog:
             problems=[_no_marker(source) if source.item.kind == "skill" and self._workspace.names(path) else missing]
         )
 
-    def _of_skill(self, source: Source, marker: bytes, file: str) -> Facts:
+    def _of_skill(self, source: SkillSource, marker: bytes, file: str) -> Facts:
         front = parse_frontmatter(marker, file)
         needs, problems = [], Problems()
         if not front.needs_are_known:
@@ -218,5 +218,5 @@ class SkillCatalog:
 _NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock lock`")
 
 
-def _no_marker(source: Source) -> Problem:
+def _no_marker(source: SkillSource) -> Problem:
     return Problem("not-found", f"{source} has no SKILL.md", hint="name a skill's folder, or FOLDER/* for several")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from resolver.manifest.skill import MARKERS
-from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.skill_sources import Item, SkillSource
 from resolver.pipeline.patterns import local_members, look_at_trees
 from resolver.pipeline.run import Run
 from resolver.problems import Problem, SendlockError, likeliest
@@ -15,7 +15,7 @@ from resolver.sources.git.snapshot import Snapshot
 _MOST_FOLDERS_SEARCHED = 20_000
 
 
-def diagnose(written: Source, chosen: Source, failure: Problem | None, run: Run) -> Problem | None:
+def diagnose(written: SkillSource, chosen: SkillSource, failure: Problem | None, run: Run) -> Problem | None:
     """`failure` is why `chosen` could not be fetched. The details of a `folder-of-skills` are the sources to write."""
     item = written.item
     if failure and failure.code == "unknown-ref":
@@ -49,7 +49,7 @@ def _skills_in_repository(_: Item, snapshot: Snapshot) -> list[str] | Problem:
     return skills
 
 
-def _explain(written: Source, skills: Sequence[str]) -> Problem | None:
+def _explain(written: SkillSource, skills: Sequence[str]) -> Problem | None:
     item = written.item
     path = posixpath.dirname(item.path) if item.is_pattern else item.path
 

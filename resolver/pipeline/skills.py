@@ -9,8 +9,8 @@ from resolver.content import Blob, Content
 from resolver.graph.skills import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.graph.solver import Choice, Need, solve
 from resolver.manifest.skill import is_valid_identity
-from resolver.manifest.skill_sources import Item, Source
-from resolver.manifest.skillset import Entry, load_skillset
+from resolver.manifest.skill_sources import Item, SkillSource
+from resolver.manifest.skillset import SkillSetEntry, load_skillset
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.catalog import SkillCatalog, source_of
@@ -83,8 +83,8 @@ class SkillsRun(Run):
     def check_rendered(self) -> Iterator[Problem]:
         return iter(())
 
-    def _distinct_entries(self) -> list[Entry]:
-        first: dict[Item, Entry] = {}
+    def _distinct_entries(self) -> list[SkillSetEntry]:
+        first: dict[Item, SkillSetEntry] = {}
         for entry in self.manifest.entries:
             if (earlier := first.setdefault(entry.source.item, entry)) is not entry:
                 message = f"{entry.source.item} is already listed at line {earlier.at.line}"
@@ -123,7 +123,7 @@ class SkillsRun(Run):
 
     def _gather(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog, misses: Mapping[Item, Problem]) -> None:
         """Breadth first from the manifest, so that each skill is blamed on the nearest line that asks for it."""
-        queue: list[tuple[Source, Position, Entry | None]] = []
+        queue: list[tuple[SkillSource, Position, SkillSetEntry | None]] = []
         for entry in self.manifest.entries:
             if entry.source.item in misses:
                 self.problems.append(misses[entry.source.item])

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from lockfiles.digests import file_digest
 from resolver.content import Blob
 from resolver.problems import Problem, Problems, SendlockError
-from resolver.sources.bundles.layers import MAX_LAYER_BYTES, Layer, damaged, too_large, transfers_at_once
+from resolver.sources.bundles.layers import MAX_LAYER_BYTES, BundleLayer, damaged, too_large, transfers_at_once
 from resolver.sources.bundles.manifests import MAX_BUNDLE_BYTES, claim, layers_of, readable
 from resolver.sources.bundles.places import Place, parse_address, place_at
 from resolver.sources.git.objects import Objects, load_proof
@@ -39,7 +39,7 @@ class Source:
         self._claims: dict[str, list[str]] | None = None
         """The layers that make each claim."""
         self._sizes: dict[str, int] = {}
-        self._layers: dict[str, Layer | None] = {}
+        self._layers: dict[str, BundleLayer | None] = {}
         """By digest, each that was tried."""
         self._room = MAX_BUNDLE_BYTES
         """With none left, nothing more is pulled."""
@@ -110,11 +110,11 @@ class Source:
             self._lose(data)
         elif data is not None and self._room > 0:
             try:
-                self._keep(digest, Layer(data))
+                self._keep(digest, BundleLayer(data))
             except SendlockError as failure:
                 self._lose(failure.problems[0])
 
-    def _keep(self, digest: str, layer: Layer) -> None:
+    def _keep(self, digest: str, layer: BundleLayer) -> None:
         self._room -= layer.size
         if self._room <= 0:
             raise too_large("the bundle", MAX_BUNDLE_BYTES)
