@@ -9,7 +9,7 @@ from resolver.content import Blob, Content
 from resolver.graph.skills import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.graph.solver import Choice, Need, solve
 from resolver.manifest.skill import is_valid_identity
-from resolver.manifest.skill_sources import Item, SkillSource
+from resolver.manifest.skill_sources import Item, ItemKind, SkillSource
 from resolver.manifest.skillset import SkillSetEntry, load_skillset
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
@@ -155,7 +155,7 @@ class SkillsRun(Run):
         return {section.source_url: section.name for section in reversed(self.before.sections)}
 
     def _name_clashes(self) -> Iterator[Problem]:
-        named: dict[tuple[bool, str], list[Skill]] = {}
+        named: dict[tuple[ItemKind, str], list[Skill]] = {}
         for item, skill in self.skills.items():
             # Without its bytes, the name of a dependency is not known.
             if not self.origins and not skill.entry:
