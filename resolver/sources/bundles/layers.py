@@ -106,6 +106,3 @@ def _inflate(data: bytes) -> bytes:
     if not inflater.eof:
         raise damaged("a layer is cut off")
     return data
-
-
-Layer = BundleLayer
