@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from resolver.arguments import as_names
 from resolver.checks.modifications import Effect, Modification, config_changes, harness_changes, repository_changes
 from resolver.manifest.config import BUILT_IN_AGENTS
 from resolver.manifest.harness import Layer
@@ -57,7 +58,8 @@ def classify(project: Project, names: Sequence[str] = (), *, require_default: bo
 
     Raises SendlockError for an unknown name, and if the config or the lock cannot be read.
     """
-    with agents_run(project, LOCKED, Request(tuple(names))) as run:
+    names = as_names(names)
+    with agents_run(project, LOCKED, Request(names)) as run:
         run.resolve()
     shared = tuple(repository_changes(run.workspace))
     asked = {name.lower() for name in names} or run.roster.built_in

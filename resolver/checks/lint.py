@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 
+from resolver.arguments import as_names
 from resolver.checks.agents import AgentsLinter
 from resolver.checks.findings import Finding, LintReport, is_upstream
 from resolver.checks.skillset import check_skillset
@@ -36,7 +37,8 @@ def lint(
     With `strict`, a warning fails too. `ignore` holds codes, or `upstream` for every warning in a pinned file.
     Findings are returned: SendlockError is raised only for bad arguments, and if there is no project.
     """
-    request = Request(tuple(names), checked_forge(forge))
+    names, ignore = as_names(names), as_names(ignore)
+    request = Request(names, checked_forge(forge))
     problems, runs = Problems(), list[Run]()
     with holding(project), Origins(project) as origins:
         for part in [project] if names else _parts(project):

@@ -30,6 +30,9 @@ def script() -> None:
     sys.setswitchinterval(0.0005)
     # httpx would import its own command line, with click and rich, wherever those are installed.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    # A stream that was closed at the start is None. Results must then fail to be written, and diagnostics vanish.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -37,6 +40,13 @@ def script() -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         status = 1
+    except OSError as failure:
+        from contextlib import suppress
+
+        status = 1
+        with suppress(OSError):
+            hint = "send it to an open file with room, or to the null device"
+            print(f"error: cannot write the output: {failure.strerror}\n  hint: {hint}", file=sys.stderr, flush=True)
     # Everything is closed by now, and freeing it object by object would only cost time.
     os._exit(status)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from resolver.checks.findings import LintReport, is_upstream
 from resolver.cli.console import printable
+from resolver.cli.redaction import without_credentials, without_workflow_commands
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
@@ -27,4 +28,4 @@ def annotations(report: LintReport, root: str) -> Iterator[str]:
 
 
 def _escaped(text: str) -> str:
-    return printable(text).replace("%", "%25")
+    return without_workflow_commands(printable(without_credentials(text))).replace("%", "%25")

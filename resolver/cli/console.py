@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
+from resolver.cli.redaction import with_each_text, without_credentials, without_workflow_commands
 from resolver.problems import Problem
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;34", "hint": "36"}
@@ -15,6 +16,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
+def _as_output(lines: Iterable[str]) -> str:
+    return without_workflow_commands("".join(f"{printable(line)}\n" for line in lines))
 
 
 def count(number: int, noun: str) -> str:
@@ -29,6 +34,8 @@ class Console:
     def __init__(self, *, as_json: bool = False, quiet: bool = False, verbose: bool = False) -> None:
         self.as_json = as_json
         self.verbose = verbose
+        self.results: Literal["ours", "quoted", "verbatim"] = "ours"
+        """Whether the results are our own words, quote from files, or are a file's text and keep all of its URLs."""
         self._quiet = quiet
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._document: dict[str, Any] = {}
@@ -42,7 +49,12 @@ class Console:
         """What the command was run for."""
         if not self.as_json:
             self._clear_progress()
-            sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+            sys.stdout.write(_as_output(map(self._redacted, lines)))
+
+    def annotate(self, *commands: str) -> None:
+        """Our own workflow commands, whose text is already escaped and redacted."""
+        self._clear_progress()
+        sys.stdout.write("".join(f"{command}\n" for command in commands))
 
     def say(self, *lines: str) -> None:
         """A summary, which `-q` silences."""
@@ -53,7 +65,7 @@ class Console:
         """Detail, which `-v` asks for."""
         if self.verbose:
             self._clear_progress()
-            sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
+            sys.stderr.write(_as_output(map(without_credentials, lines)))
 
     def data(self, fields: Mapping[str, Any]) -> None:
         """Members of the `--json` document."""
@@ -64,15 +76,20 @@ class Console:
         self._problems += problems
         if not self.as_json:
             self._clear_progress()
-            sys.stderr.write("".join(self._describe(p) for p in problems if p.severity == "error" or not self._quiet))
+            text = "".join(self._describe(p) for p in problems if p.severity == "error" or not self._quiet)
+            sys.stderr.write(without_workflow_commands(without_credentials(text)))
 
     def finish(self, status: int) -> None:
         self._clear_progress()
         if self.as_json:
             import json
 
-            problems = [problem.to_json() for problem in self._problems]
-            print(json.dumps({"ok": status == 0, **self._document, "problems": problems}, indent=2))
+            results = with_each_text(self._document, self._redacted)
+            problems = with_each_text([problem.to_json() for problem in self._problems], without_credentials)
+            print(without_workflow_commands(json.dumps({"ok": status == 0, **results, "problems": problems}, indent=2)))
+
+    def _redacted(self, text: str) -> str:
+        return text if self.results == "verbatim" else without_credentials(text, is_quoted=self.results == "quoted")
 
     def _describe(self, problem: Problem) -> str:
         lines = [f"{self._label(problem.severity)} {printable(str(problem))}"]

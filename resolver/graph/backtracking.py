@@ -5,7 +5,7 @@ from typing import Any
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
-from resolver.graph.solver import MAX_ITEMS, Catalog, Choice, Need, candidates, fits
+from resolver.graph.solver import Catalog, Choice, Need, candidates, fits
 from resolver.manifest.skill_sources import Item
 from resolver.problems import Problem, SendlockError, error
 
@@ -14,8 +14,6 @@ _ROUNDS_PER_ITEM = 200
 
 def backtrack(roots: Sequence[Need], catalog: Catalog, size: int) -> Mapping[Item, Choice]:
     hint = "narrow the version ranges, or list fewer skills"
-    if size > MAX_ITEMS:
-        raise error("limit-exceeded", f"the skills and their dependencies exceed the limit of {MAX_ITEMS:,}", hint=hint)
     rounds = _ROUNDS_PER_ITEM * (size + 10)
     try:
         return Resolver(_Provider(catalog), BaseReporter()).resolve(roots, max_rounds=rounds).mapping

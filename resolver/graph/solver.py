@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from lockfiles.digests import is_commit
 from resolver.manifest.skill_sources import DEFAULT_BRANCH, Item, Source
-from resolver.problems import Position
+from resolver.problems import Position, error
 
 MAX_ITEMS = 5000
 
@@ -100,13 +100,16 @@ def _first_choices(roots: Sequence[Need], catalog: Catalog) -> tuple[dict[Item, 
     """Fetch each item's best choice, a level at a time, and tell whether those solve all needs, as they usually do."""
     chosen: dict[Item, Choice] = {}
     level, is_solution = list(roots), True
-    while level and len(chosen) <= MAX_ITEMS:
+    while level:
         by_item: dict[Item, list[Need]] = {}
         for need in level:
             if need.source.item in chosen:
                 is_solution &= fits(need, chosen[need.source.item], catalog)
             else:
                 by_item.setdefault(need.source.item, []).append(need)
+        if sum(not item.is_pattern for item in (*chosen, *by_item)) > MAX_ITEMS:
+            message = f"the skills and their dependencies exceed the limit of {MAX_ITEMS:,}"
+            raise error("limit-exceeded", message, hint="list fewer skills, or name them in place of `*`")
         ranged = (
             need
             for needs in by_item.values()
@@ -120,4 +123,4 @@ def _first_choices(roots: Sequence[Need], catalog: Catalog) -> tuple[dict[Item, 
         is_solution &= len(fresh) == len(by_item) and None not in found
         chosen |= fresh
         level = [need for needs in found for need in needs or ()]
-    return chosen, is_solution and not level
+    return chosen, is_solution

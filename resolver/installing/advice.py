@@ -68,8 +68,6 @@ def _changed_limits(package: Package, targets: Sequence[Target]) -> Iterator[Pro
         limits = carried_limits(package.files[""].data, target.shelves[1].form)
         if names := _all_of(sorted(limits.narrowed)):
             changes.setdefault(f"may not use {names} at all, since its rules for that cannot", []).append(target.title)
-        if names := _all_of(sorted(limits.lost)):
-            changes.setdefault(f"is not restricted by its {names}, which cannot", []).append(target.title)
     for change, titles in changes.items():
         message = f"in {_all_of(titles)}, {package.title} {change} be carried over"
         hint = "if that will not do, list a local copy that is written for that tool, or drop the target"

@@ -31,7 +31,31 @@ _ABILITIES = {
 """By the name of opencode's permission."""
 
 _OPENCODE_EDITORS = ("write", "patch", "apply_patch", "multiedit")
-_OPENCODE_OWN = ("doom_loop", "external_directory", "list", "lsp", "question", "todoread", "todowrite")
+_HELPERS = {
+    "list": _Ability(("LS",), ()),
+    "lsp": _Ability(("LSP",), ()),
+    "question": _Ability(("AskUserQuestion",), ("ask_user_question",)),
+    "todoread": _Ability(("TodoRead",), ("todo",)),
+    "todowrite": _Ability(("TodoWrite",), ("todo",), ("TaskCreate", "TaskUpdate")),
+}
+"""Lesser tools, which are denied where a rule names them."""
+
+_TOOLS = _ABILITIES | _HELPERS
+_OPENCODE_GUARDS = ("doom_loop", "external_directory")
+_REACH_FILES = frozenset({"bash", "edit", "glob", "grep", "read"})
+_TURN_LIMITS = ("maxTurns", "steps", "maxSteps")
+_UNRESTRICTED_MODES = (None, "default", "acceptEdits", "bypassPermissions")
+_READ_HERE = ("tools", "disallowedTools", "permission", "permissionMode", "hooks", "isolation", "disable")
+_NO_LIMITS = frozenset(
+    {
+        *("name", "description", "mode", "model", "color", "hidden", "prompt", "initialPrompt", "background"),
+        *("temperature", "top_p", "variant", "effort", "reasoningEffort", "textVerbosity"),
+        *("skills", "mcpServers", "memory", "dependencies"),
+        *("author", "authors", "category", "displayName", "emoji", "examples", "homepage", "icon", "keywords"),
+        *("license", "metadata", "repository", "source", "tags", "title", "version"),
+    }
+)
+"""Settings that describe or equip a subagent, and forbid it nothing."""
 
 
 class Limits(NamedTuple):
@@ -53,7 +77,7 @@ class Limits(NamedTuple):
 
     def for_claude(self) -> list[str]:
         """For `disallowedTools`."""
-        abilities = (_ABILITIES[name] for name in sorted(self.denied))
+        abilities = (_TOOLS[name] for name in sorted(self.denied))
         tools = [tool for ability in abilities for tool in (*ability.claude, *ability.claude_kin)]
         return [*tools, "mcp__*"] if self.denies_others else tools
 
@@ -64,7 +88,7 @@ class Limits(NamedTuple):
     def for_vibe(self) -> list[str]:
         """For `disabled_tools`."""
         if not self.denies_others:
-            return [tool for name in sorted(self.denied) for tool in _ABILITIES[name].vibe]
+            return [tool for name in sorted(self.denied) for tool in _TOOLS[name].vibe]
         kept = "|".join(
             tool for name, ability in _ABILITIES.items() if name not in self.denied for tool in ability.vibe
         )
@@ -96,7 +120,12 @@ def claude_limits(fields: Mapping[str, Any]) -> Limits:
             denied.add(name)
             narrowed.update([name] if grants and not any(map(_is_whole, bans)) else [])
     denies_others = "*" not in allowed or any(rule.startswith(("mcp__", "*")) for rule in refused)
-    lost = (key for key in ("hooks", "isolation") if fields.get(key))
+    banned = {rule.partition("(")[0] for rule in refused}
+    denied.update(name for name, tool in _TOOLS.items() if banned.intersection(tool.claude + tool.claude_kin))
+    lost = {key for key in ("hooks", "isolation") if fields.get(key)}
+    lost.update([] if fields.get("permissionMode") in (*_UNRESTRICTED_MODES, "plan") else ["permissionMode"])
+    known = {tool for each in _TOOLS.values() for tool in each.claude + each.claude_kin}
+    denies_others |= not banned <= known
     return Limits(frozenset(denied), frozenset(narrowed), denies_others, frozenset(lost))
 
 
@@ -118,7 +147,7 @@ def opencode_limits(fields: Mapping[str, Any]) -> Limits:
         for pattern, action in (value if isinstance(value, dict) else {"*": value}).items()
     ]
     limiting = {key for key, _, allows, _ in rules if not allows}
-    denied, narrowed = set(limiting & _ABILITIES.keys()), set()
+    denied, narrowed = set(limiting & _TOOLS.keys()), set()
     for name in _ABILITIES:
         # Later rules win, so one for the whole tool settles all that came before it.
         for _, pattern, allows, denies in reversed([rule for rule in rules if fnmatchcase(name, rule[0])]):
@@ -128,5 +157,21 @@ def opencode_limits(fields: Mapping[str, Any]) -> Limits:
                 break
         else:
             narrowed.add(name)
-    others, lost = limiting - {*_ABILITIES, *_OPENCODE_OWN}, limiting & {"external_directory"}
+    others = limiting - {*_TOOLS, *_OPENCODE_GUARDS}
+    lost = {"disable"} if fields.get("disable") else set()
+    lost.update(limiting & {"doom_loop"})
+    # A subagent that can reach no file loses nothing with a rule about folders.
+    if "external_directory" in limiting and not denied >= _REACH_FILES:
+        lost.add("external_directory")
     return Limits(frozenset(denied), frozenset(narrowed & denied), bool(others), frozenset(lost))
+
+
+def turn_limits(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that bound how many turns it may take."""
+    return {key: fields[key] for key in _TURN_LIMITS if fields.get(key) is not None}
+
+
+def unknown_settings(fields: Mapping[str, Any]) -> set[str]:
+    """The settings that may restrict it, since we do not know what they mean."""
+    known = {*_NO_LIMITS, *_READ_HERE, *_TURN_LIMITS}
+    return {key for key, value in fields.items() if key not in known and not key.startswith("x-") and value is not None}

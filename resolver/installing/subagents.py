@@ -6,11 +6,19 @@ from typing import Any
 
 import yaml
 
-from resolver.installing.limits import Limits, claude_limits, claude_tools, opencode_limits, opencode_permission
+from resolver.installing.limits import (
+    Limits,
+    claude_limits,
+    claude_tools,
+    opencode_limits,
+    opencode_permission,
+    turn_limits,
+    unknown_settings,
+)
 from resolver.installing.targets import Form
 from resolver.manifest.fields import Field
 from resolver.manifest.skill import Frontmatter, parse_frontmatter
-from resolver.problems import SendlockError
+from resolver.problems import SendlockError, error
 
 # opencode sends any other key to the model's provider.
 _OPENCODE_KEYS = (
@@ -25,13 +33,19 @@ _OPENCODE_KEYS = (
     "permission",
     "tools",
 )
+_TOOL_TITLES = {"claude": "Claude Code", "opencode": "opencode"}
 _VIBE_PROMPTS = r"(?i)cli(_.*)?|explore|tests|lean|minimal|compact|.*[._].*"
 
 
 def convert(name: str, data: bytes, form: Form) -> tuple[str, bytes]:
-    """The file's name and bytes."""
+    """The file's name and bytes. Raises SendlockError if the result could do more than the original."""
     front = parse_frontmatter(data, name)
     written = _settings(data, front)
+    if lost := ", ".join(sorted(_lost_settings(written, form))):
+        tool = _TOOL_TITLES.get(form, "Vibe")
+        message = f"subagent {name} could do more in {tool}, where its {lost} cannot be carried over"
+        hint = "leave that tool out of `targets:`, or list a local copy of the subagent without that setting"
+        raise error("limits-lost", message, hint=hint)
     description = str(written.get("description") or f"The {name} subagent.")
     fields = written | {"name": name, "description": description}
     # A prompt named like one of Vibe's own would replace it, and Vibe cuts an id at its last dot.
@@ -55,6 +69,20 @@ def carried_limits(data: bytes, form: Form) -> Limits:
 def _foreign_limits(fields: dict[str, Any], form: Form) -> Limits:
     by_claude = Limits() if form == "claude" else claude_limits(fields)
     return by_claude if form == "opencode" else by_claude.plus(opencode_limits(fields))
+
+
+def _lost_settings(fields: dict[str, Any], form: Form) -> set[str]:
+    """The restrictions that `form` cannot spell. An unknown setting is safe only in the tool that it is written for."""
+    is_for_opencode = "mode" in fields or "permission" in fields or isinstance(fields.get("tools"), dict)
+    is_own_tool = "mode" in fields if form == "opencode" else form == "claude" and not is_for_opencode
+    lost = set(_foreign_limits(fields, form).lost) | (set() if is_own_tool else unknown_settings(fields))
+    counts_turns = form in ("claude", "opencode")
+    return lost | {key for key, turns in turn_limits(fields).items() if not (counts_turns and type(turns) is int)}
+
+
+def _turns(fields: dict[str, Any], key: str) -> dict[str, int]:
+    """The tightest limit on turns, under the name that a tool gives it."""
+    return {key: min(limits.values())} if (limits := turn_limits(fields)) else {}
 
 
 def _settings(data: bytes, front: Frontmatter) -> dict[str, Any]:
@@ -83,7 +111,7 @@ def _for_claude(fields: dict[str, Any]) -> dict[str, Any]:
     if wanted.denied - own.denied or wanted.denies_others > own.denies_others:
         tools = [*claude_tools(fields.get("disallowedTools")), *wanted.for_claude()]
         kept["disallowedTools"] = ", ".join(dict.fromkeys(tools))
-    return kept
+    return kept | _turns(fields, "maxTurns")
 
 
 def _for_opencode(fields: dict[str, Any]) -> dict[str, Any]:
@@ -102,7 +130,7 @@ def _for_opencode(fields: dict[str, Any]) -> dict[str, Any]:
     # The last rule that matches wins.
     if rules := {key: rule for key, rule in opencode_permission(fields).items() if key not in denials} | denials:
         kept["permission"] = rules
-    return kept
+    return kept | _turns(fields, "steps")
 
 
 def _vibe_profile(fields: dict[str, Any], prompt: str) -> bytes:

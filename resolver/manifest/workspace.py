@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from lockfiles.digests import file_digest
+from resolver.content import Blob
 from resolver.files import read_bytes, shown
 from resolver.problems import Position, error
 
@@ -22,7 +23,7 @@ class Workspace:
         self.reads: dict[str, str] = {}
         self._prefix = "" if shown(folder) == "." else shown(folder) + "/"
         self._real_folder = os.path.join(os.path.realpath(folder), "")
-        self._files: dict[str, tuple[bytes | None, str]] = {}
+        self._files: dict[str, Blob | None] = {}
         self._real_parents: dict[str, str] = {}
 
     def view(self) -> Workspace:
@@ -40,11 +41,16 @@ class Workspace:
 
     def read(self, name: str, limit: int = MAX_MANIFEST_BYTES) -> bytes | None:
         """The file's bytes, or None if there is no such file."""
+        blob = self.blob(name, limit)
+        return blob.data if blob else None
+
+    def blob(self, name: str, limit: int) -> Blob | None:
         if name not in self._files:
             data = self.edits[name] if name in self.edits else self._read(name, limit)
-            self._files[name] = data, "" if data is None else file_digest(data)
-        data, self.reads[f"file {name}"] = self._files[name]
-        return data
+            self._files[name] = None if data is None else Blob.of(data)
+        blob = self._files[name]
+        self.reads[f"file {name}"] = blob.digest if blob else ""
+        return blob
 
     def _read(self, name: str, limit: int) -> bytes | None:
         try:
@@ -86,7 +92,7 @@ class Workspace:
             if question not in self.reads:
                 if kind == "file":
                     # A file that is too large for a manifest is not kept, or a later `read` would let it pass.
-                    if len(self.read(name, limit=1 << 30) or b"") > MAX_MANIFEST_BYTES:
+                    if (blob := self.blob(name, limit=1 << 30)) and blob.size > MAX_MANIFEST_BYTES:
                         del self._files[name]
                 else:
                     (self.names if kind == "folder" else self.real)(name)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from lockfiles.model import Lock
+from resolver.arguments import as_names
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import Config, load_config
 from resolver.manifest.workspace import Workspace
@@ -32,7 +33,7 @@ class Inventory:
 
     def __init__(self, project: Project, names: Sequence[str] = ()) -> None:
         project.folders()
-        self.names = names
+        self.names = names = as_names(names)
         self.agents = Agents(project.fullsend_dir) if project.fullsend_dir else None
         self.skills = Workspace(project.skills_dir) if project.skills_dir else None
         self.skills_lock = read_lock(self.skills) if self.skills else Lock()

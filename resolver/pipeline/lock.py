@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from lockfiles.model import FORGES, MAX_DEPTH
+from resolver.arguments import as_names
 from resolver.pipeline.request import LockReport, Request
 from resolver.problems import error
 from resolver.project import Project
@@ -36,7 +37,7 @@ def lock(
         )
     if (check and (update or merge)) or (merge and names):
         raise error("usage", "--check takes no --update or --merge, and --merge takes no name", hint="drop one of them")
-    named = (names,) if isinstance(names, str) else tuple(names)
+    named = as_names(names)
     request = Request(named, forge, max_depth, max_resources, merge, incremental=not (update or check or merge))
     stamps = _stamps(project, request)
     report = LockReport(0, 0)

@@ -13,11 +13,11 @@ from resolver.pipeline.agents import AgentsRun
 from resolver.pipeline.request import Request
 from resolver.pipeline.stages import holding
 from resolver.pipeline.stored import read_lock
-from resolver.problems import error
+from resolver.problems import Position, error
 from resolver.project import Project
 from resolver.sources.trust import FROZEN
 from resolver.store.fullsend_cache import FullsendCache
-from resolver.store.layout import files_of
+from resolver.store.layout import files_of, is_store
 from resolver.store.stamp import CACHE_DIR
 
 
@@ -48,6 +48,7 @@ def cache_prune(project: Project, *, max_age_days: float | None = None, max_byte
     """Drop the store's least recently used files, and the project's entries that no lock names."""
     if min(max_age_days or 0, max_bytes or 0) < 0:
         raise error("usage", "an age or a size cannot be negative", hint="pass 0 to drop everything")
+    _require_store(project.cache_dir)
     unreferenced = _prune_project(project, project.fullsend_dir) if project.fullsend_dir else Usage()
     oldest_kept = 0 if max_age_days is None else time.time() - max_age_days * 86400
     doomed, total = set(), 0
@@ -63,12 +64,19 @@ def cache_prune(project: Project, *, max_age_days: float | None = None, max_byte
 
 def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport:
     """Empty the store and, if asked, `.fullsend-cache/`. Only what sendlock writes there is deleted."""
+    _require_store(project.cache_dir)
     cleaned = Usage()
     if project_cache:
         folder = project.require_fullsend_dir()
         with holding(project):
             cleaned = _delete(FullsendCache(folder).paths())
     return CacheReport(_delete(files_of(project.cache_dir)), cleaned)
+
+
+def _require_store(folder: str) -> None:
+    if not is_store(folder):
+        hint = "check --cache-dir and SENDLOCK_CACHE_DIR; a store that is damaged throughout can be deleted by hand"
+        raise error("not-a-store", "the folder is not a store of sendlock's", Position(folder), hint=hint)
 
 
 def _locked(project: Project, folder: str) -> list[Resource]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lockfiles import native
 from lockfiles.model import Section
+from resolver.arguments import as_names
 from resolver.graph.dag import Chain, DependencyGraph
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.stored import read_lock
@@ -55,7 +56,7 @@ def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyG
                 hint = "if anything here is remote, run `sendlock lock`"
                 problems.append(Problem("no-lock", "nothing is locked", Position(file), hint, "note"))
     problems.raise_errors()
-    return DependencyGraph(_named(sections, names) if names else sections, problems)
+    return DependencyGraph(_named(sections, as_names(names)) if names else sections, problems)
 
 
 def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:

@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import time
 
 import pytest
 
-from tests.support import Symlink, skill
+from tests.support import Symlink, file_hash, skill
 
 from .world import ENTRIES, URL_INDEX, append, codes, skills_only, solo
 
@@ -120,6 +121,34 @@ def test_emptying_the_store_spares_files_that_are_not_ours(locked, command):
 
     assert {path for path in locked.store.rglob("*") if path.is_file()} == theirs
     assert locked.snapshot() == before
+
+
+@pytest.mark.parametrize("command", [["clean"], ["prune", "--max-size", "0"]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"blobs/{'a' * 64}", "index/cache.db", f"proofs/{'b' * 40}/thesis.tex"],
+        [f"blobs/{file_hash(b'mine')}", "snapshots/main"],
+        ["notes.txt"],
+    ],
+)
+def test_a_folder_that_is_no_store_is_refused(project, command, names):
+    project.write({f"../mine/{name}": "mine" for name in names})
+    before = project.snapshot()
+
+    result = project.run("cache", *command, "--cache-dir", project.root / "mine", "--json", expect=1)
+
+    assert [problem["code"] for problem in result.json["problems"]] == ["not-a-store"]
+    assert project.snapshot() == before
+
+
+@pytest.mark.parametrize("part", ["blobs", "proofs", "stamps", "index"])
+def test_any_one_part_shows_a_store(locked, part):
+    for other in locked.store.iterdir():
+        if other.name != part:
+            shutil.rmtree(other)
+
+    assert locked.run("cache", "clean", "--json").json["store"]["files"] > 0
 
 
 def test_clean_empties_the_project_cache_when_asked_and_fetch_refills_it(locked):

@@ -118,7 +118,6 @@ def test_one_word_of_permission_still_binds_in_opencode(project):
         ("permission: {bash: deny}", None),
         ("tools: Bash(git:*)", "in opencode and Vibe, subagent helper may not use bash at all"),
         ("permission: {edit: ask}", "in Claude Code and Vibe, subagent helper may not use edit at all"),
-        ("hooks: {PreToolUse: [guard]}", "in opencode and Vibe, subagent helper is not restricted by its hooks"),
     ],
 )
 def test_a_limit_that_cannot_be_carried_over_as_it_is_gets_a_warning(project, limits, warning):
@@ -126,6 +125,44 @@ def test_a_limit_that_cannot_be_carried_over_as_it_is_gets_a_warning(project, li
     manifest(project, subagents=["./helper.md"], targets=TOOLS)
     messages = [problem["message"] for problem in problems(project, "install", expect=0)]
     assert [message[: len(warning)] for message in messages] == ([warning] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("limit", "own_tool"),
+    [
+        ("hooks: {PreToolUse: [guard]}", "claude"),
+        ("isolation: worktree", "claude"),
+        ("permissionMode: dontAsk", "claude"),
+        ("sandbox: strict", "claude"),
+        ("permission: {external_directory: deny}", "opencode"),
+        ("disable: true", "opencode"),
+        ("mode: subagent\nnetwork: false", "opencode"),
+    ],
+)
+def test_a_restriction_that_a_tool_cannot_spell_stops_the_install(project, limit, own_tool):
+    put(project, {"helper.md": f"---\ndescription: Helps.\n{limit}\n---\nHelp.\n"})
+    manifest(project, subagents=["./helper.md"])
+    before = project.snapshot()
+    for tool in {*TOOLS} - {own_tool}:
+        assert codes(project, "install", "--target", tool) == ["limits-lost"]
+    assert project.snapshot() == before
+    project.run("install", "--target", own_tool)
+
+
+@pytest.mark.parametrize(
+    ("limit", "tool", "written"),
+    [
+        ("maxTurns: 3", "opencode", "steps: 3"),
+        ("steps: 3", "claude", "maxTurns: 3"),
+        ("disallowedTools: NotebookEdit", "opencode", "edit: deny"),
+        ("permission: {lsp: deny}", "claude", "disallowedTools: LSP"),
+    ],
+)
+def test_a_lesser_limit_is_carried_over(project, limit, tool, written):
+    put(project, {"helper.md": f"---\ndescription: Helps.\nversion: 2\n{limit}\n---\nHelp.\n"})
+    manifest(project, subagents=["./helper.md"], targets=[tool])
+    project.run("install")
+    assert written in (project.root / f".{tool}/agents/helper.md").read_text()
 
 
 @pytest.mark.parametrize(("name", "prompt"), [("cli", "subagent-cli"), ("v1.2", "subagent-v1-2")])

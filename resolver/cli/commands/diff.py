@@ -19,6 +19,7 @@ def run(args: Namespace, console: Console) -> int:
     from resolver.cli.views.pull_request import markdown
 
     diff = resolver.diff(project_of(args, console), args.revision)
+    console.results = "quoted"
     if console.as_json:
         console.data(diff_json(diff))
     else:

@@ -30,7 +30,7 @@ def run(args: Namespace, console: Console) -> int:
         from resolver.cli.annotations import annotations
         from resolver.outputs.reading import checkout_of
 
-        console.show(*annotations(report, checkout_of(project.folders()[0])))
+        console.annotate(*annotations(report, checkout_of(project.folders()[0])))
     else:
         console.report(report.problems if console.as_json or console.verbose else _folded(report.problems))
     checked = [count(report.agents, "agent")] * bool(project.fullsend_dir)

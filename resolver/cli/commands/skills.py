@@ -75,6 +75,7 @@ def _remark(listed: ListedSkill) -> str:
 
 
 def _show(project: Project, args: Namespace, console: Console) -> None:
+    console.results = "verbatim"
     skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
     console.data({**skill._asdict(), "files": files, "text": text})
     facts = {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill), "files": ", ".join(files)}
@@ -93,6 +94,7 @@ def _search(project: Project, args: Namespace, console: Console) -> None:
 
 
 def _catalog(project: Project, args: Namespace, console: Console) -> None:
+    console.results = "verbatim"
     catalog = resolver.skills_catalog(project, args.target, built_in=args.built_in, xml=args.xml)
     console.data({"catalog": catalog})
     console.show(*catalog.splitlines())

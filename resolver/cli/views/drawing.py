@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from resolver.cli.console import printable
+from resolver.cli.redaction import without_credentials
 from resolver.graph.dag import DependencyGraph, is_conditional_field
 from resolver.reports.addresses import address_of
 
@@ -96,9 +97,15 @@ def _picture(graph: DependencyGraph) -> tuple[dict[str, list[_Box]], list[_Arrow
 
 def _dot_text(text: str) -> str:
     """Escape a label for Graphviz, which decodes entities and then its own backslash sequences."""
-    return re.sub(r'["&]|[^ -~]', lambda match: f"&#{ord(match[0])};", printable(text).replace("\\", "\\\\"))
+    return re.sub(
+        r'["&]|[^ -~]', lambda match: f"&#{ord(match[0])};", printable(without_credentials(text)).replace("\\", "\\\\")
+    )
 
 
 def _mermaid_text(text: str) -> str:
     """Escape a label for Mermaid, which reads it both as HTML and as Markdown."""
-    return re.sub(r"[^A-Za-z0-9 ./@=,:\[\]_-]|:(?! )|\b_|_\b", lambda match: f"#{ord(match[0])};", printable(text))
+    return re.sub(
+        r"[^A-Za-z0-9 ./@=,:\[\]_-]|:(?! )|\b_|_\b",
+        lambda match: f"#{ord(match[0])};",
+        printable(without_credentials(text)),
+    )

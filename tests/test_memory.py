@@ -1,0 +1,72 @@
+"""Memory follows the largest resource, and what is left on disk is hashed again when it is used."""
+
+import random
+import tracemalloc
+
+import pytest
+
+import resolver
+from resolver import content
+from resolver.graph import solver
+from tests.installing.helpers import manifest
+from tests.support import skill
+
+SKILLS, SIZE = 24, 1 << 20
+
+
+@pytest.fixture
+def nothing_held(monkeypatch):
+    monkeypatch.setattr(content, "MAX_HELD_BYTES", 0)
+
+
+def publish(forge, project, count, size):
+    files = {f"s{n}/SKILL.md": skill(f"s{n}") for n in range(count)}
+    files |= {f"s{n}/data.bin": random.Random(n).randbytes(size) for n in range(count)}
+    forge.repo("acme/kit").commit({f"skills/{path}": data for path, data in files.items()})
+    manifest(project, "acme/kit/skills/*")
+    return files
+
+
+def peak_of(project, *command):
+    tracemalloc.start()
+    try:
+        project.run(*command)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_no_command_holds_the_sum(forge, project, nothing_held):
+    publish(forge, project, SKILLS, SIZE)
+    project.run("lock")
+    archive = project.folder / "all.tar"
+    for command in (["lock", "--check"], ["fetch"], ["bundle", archive], ["bundle", project.folder / "layout"]):
+        assert peak_of(project, *command) < SKILLS * SIZE / 2, command
+
+
+def test_content_that_is_left_on_disk_arrives_whole(forge, project, nothing_held):
+    files = publish(forge, project, 3, 4096)
+    project.run("lock")
+    project.run("bundle", archive := project.folder / "all.tar")
+    clone = project.clone()
+    clone.run("install", "--frozen", "--offline", "--cache-from", archive)
+    assert {path: (clone.root / ".agents/skills" / path).read_bytes() for path in files if path.endswith(".bin")} == {
+        path: data for path, data in files.items() if path.endswith(".bin")
+    }
+
+
+def test_a_file_that_changes_after_its_first_reading_is_not_used(tmp_path, nothing_held):
+    (path := tmp_path / "blob").write_bytes(b"a" * 1000)
+    blob = content.Blob.of(path.read_bytes(), str(path))
+    assert blob.data == b"a" * 1000
+    path.write_bytes(b"b" * 1000)
+    with pytest.raises(resolver.SendlockError, match="changed or deleted"):
+        bytes(blob)
+
+
+def test_a_pattern_holds_the_limit_on_skills(forge, project, monkeypatch):
+    publish(forge, project, 4, 1)
+    monkeypatch.setattr(solver, "MAX_ITEMS", 3)
+    assert "exceed the limit of 3" in project.run("lock", expect=1).stderr
+    monkeypatch.setattr(solver, "MAX_ITEMS", 4)
+    project.run("lock")
