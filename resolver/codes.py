@@ -7,11 +7,14 @@ and compares them with the table. To add a code, add its line and run `python -m
 
 CODES_BY_SUBJECT = {
     "Running a command": {
+        "changed-meanwhile": "A file was saved while the command ran, so nothing was written",
         "disk": "A local file or folder cannot be written, or the system refuses an operation on it",
+        "foreign-journal": "The record of an interrupted command came from another copy of the project, and is discarded",
         "interrupted": "The command was interrupted",
         "limit-exceeded": "Input is larger or deeper than a stated limit",
         "no-project": "There is no manifest where the command needs one",
         "two-manifests": "A `sendlock.yaml` would share one lock with the agents in its folder",
+        "waiting": "Another sendlock command is at work in the same folder",
         "usage": "The arguments are wrong or contradict each other",
     },
     "Files and paths": {

@@ -1,21 +1,30 @@
-"""Reading and writing local files so that a failed or killed command loses nothing."""
+"""Reading and writing local files safely. `resolver.transaction` changes several together."""
 
 import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+JOURNAL = ".sendlock-journal"
+DRAFT = ".sendlock-draft"
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _NO_WAITING = getattr(os, "O_NONBLOCK", 0)
+_first_reads: ContextVar[dict[str, str] | None] = ContextVar("first_reads", default=None)
 
 
 def read_bytes(path: str, limit: int = 1 << 30) -> bytes:
     """Read a regular file. Raises OSError for anything else, such as a pipe, and for a file over `limit`."""
-    descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAITING)
     try:
-        status = os.fstat(descriptor)
+        descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAITING)
+    except FileNotFoundError:
+        _note_read(path, None)
+        raise
+    try:
+        _note_read(path, status := os.fstat(descriptor))
         if not stat.S_ISREG(status.st_mode):
             raise OSError(0, "it is not a regular file", path)
         if status.st_size > limit:
@@ -28,10 +37,42 @@ def read_bytes(path: str, limit: int = 1 << 30) -> bytes:
         os.close(descriptor)
 
 
-def create(path: str, data: bytes, mode: int = 0o666, *, sync: bool = False) -> None:
-    """Write a new file. Raises FileExistsError rather than follow a link or truncate anything."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+@contextmanager
+def noting_reads() -> Iterator[None]:
+    """Remember the version of each file that `read_bytes` first finds, for `changed_since_read`."""
+    with _first_reads.set({}):
+        yield
+
+
+def changed_since_read(path: str) -> bool:
+    """Whether the file was saved, made or deleted since. One that was never read has not changed."""
+    first = (_first_reads.get() or {}).get(path)
+    return first is not None and first != _version(os.stat(path) if os.path.exists(path) else None)
+
+
+def _note_read(path: str, status: os.stat_result | None) -> None:
+    if (reads := _first_reads.get()) is not None:
+        reads.setdefault(path, _version(status))
+
+
+def _version(status: os.stat_result | None) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}" if status else ""
+
+
+def create(
+    path: str, data: bytes, mode: int = 0o666, *, like: os.stat_result | None = None, sync: bool = False
+) -> None:
+    """Write a new file. Raises FileExistsError rather than follow a link or truncate anything.
+
+    It has the mode and owner of `like` before it has any text, so private text is never open to others.
+    """
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600 if like else mode)
     try:
+        if like:
+            _set_owner(path, like)
+            os.fchmod(descriptor, stat.S_IMODE(like.st_mode))
+        else:
+            hand_over(path)
         while data:
             data = data[os.write(descriptor, data) :]
         if sync:
@@ -40,6 +81,44 @@ def create(path: str, data: bytes, mode: int = 0o666, *, sync: bool = False) -> 
         raise OSError(failure.errno, failure.strerror, path) from None
     finally:
         os.close(descriptor)
+
+
+def make_folder(path: str, mode: int = 0o777) -> None:
+    """Make one new folder. Raises FileExistsError."""
+    os.mkdir(path, mode)
+    hand_over(path)
+
+
+def ensure_folder(path: str, mode: int = 0o777) -> None:
+    """Make a folder and its parents, unless they are there. `mode` is for the last alone."""
+    if os.path.isdir(path):
+        return
+    if (parent := os.path.dirname(path)) not in ("", path) and not os.path.lexists(parent):
+        ensure_folder(parent)
+    try:
+        make_folder(path, mode)
+    except FileExistsError:
+        if not os.path.isdir(path):
+            raise
+
+
+def hand_over(path: str) -> None:
+    """What root makes goes to the owner of the folder that holds it, or one `sudo` would lock that user out."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        parent = os.stat(os.path.dirname(path) or ".")
+        if parent.st_uid != 0:
+            _set_owner(path, parent)
+
+
+def _set_owner(path: str, like: os.stat_result) -> None:
+    """Only root may give a file away, and some disks have no owners."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.lchown(path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+
+
+def is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def walk(folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -72,23 +151,18 @@ def remove(path: str) -> None:
 def draft_of(path: str) -> str:
     """Where `replace_all` prepares a file. The name is fixed, so what a killed run leaves is cleared by the next."""
     folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name}.sendlock-draft")
+    return os.path.join(folder, f".{name}{DRAFT}")
 
 
-def replace_all(files: Mapping[str, bytes | None], *, sync: bool = True) -> None:
-    """Write files, or delete those given None: all of them or none. Hold `exclusive` meanwhile."""
+def replace_all(files: Mapping[str, bytes], *, sync: bool = True) -> None:
+    """Replace files in order, each in one step, for a cache or a bundle that is sound after any of those steps."""
     try:
         for path, data in files.items():
-            if data is not None:
-                _prepare(path, data, sync)
-        # The last to be replaced never has to be put back.
-        earlier = {path: read_bytes(path) for path in list(files)[:-1] if os.path.isfile(path)}
-        try:
-            _put_in_place(files, earlier)
-        except KeyboardInterrupt:
-            # Some may be in place already, and the files belong together.
-            _put_in_place(files, earlier)
-            raise
+            remove(draft_of(path))
+            ensure_folder(os.path.dirname(path))
+            create(draft_of(path), data, like=os.stat(path) if os.path.isfile(path) else None, sync=sync)
+        for path in files:
+            os.replace(draft_of(path), path)
     except BaseException:
         for path in files:
             with suppress(OSError):
@@ -96,41 +170,19 @@ def replace_all(files: Mapping[str, bytes | None], *, sync: bool = True) -> None
         raise
 
 
-def _prepare(path: str, data: bytes, sync: bool) -> None:
-    """The draft has the file's mode from the start, so private text is never open to others."""
-    draft = draft_of(path)
-    remove(draft)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    if os.path.isfile(path):
-        mode = stat.S_IMODE(os.stat(path).st_mode)
-        create(draft, data, mode, sync=sync)
-        os.chmod(draft, mode)
-    else:
-        create(draft, data, sync=sync)
-
-
-def _put_in_place(files: Mapping[str, bytes | None], earlier: Mapping[str, bytes]) -> None:
-    """A rename can fail too: on a file that is mounted into a container, or that is open on Windows."""
-    for done, (path, data) in enumerate(files.items()):
-        try:
-            if data is None:
-                remove(path)
-            elif os.path.lexists(draft_of(path)):
-                os.replace(draft_of(path), path)
-        except OSError as failure:
-            for replaced in list(files)[:done]:
-                with suppress(OSError):
-                    replace_all({replaced: earlier.get(replaced)})
-            raise OSError(failure.errno, failure.strerror, path) from None
-
-
 @contextmanager
-def exclusive(folder: str) -> Iterator[None]:
+def exclusive(folder: str, on_wait: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Wait until no other sendlock works in `folder`. The system releases the hold if we are killed."""
     if sys.platform == "win32":
         import filelock
 
-        with filelock.FileLock(os.path.join(folder, ".sendlock-busy")):
+        lock = filelock.FileLock(os.path.join(folder, ".sendlock-busy"))
+        try:
+            hold = lock.acquire(blocking=False)
+        except filelock.Timeout:
+            on_wait(folder)
+            hold = lock.acquire()
+        with hold:
             yield
     else:
         import fcntl
@@ -138,7 +190,11 @@ def exclusive(folder: str) -> Iterator[None]:
         # Locking the folder itself leaves no file behind, and works in a read-only checkout.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait(folder)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
         finally:
             os.close(descriptor)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from resolver.problems import error
+from resolver.problems import Problem, error
 
 FULLSEND_DIR = ".fullsend"
 SKILLS_MANIFEST = "sendlock.yaml"
@@ -24,6 +24,8 @@ class Project(NamedTuple):
     cache_from: tuple[str, ...] = ()
     progress: Callable[[int, int], None] | None = None
     """Told how many resources have arrived, and of how many, while the network is in use."""
+    notify: Callable[[Problem], None] | None = None
+    """Told at once of what cannot wait for the result, such as a wait for another command."""
 
     @classmethod
     def find(
@@ -35,6 +37,7 @@ class Project(NamedTuple):
         offline: bool = False,
         cache_from: PathArgument | Sequence[PathArgument] = (),
         progress: Callable[[int, int], None] | None = None,
+        notify: Callable[[Problem], None] | None = None,
     ) -> Project:
         """The nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
 
@@ -51,7 +54,7 @@ class Project(NamedTuple):
         # No shell expands the `~` in a CI job's variables, or in `--cache-dir=~/store`.
         store = os.path.expanduser(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
         sources = tuple(map(os.path.expanduser, _sources(cache_from)))
-        return cls(*folders, os.path.abspath(store), offline, sources, progress)
+        return cls(*folders, os.path.abspath(store), offline, sources, progress, notify)
 
     def folders(self) -> list[str]:
         """Where the manifests and their locks are. Raises SendlockError if there is none."""

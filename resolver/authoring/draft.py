@@ -1,21 +1,22 @@
 """One command's change to a `.fullsend` directory: prepared in memory, checked, then written whole."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from resolver.authoring.entries import require_config
-from resolver.files import remove
 from resolver.manifest.config import TOP_FILE, Config, load_config
 from resolver.manifest.config_edits import open_config
 from resolver.manifest.config_rules import check_registrations
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.editing import commit_edits, is_locked
+from resolver.pipeline.editing import is_locked, resolve_edits
 from resolver.pipeline.request import LockReport
 from resolver.pipeline.stages import holding, write
 from resolver.problems import Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
+from resolver.transaction import Transaction
 
 
 class Draft:
@@ -53,13 +54,16 @@ class Draft:
         # The lines are those of a file that will never be written.
         Problems(problem._replace(severity="error", at=None) for problem in new).raise_errors()
 
-    def commit(self, *, affects_lock: bool = True) -> LockReport | None:
+    def commit(self, *, affects_lock: bool = True, transaction: Transaction | None = None) -> LockReport | None:
         """Write the change. The result is None if there was no lock to keep in step."""
         self.check()
         relocks = affects_lock and is_locked(self.workspace.folder)
-        report = commit_edits(self.project, self.origins, self.edits()) if relocks else write([], self.edits())
-        if self.config.base and self.changes().get(TOP_FILE) == b"":
-            remove(self.workspace.path(TOP_FILE))
+        runs = resolve_edits(self.project, self.origins, self.edits()) if relocks else []
+        edits: dict[str, bytes | None] = {**self.edits()}
+        top = self.workspace.path(TOP_FILE)
+        if self.config.base and edits.get(top) == b"" and not os.path.islink(top):
+            edits[top] = None
+        report = write(runs, edits, transaction)
         return report if relocks else None
 
 

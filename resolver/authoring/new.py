@@ -20,6 +20,7 @@ from resolver.pipeline.stages import open_runs
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import PathArgument, Project
 from resolver.sources.trust import LOCKED
+from resolver.transaction import Transaction
 
 
 class NewAgent(NamedTuple):
@@ -107,7 +108,7 @@ def _place(workspace: Workspace, files: list[GeneratedFile], force: bool) -> tup
             message = f"it is {'a symlink, ' * os.path.islink(path)}not a regular {kind}"
             problems.append(Problem("unsafe-path", message, Position(shown(path)), f"replace it with a real {kind}"))
     problems.raise_errors()
-    present = [file for file in files if os.path.exists(workspace.path(file.path))]
+    present = [file for file in files if workspace.read(file.path) is not None]
     taken = [file.path for file in present if not file.is_shared]
     if not force and taken:
         hint = "choose another name, or pass --force to overwrite them"
@@ -133,7 +134,9 @@ def _validate(draft: Draft, name: str) -> None:
 
 def _write(draft: Draft) -> LockReport | None:
     # The new agent has nothing remote, but a harness that it overwrites may have had.
-    lock = draft.commit(affects_lock=any(os.path.exists(draft.workspace.path(name)) for name in draft.files))
-    for path in (draft.workspace.path(name) for name in draft.files if name.endswith(".sh")):
-        os.chmod(path, 0o755)
-    return lock
+    paths = [draft.workspace.path(name) for name in draft.files]
+    transaction = Transaction()
+    for path in paths:
+        if path.endswith(".sh"):
+            transaction.set_mode(os.path.realpath(path), 0o755)
+    return draft.commit(affects_lock=any(map(os.path.exists, paths)), transaction=transaction)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
+from resolver.files import ensure_folder
 from resolver.installing.install import InstallReport, checked_targets, holding_scope, install_manifest
 from resolver.installing.installation import Options
 from resolver.installing.places import Scope, label_of, user_folder
@@ -43,7 +44,7 @@ def skills_add(
 
     folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
     if not dry_run:
-        os.makedirs(folder, exist_ok=True)
+        ensure_folder(folder)
     return _edit(project, Scope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
 
 

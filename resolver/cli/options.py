@@ -45,6 +45,7 @@ def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
             offline=bool(args.offline),
             cache_from=args.cache_from or (),
             progress=console.progress,
+            notify=lambda problem: console.report([problem]),
         )
         for folder in args.fullsend_dir or [None]
     ]

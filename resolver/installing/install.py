@@ -12,8 +12,9 @@ from resolver.installing.packages import Package, packages_of
 from resolver.installing.places import Scope, user_folder
 from resolver.installing.plan import Step
 from resolver.installing.salvage import salvage
-from resolver.installing.targets import unknown_target
-from resolver.installing.writing import carrying_out
+from resolver.installing.targets import TARGETS, unknown_target
+from resolver.installing.writing import transaction_for
+from resolver.journal import pending_in
 from resolver.manifest.skillset import SkillSet, load_skillset
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.patterns import local_members
@@ -83,6 +84,8 @@ def holding_scope(project: Project, scope: Scope) -> Iterator[None]:
     """All projects share the user's folders, so those are held through the home folder."""
     folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
     folders += [project.require_fullsend_dir()] if scope.agent else []
+    # An install from a read-only project keeps its journal in a tool's folder.
+    folders += [journal.folder for journal in pending_in([place.real for place in scope.places(TARGETS)])]
     with holding(*(project._replace(fullsend_dir=None, skills_dir=path) for path in filter(os.path.isdir, folders))):
         yield
 
@@ -153,8 +156,11 @@ def _finish(
 ) -> InstallReport:
     locked = run.report() if run else LockReport(0, 0)
     if not options.dry_run:
-        with carrying_out(installation.plans):
-            locked = write([run], edits) if run and not options.frozen else locked
+        transaction = transaction_for(installation.plans)
+        if run and not options.frozen:
+            locked = write([run], edits, transaction)
+        else:
+            transaction.commit()
     return InstallReport(
         tuple(sorted(package.name for package in packages if package.is_skill)),
         tuple(sorted(package.name for package in packages if not package.is_skill)),

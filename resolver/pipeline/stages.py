@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-from lockfiles import fullsend, native
-from resolver.files import draft_of, exclusive, remove, replace_all, shown
+from lockfiles import fullsend
+from resolver.files import shown
 from resolver.manifest.config import BASE_FILE, TOP_FILE
 from resolver.manifest.workspace import Workspace
+from resolver.pipeline.links import destination
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problems, error
 from resolver.project import FULLSEND_DIR, Project
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust
+from resolver.transaction import Transaction, holding_folders
 
 _SIGNS_OF_AGENTS = (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME)
 
@@ -22,9 +24,8 @@ _SIGNS_OF_AGENTS = (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME)
 def holding(*projects: Project) -> Iterator[None]:
     """Keep other sendlock processes out of these projects, and explain a disk that refuses a write. Do not nest."""
     try:
-        with ExitStack() as stack:
-            for folder in sorted({os.path.realpath(folder) for project in projects for folder in project.folders()}):
-                stack.enter_context(exclusive(folder))
+        folders = [folder for project in projects for folder in project.folders()]
+        with holding_folders(folders, projects[0].notify if projects else None):
             yield
     except OSError as failure:
         at = Position(shown(os.fsdecode(failure.filename))) if isinstance(failure.filename, str) else None
@@ -97,16 +98,22 @@ def require_current(runs: Sequence[Run]) -> None:
     problems.raise_errors()
 
 
-def write(runs: Sequence[Run], edits: Mapping[str, bytes] = {}) -> LockReport:
-    """Fill the caches, then put the edits and all locks in place together."""
+def write(
+    runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
+) -> LockReport:
+    """Fill the caches, then put all locks and the edits in place, together with whatever `transaction` holds."""
+    transaction = transaction or Transaction()
     locks = {run.workspace.path(name): data for run in runs for name, data in run.files().items()}
+    for path, data in {**locks, **edits}.items():
+        transaction.guard(path)
+        if data is None:
+            transaction.delete(destination(path, is_lock=path in locks))
+        else:
+            transaction.write(destination(path, is_lock=path in locks), data)
     cached = sum(run.fill() for run in runs)
-    # A user's file may be a link, which must stay one.
-    replace_all({**{os.path.realpath(path): data for path, data in edits.items()}, **locks})
+    transaction.commit()
     report = LockReport(0, 0, written=tuple(map(shown, [*edits, *locks])), cached=cached)
     for run in runs:
-        for name in (native.FILE_NAME, fullsend.FILE_NAME):
-            remove(draft_of(run.workspace.path(name)))
         run.remember()
         report = report.plus(run.report())
     return report

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lockfiles.digests import file_digest, is_digest, parse_listing
 from resolver.content import MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths
-from resolver.files import create, read_bytes, remove
+from resolver.files import create, ensure_folder, read_bytes, remove
 from resolver.problems import Problem, SendlockError
 
 if TYPE_CHECKING:
@@ -94,8 +94,8 @@ class Store:
             try:
                 create(path, data, 0o600)
             except FileNotFoundError:
-                os.makedirs(self.folder, 0o700, exist_ok=True)
-                os.makedirs(os.path.dirname(path), exist_ok=True)
+                ensure_folder(self.folder, 0o700)
+                ensure_folder(os.path.dirname(path))
                 create(path, data, 0o600)
         except OSError as failure:
             if isinstance(failure, FileExistsError) and failure.filename == path:

@@ -9,7 +9,7 @@ from typing import Any
 
 import diskcache
 
-from resolver.files import remove
+from resolver.files import ensure_folder, hand_over, remove
 from resolver.store.layout import files_of
 
 BUSY_SECONDS = 2.0
@@ -92,13 +92,16 @@ class Index:
 
     def _connect(self) -> _Database:
         folder = os.path.join(self._store_folder, "index")
-        os.makedirs(self._store_folder, 0o700, exist_ok=True)
-        os.makedirs(folder, exist_ok=True)
+        ensure_folder(self._store_folder, 0o700)
+        ensure_folder(folder)
         # SQLite would follow a link, and write to whichever database it leads to.
         for path in filter(os.path.islink, files_of(self._store_folder, "index")):
             remove(path)
         _probe(os.path.join(folder, diskcache.core.DBNAME))
-        return _Database(folder)
+        database = _Database(folder)
+        for path in files_of(self._store_folder, "index"):
+            hand_over(path)
+        return database
 
 
 def _probe(path: str) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lockfiles.digests import file_digest
 from lockfiles.native import FILE_NAME
 from resolver import __version__
-from resolver.files import create, read_bytes, remove, walk
+from resolver.files import JOURNAL, create, ensure_folder, read_bytes, remove, walk
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 from resolver.store.seals import seal, unseal
@@ -42,7 +42,9 @@ class Stamp:
         self._key = ascii((__version__, request, surroundings))
 
     def load(self) -> Stamped | None:
-        """The earlier result, if all that it read and wrote is as it was."""
+        """The earlier result, if all that it read and wrote is as it was, and no killed command has left work."""
+        if os.path.lexists(self._workspace.path(JOURNAL)):
+            return None
         with suppress(OSError, ValueError, RecursionError, SendlockError):
             if record := unseal(json.loads(read_bytes(self._path)), self._witness()):
                 key, reads, digests, signature, sections, resources, problems = record
@@ -54,8 +56,8 @@ class Stamp:
         listed = sorted(digests)
         with suppress(OSError):
             text = json.dumps(seal([self._key, reads, listed, self._signature(listed), *result], self._witness()))
-            os.makedirs(os.path.dirname(os.path.dirname(self._path)), 0o700, exist_ok=True)
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            ensure_folder(os.path.dirname(os.path.dirname(self._path)), 0o700)
+            ensure_folder(os.path.dirname(self._path))
             remove(self._path)
             create(self._path, text.encode(), 0o600)
 

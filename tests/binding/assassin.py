@@ -1,8 +1,9 @@
-"""Runs `sendlock lock` in forked children, which saves starting Python for each, and signals them midway.
+"""Runs sendlock in forked children, which saves starting Python for each, and signals them midway.
 
-Each line of input is an order: `cwd`, `env`, `signal`, and one of `seconds`, `early` and `late`. With the last two, the
-child signals itself at that call to the system's file functions. Late calls count from the start of the lock's draft,
-since the number before it varies. The answer is its exit status, and the calls and seconds that it took.
+Each line of input is an order: `cwd`, `env`, `args` (by default `lock`), `signal`, and one of `seconds`, `early`, `late`
+and `onto`. With `early` or `late`, the child signals itself at that call to the system's file functions. Late calls are
+the writes from the start of the journal, since the number before it varies. With `onto`, the signal comes just before a
+rename onto that name. The answer is the child's exit status, and the calls and seconds that it took.
 """
 
 import json
@@ -14,8 +15,11 @@ from importlib import import_module
 
 from resolver.cli import main
 
-WATCHED = ("open", "write", "fsync", "mkdir", "rename", "replace", "unlink", "chmod")
-PRELOADED = ("cli.commands.lock", "pipeline.locking", "sources.http", "sources.git.packs", "store.index")
+WATCHED = ("open", "write", "fsync", "mkdir", "rename", "replace", "unlink", "chmod", "link", "rmdir")
+PRELOADED = (
+    *("cli.commands.lock", "pipeline.locking", "sources.http", "sources.git.packs", "store.index"),
+    *("authoring.new", "authoring.registering", "authoring.skills", "pins.updating", "pins.pinning", "outputs.build"),
+)
 
 
 def be_the_victim(order, report):
@@ -23,22 +27,27 @@ def be_the_victim(order, report):
 
     def watch(function):
         def watched(*args, **kwargs):
-            phase = "late" if calls["late"] or str(args[0]).endswith(".lock.sendlock-draft") else "early"
+            phase = "late" if calls["late"] or str(args[0]).endswith(".sendlock-journal") else "early"
+            is_read = function.__name__ == "open" and not args[1] & os.O_CREAT
+            if phase == "late" and (is_read or function.__name__ == "fsync"):
+                return function(*args, **kwargs)
+            is_onto = function.__name__ == "replace" and os.path.basename(args[1]) == order.get("onto")
             calls[phase] += 1
-            if calls[phase] == order.get(phase):
+            if calls[phase] == order.get(phase) or is_onto:
                 signal.raise_signal(order["signal"])
             return function(*args, **kwargs)
 
         return watched
 
     write = os.write
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.chdir(order["cwd"])
     os.environ.clear()
     os.environ.update(order["env"])
     for name in WATCHED:
         setattr(os, name, watch(getattr(os, name)))
-    status = main(["lock", "--quiet"])
+    status = main(order.get("args", ["lock"]))
     write(report, json.dumps(calls).encode())
     os._exit(status)
 

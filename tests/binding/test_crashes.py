@@ -63,11 +63,10 @@ def strike(project):
 
 
 @needs_fork
-def test_fifty_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_right(relock, strike):
+def test_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_right(relock, strike):
     whole, chance = strike(relock.copy()), random.Random(1)
-    # The locks are replaced within the first late calls, so none of those is left to chance.
-    moments = [{"late": call} for call in range(1, 17)]
-    moments += [{"early": call} for call in chance.sample(range(1, whole["early"] * 3 // 4), 50 - len(moments))]
+    moments = [{"late": call} for call in range(1, whole["late"] + 1)]
+    moments += [{"early": call} for call in chance.sample(range(1, whole["early"] * 3 // 4), 20)]
     moments += [{"seconds": chance.uniform(0, whole["seconds"])} for _ in range(10)]
     outcomes = set()
     for moment in moments:
@@ -83,13 +82,14 @@ def test_fifty_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_righ
 
 @needs_fork
 def test_an_interrupt_leaves_both_locks_old_or_both_new_and_no_draft(relock, strike):
-    early = strike(relock.copy())["early"]
+    whole = strike(relock.copy())
+    early, late = whole["early"], range(1, whole["late"] + 1)
     outcomes = []
-    for moment in ({"early": early // 4}, {"early": early // 2}, *({"late": call} for call in range(1, 13))):
+    for moment in ({"early": early // 4}, {"early": early // 2}, *({"late": call} for call in late)):
         victim = relock.copy()
 
         assert strike(victim, signal=signal.SIGINT, **moment)["status"] == 130
-        assert not list(victim.root.rglob("*sendlock-draft"))
+        assert not list(victim.root.rglob("*.sendlock-[dj]*"))
         outcomes.append([relock.old, relock.new].index(locks_of(victim)))
     assert set(outcomes) == {0, 1}
 
@@ -110,7 +110,7 @@ def test_a_disk_that_fills_up_loses_nothing(relock, monkeypatch, room):
 
     assert codes(result) == {"disk"} and "No space left" in result.stdout
     assert locks_of(victim) == relock.old
-    assert not list(victim.root.rglob("*sendlock-draft"))
+    assert not list(victim.root.rglob("*.sendlock-[dj]*"))
     relock.assert_next_run_is_right(victim)
 
 

@@ -140,7 +140,7 @@ def test_refuses_other_folders(agent, out):
 def test_a_full_disk_leaves_the_earlier_build(agent):
     agent.write().build()
     before = tree(agent.out)
-    with mock.patch("resolver.outputs.build_folder.create", side_effect=OSError(errno.ENOSPC, "No space left")):
+    with mock.patch("resolver.transaction.create", side_effect=OSError(errno.ENOSPC, "No space left")):
         assert codes(agent.patch({"run.sh": None}).build(expect=1)) == ["disk"]
     assert tree(agent.out) == before
 

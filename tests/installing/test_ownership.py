@@ -230,7 +230,12 @@ def test_a_folder_of_sources_that_is_also_a_target_does_not_adopt_what_is_instal
 def test_a_tools_folder_may_be_on_another_disk(project, installed):
     put(project, {"mine/.settings": "loud\n", "more/SKILL.md": skill("more")})
     manifest(project, "./mine", "./more", targets=["claude"])
-    crossing = mock.Mock(side_effect=OSError(errno.EXDEV, "Invalid cross-device link"))
+
+    def crossing(source, target, replace=os.replace):
+        if (".claude/skills/" in source) != (".claude/skills/" in target):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        replace(source, target)
+
     with mock.patch.multiple(os, replace=crossing, rename=crossing):
         project.run("install")
     expected = under("review", REVIEW | {".settings": "loud\n"}) | {"more/SKILL.md": skill("more")}

@@ -1,0 +1,239 @@
+"""The one way in which commands change the user's files: all of them or none, even if the process is killed."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from resolver.files import (
+    DRAFT,
+    changed_since_read,
+    create,
+    exclusive,
+    is_real_folder,
+    is_within,
+    make_folder,
+    noting_reads,
+    shown,
+)
+from resolver.journal import Journal, Rename, fingerprint, make_ignored_folder, pending_in
+from resolver.problems import Position, Problem, Problems
+
+Notify = Callable[[Problem], None] | None
+
+_held: ContextVar[list[str]] = ContextVar("held")
+
+
+@contextmanager
+def holding_folders(folders: Iterable[str], notify: Notify = None) -> Iterator[None]:
+    """Keep other sendlock processes out, after finishing or undoing what a killed one left. Do not nest."""
+    tell = notify or (lambda _: None)
+    wanted = needed = sorted(set(map(os.path.realpath, folders)))
+    while True:
+        with ExitStack() as stack:
+            for folder in needed:
+                stack.enter_context(exclusive(folder, lambda folder: tell(_waiting(folder))))
+            journals = pending_in(needed)
+            # The killed command may have held more. Folders are always taken in one order, so start again.
+            named = {os.path.realpath(folder) for each in journals for folder in each.held() if os.path.isdir(folder)}
+            if not named.issubset(needed):
+                needed = sorted(named.union(needed))
+                continue
+            for journal in journals:
+                if journal.is_foreign():
+                    tell(_foreign(journal))
+                journal.recover()
+            with _held.set(wanted), noting_reads():
+                yield
+            return
+
+
+def held_folders() -> list[str]:
+    """The real paths that the enclosing `holding_folders` was given."""
+    return _held.get()
+
+
+def _waiting(folder: str) -> Problem:
+    return Problem("waiting", f"waiting for another sendlock command to finish in {shown(folder)}", severity="note")
+
+
+def _foreign(journal: Journal) -> Problem:
+    message = "this record of an interrupted command was made in another copy of the project, so it is discarded"
+    hint = "run `sendlock verify` to see whether that command left half an edit"
+    return Problem("foreign-journal", message, Position(shown(journal.path)), hint, "warning")
+
+
+class _NewFile(NamedTuple):
+    data: bytes
+    mode: int | None
+
+
+class Transaction:
+    """Gathers changes, by absolute path, for `commit`. Use it inside `holding_folders`.
+
+    A link at a path is replaced, so a caller that means to write through one passes where it leads.
+    With `exact_modes`, the umask has no say.
+    """
+
+    def __init__(self, *, exact_modes: bool = False) -> None:
+        self._exact_modes = exact_modes
+        self._writes: dict[str, _NewFile] = {}
+        self._deletions: dict[str, None] = {}
+        self._modes: dict[str, int] = {}
+        self._guarded: list[str] = []
+        self._scanned: list[str] = []
+
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
+        """Without a `mode` the file is the user's own: it keeps its mode and owner, and is flushed to the disk."""
+        self._writes[os.path.normpath(path)] = _NewFile(data, mode)
+        self.guard(path)
+
+    def set_mode(self, path: str, mode: int) -> None:
+        """Give exactly this mode to a file that the transaction writes."""
+        self._modes[path] = mode
+
+    def delete(self, path: str) -> None:
+        """Delete a file, a link or a whole folder. Files may be written in its place, or below it."""
+        self._deletions[os.path.normpath(path)] = None
+        self.guard(path)
+
+    def guard(self, path: str) -> None:
+        """Write nothing if this file has changed since the command first read it."""
+        self._guarded.append(path)
+
+    def keep_drafts_out_of(self, folder: str) -> None:
+        """Some tools load whatever lies in their folder, so its drafts lie beside it where the disk allows."""
+        self._scanned.append(folder)
+
+    def commit(self) -> None:
+        """Raises OSError or SendlockError, and then has changed nothing."""
+        units = self._units()
+        if not units:
+            return
+        name = f"{DRAFT}-{os.urandom(6).hex()}"
+        homes = {unit: self._home_of(unit) for unit in units}
+        places = {*homes.values(), *(os.path.dirname(home) for home in homes.values() if home in self._scanned)}
+        journals: list[Journal] = []
+        try:
+            _begin(journals, self._scanned, [os.path.join(place, name) for place in places])
+            workbenches = {home: self._workbench(home, name) for home in dict.fromkeys(homes.values())}
+            renames = [
+                self._draft(unit, paths, os.path.join(workbenches[homes[unit]], str(number)))
+                for number, (unit, paths) in enumerate(units.items())
+            ]
+            journals[0].record(renames)
+            _refuse_changed(filter(changed_since_read, dict.fromkeys(self._guarded)))
+            for each in renames:
+                _refuse_changed([] if fingerprint(each.path) in (each.before, "") else [each.path])
+                with _blaming(each.path):
+                    each.apply()
+            for journal in journals:
+                journal.end()
+        except BaseException:
+            # If the disk refuses even this, the journals stay for the next command.
+            with suppress(OSError):
+                for journal in journals:
+                    journal.undo()
+            raise
+
+    def _units(self) -> dict[str, list[str]]:
+        """What is renamed, with the files to write at or below it. A new or replaced folder appears in one step."""
+        tops: dict[str, str | None] = {}
+
+        def top_of(folder: str) -> str | None:
+            if folder not in tops:
+                parent = os.path.dirname(folder)
+                top = top_of(parent) if parent != folder else None
+                is_new = not top and (folder in self._deletions or not os.path.isdir(folder))
+                if is_new and folder not in self._deletions and os.path.lexists(folder):
+                    raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), folder)
+                tops[folder] = folder if is_new else top
+            return tops[folder]
+
+        written: dict[str, list[str]] = {}
+        for path in self._writes:
+            written.setdefault(top_of(os.path.dirname(path)) or path, []).append(path)
+        deleted = [
+            path
+            for path in self._deletions
+            if path not in written and os.path.lexists(path) and written.keys().isdisjoint(_parents(path))
+        ]
+        return {path: [] for path in deleted if self._deletions.keys().isdisjoint(_parents(path))} | written
+
+    def _home_of(self, unit: str) -> str:
+        """The folder whose workbench holds the unit's draft."""
+        parent = os.path.dirname(unit)
+        return next((folder for folder in self._scanned if is_within(parent, folder)), parent)
+
+    def _workbench(self, home: str, name: str) -> str:
+        """It is made inside and then moved out, which tests both that `home` is writable and that it is no mount."""
+        inside, beside = os.path.join(home, name), os.path.join(os.path.dirname(home), name)
+        with _blaming(home):
+            make_ignored_folder(inside, 0o700)
+        if home in self._scanned and not os.path.lexists(beside):
+            with suppress(OSError):
+                os.rename(inside, beside)
+                return beside
+        return inside
+
+    def _draft(self, unit: str, paths: list[str], draft: str) -> Rename:
+        made = {os.path.dirname(draft)}
+        for path in paths:
+            data, mode = self._writes[path]
+            target = draft + path.removeprefix(unit)
+            with _blaming(path):
+                self._make_parents(target, made)
+                like = os.stat(path) if mode is None and os.path.isfile(path) else None
+                create(target, data, 0o666 if mode is None else mode, like=like, sync=mode is None)
+                if exact := self._modes.get(path, mode if self._exact_modes else None):
+                    os.chmod(target, exact)
+        return Rename(unit, draft, fingerprint(unit), fingerprint(draft))
+
+    def _make_parents(self, path: str, made: set[str]) -> None:
+        if (parent := os.path.dirname(path)) not in made:
+            self._make_parents(parent, made)
+            make_folder(parent)
+            if self._exact_modes:
+                os.chmod(parent, 0o755)
+            made.add(parent)
+
+
+def _begin(journals: list[Journal], spare: list[str], workbenches: list[str]) -> None:
+    """Start a journal in each held folder that is writable, or else in a `spare` one. The first holds the renames."""
+    held, failures = held_folders(), []
+    for folder in (*held, *filter(is_real_folder, spare)):
+        if journals and folder not in held:
+            return
+        journals.append(journal := Journal(folder))
+        try:
+            with _blaming(folder):
+                journal.begin(held, workbenches if len(journals) == 1 else ())
+        except OSError as failure:
+            if failure.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+            failures.append(failure)
+            journals.pop()
+    if not journals:
+        raise failures[0]
+
+
+def _parents(path: str) -> Iterator[str]:
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def _refuse_changed(paths: Iterable[str]) -> None:
+    message = "the file changed while the command ran, so nothing was written"
+    hint = "run the command again"
+    Problems(Problem("changed-meanwhile", message, Position(shown(path)), hint) for path in paths).raise_errors()
+
+
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    """Name the user's file in an error, and not its draft."""
+    try:
+        yield
+    except OSError as failure:
+        raise OSError(failure.errno, failure.strerror, path) from None
