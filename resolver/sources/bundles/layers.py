@@ -60,6 +60,10 @@ def entries(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         if entry.size < 0 or entry.issparse():
             raise tarfile.ReadError(f"the entry {entry.name} has no true size")
         yield entry
+    # tarfile takes a header that it cannot read for the end of the archive, which would hide all that follows.
+    archive.fileobj.seek(archive.offset)
+    if any(archive.fileobj.read(tarfile.BLOCKSIZE)):
+        raise tarfile.ReadError(f"the header at byte {archive.offset} cannot be read")
 
 
 class BundleLayer:
