@@ -5,7 +5,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import httpx
 
@@ -17,8 +17,6 @@ from resolver.sources.buffers import Buffers
 from resolver.sources.deadlines import TimedSocket, time_limit
 from resolver.sources.proxies import Proxies
 from resolver.sources.responses import Transient, decoded, retry_after
-
-T = TypeVar("T")
 
 BACKOFF_SECONDS = (0.1, 0.3, 1.0, 2.0)
 MAX_RETRY_AFTER_SECONDS = 60
@@ -66,7 +64,7 @@ class Http:
         for transport in list(self._transports.values()):
             transport.close()
 
-    def request(
+    def request[T](
         self,
         method: str,
         url: str,

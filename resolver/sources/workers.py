@@ -5,11 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
 
 from resolver.problems import Problem, SendlockError
-
-T = TypeVar("T")
 
 MAX_THREADS = 64
 MAX_TRANSFERS = 16
@@ -26,7 +23,7 @@ class Workers:
         self._running = 0
         self._threads = threads
 
-    def submit(self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
+    def submit[T](self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
         def work() -> None:
             try:
                 self._finished.put(partial(then, call()))

@@ -1,7 +1,5 @@
 """A commit on the forge: its files, URLs and digests. Nothing here uses the product's code."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 from collections.abc import Mapping

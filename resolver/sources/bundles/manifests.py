@@ -3,15 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lockfiles.digests import is_digest
 from resolver.content import Blob
 from resolver.problems import Problems, SendlockError, error
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, too_large
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_BUNDLE_BYTES = 2 << 30
