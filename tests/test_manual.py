@@ -32,7 +32,7 @@ def sessions(page):
 @pytest.fixture
 def example(project, forge):
     project.write(
-        {".": None, "../../bin/sendlock": Executable(f'#!/bin/sh\nexec "{sys.executable}" -m resolver "$@"\n')}
+        {".": None, "../../bin/sendlock": Executable(f'#!/bin/sh\nexec "{sys.executable}" -m sendlock "$@"\n')}
     )
     shutil.copytree(SOURCE_ROOT / "examples/release-notes", project.root, dirs_exist_ok=True)
     git(project, "init")
@@ -47,6 +47,10 @@ def run(project, *command):
     env["PATH"] = f"{project.folder / 'bin'}:{env['PATH']}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
     return subprocess.run(command, cwd=project.root, env=env | {"PYTHONUNBUFFERED": "1"}, **pipes)
+
+
+def test_the_manual_has_examples():
+    assert {"graph.md", "inspecting.md"} <= {page.name for page in PAGES if sessions(page)}
 
 
 @pytest.mark.parametrize("page", list(filter(sessions, PAGES)), ids=lambda page: page.name)
@@ -76,9 +80,9 @@ def test_links_lead_to_a_file_and_heading(page):
 
 
 def test_every_page_command_and_api_name_is_listed():
-    import resolver
+    import sendlock
 
     readme, commands, api = (text_of(SOURCE_ROOT / name) for name in ("README.md", "docs/commands.md", "docs/api.md"))
     assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
     assert [name for group in COMMANDS.values() for name in group if f"| `{name}" not in commands] == []
-    assert [name for name in resolver.__all__ if not re.search(rf"`{name}\b", api) or not getattr(resolver, name)] == []
+    assert [name for name in sendlock.__all__ if not re.search(rf"`{name}\b", api) or not getattr(sendlock, name)] == []

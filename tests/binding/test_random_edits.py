@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import config, harness, skill
+from tests.support import as_reported, config, harness, skill
 
 from .world import ALLOWED, ENTRIES, LOCKS, URL_INDEX, locks_of
 
@@ -55,7 +55,7 @@ class Editor:
         self.lose(f"harness/{name}.yaml")
 
     def lock_one(self, name):
-        self.project.run("lock", name, expect=None)
+        self.project.run("lock", name, "--json", expect=as_reported)
 
     def lose(self, path):
         if (self.project.dir / path).exists():
@@ -90,7 +90,7 @@ def test_incremental_equals_from_scratch(world, project, start, rounds):
         scratch = project.clone()
         scratch.write(dict.fromkeys(locks_of(scratch)))
 
-        result, expected = (each.run("lock", "--json", expect=None) for each in (project, scratch))
+        result, expected = (each.run("lock", "--json", expect=as_reported) for each in (project, scratch))
 
         assert result.json["problems"] == expected.json["problems"]
         if result.json["ok"]:

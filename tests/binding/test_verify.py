@@ -88,6 +88,7 @@ def test_every_single_file_change_is_named_by_verify_and_healed_by_fetch(locked,
 def test_every_wrong_or_missing_key_is_named_and_healed(locked):
     text = locked.read(URL_INDEX)
     index = json.loads(text)
+    assert index
     for key in index:
         other = next(digest for digest in index.values() if digest != index[key])
         for how, changed in (("wrong", {**index, key: other}), ("missing", {k: index[k] for k in index if k != key})):
@@ -218,7 +219,7 @@ def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
 def test_a_manifest_of_skills_is_checked_against_its_lock(world, project):
     skills_only(project, "acme/library/skills/review@main").run("lock")
     clone = project.clone()
-    assert "stale-lock" not in codes(clone.run("verify", "--json", expect=None))
+    assert "stale-lock" not in codes(clone.run("verify", "--json", expect=1))
 
     edit(clone, "../sendlock.yaml", "review", "notes")
     assert "stale-lock" in codes(clone.run("verify", "--json", expect=1))

@@ -35,7 +35,7 @@ def test_a_fresh_clone_needs_no_origin(both, forge, place):
         assert clone.snapshot() == expected[command].snapshot()
     clones["fetch",].run("verify")
     checked = clones["lock", "--check"].run(
-        "lock", "--check", "--offline", "--cache-from", place, "--json", expect=None
+        "lock", "--check", "--offline", "--cache-from", place, "--json", expect=int(place.startswith("oci://"))
     )
     assert "unproved" in codes(checked)
     assert checked.json["ok"] != place.startswith("oci://")

@@ -47,6 +47,10 @@ class Job:
         return re.sub(r"\$\{\{ inputs\.(\S+) \}\}", lambda match: self.inputs[match[1]], text)
 
 
+def test_the_manual_has_workflows():
+    assert WORKFLOWS
+
+
 def test_what_the_action_caches_is_enough_for_the_next_job(agent, forge):
     first, second = Job(agent.clone()), Job(agent.clone())
     assert [first.run(STEPS[name]).stderr for name in ("key", "check")] == ["", ""]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from resolver.sources.bundles import source
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES
-from tests.support import file_hash
+from tests.support import as_reported, file_hash
 
 from .samples import Layout, codes, stored, with_agent
 
@@ -33,6 +33,15 @@ def falls_back(project, place, code="bundle-damaged"):
     assert stored(online) == stored(project)
     assert online.snapshot() == project.snapshot()
     return warning["message"]
+
+
+def serves_or_says_why(project, clone, place):
+    """A damaged bundle gives every byte, or is named as the reason why not. Either way the clone ends whole."""
+    offline = clone.run("fetch", "--offline", "--cache-from", place, "--json", expect=as_reported)
+    if not offline.json["ok"]:
+        assert any(code.startswith("bundle-") for code in codes(offline))
+        clone.run("fetch", "--cache-from", place)
+    assert stored(clone) == stored(project) != {}
 
 
 def archive_of(*entries):
@@ -148,6 +157,12 @@ def test_an_entry_with_no_true_size(agent, layout, fields):
     assert "not a plain tar archive" in falls_back(agent, layout.folder)
 
 
+@pytest.mark.parametrize("header", [b"x" * 512, b"blobs/"], ids=["garbled", "cut off"])
+def test_a_header_that_cannot_be_read_does_not_end_a_layer_in_silence(agent, layout, header):
+    layout.replace(layout.layer_with(TEXT), archive_of((f"blobs/{file_hash(TEXT)}", TEXT, {}))[:1024] + header)
+    assert "the header at byte 1024 cannot be read" in falls_back(agent, layout.folder)
+
+
 def test_a_compressed_layer_serves(agent, layout):
     for layer in layout.manifest["layers"]:
         layout.replace(layer, gzip.compress(layout.path(layer).read_bytes(), 1))
@@ -204,8 +219,7 @@ def test_any_value_in_a_manifest(agent, tmp_path, data):
     table = data.draw(st.sampled_from([layout.manifest, layout.manifest["config"], layer, layer["annotations"]]))
     table[data.draw(st.sampled_from(sorted(table)))] = data.draw(JSON)
     layout.save()
-    clone.run("fetch", "--offline", "--cache-from", layout.folder, expect=None)
-    assert stored(clone).items() <= stored(agent).items()
+    serves_or_says_why(agent, clone, layout.folder)
 
 
 @given(st.data())
@@ -215,5 +229,6 @@ def test_any_flipped_byte_in_an_archive(agent, data):
     archive = bytearray(path.read_bytes())
     archive[data.draw(st.integers(-16_000, 8_000))] ^= 1 << data.draw(st.integers(0, 7))
     path.write_bytes(archive)
-    clone.run("lock", "--check", "--offline", "--cache-from", path, expect=None)
-    assert stored(clone).items() <= stored(agent).items()
+    checked = clone.run("lock", "--check", "--offline", "--cache-from", path, "--json", expect=as_reported)
+    assert checked.json["ok"] or "unproved" in codes(checked)
+    serves_or_says_why(agent, clone, path)

@@ -5,7 +5,7 @@ import stat
 
 import yaml
 
-from tests.support import Executable, config, harness, skill
+from tests.support import Executable, as_reported, config, harness, skill
 
 
 def persona(name, extra=""):
@@ -71,10 +71,10 @@ class Agent:
         return self.write(files, skills=[{"skills/pr-review": overrides}])
 
     def build(self, *flags, expect=0):
-        self.project.run("lock", expect=None)
+        self.project.run("lock", "--json", expect=as_reported)
         return self.project.run("build", "mine", "--out", "out", "--json", *flags, expect=expect).json
 
-    def lint(self, *flags, expect=None, env=None):
+    def lint(self, *flags, expect=as_reported, env=None):
         return self.project.run("lint", "--json", *flags, expect=expect, env=env).json["problems"]
 
     def codes(self, *flags, **settings):

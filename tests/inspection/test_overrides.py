@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import Symlink, config, file_hash, harness, skill
+from tests.support import Symlink, as_reported, config, file_hash, harness, skill
 
 from .kit import FILE, FILES, Agent, persona
 
@@ -197,7 +197,7 @@ def test_mistake(agent, mistake):
     assert words in finding["message"]
     assert finding["line"]
     assert finding["hint"]
-    locked = agent.project.run("lock", "--json", expect=None).json
+    locked = agent.project.run("lock", "--json", expect=as_reported).json
     stopped = agent.build(expect=status) if locked["ok"] else locked
     assert [problem["message"] for problem in stopped["problems"]] == [finding["message"]]
     assert agent.out.exists() == (not status)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.installing.helpers import REVIEWER, manifest, problems, put
-from tests.support import skill
+from tests.support import as_reported, skill
 
 AWKWARD = "---\nname: ship\ndescription: Ship it: build, tag, push\nargument-hint: [env] or [all]\n---\nShip.\n"
 
@@ -20,7 +20,7 @@ def test_broken_frontmatter_installs_unaltered_and_never_in_silence(project, kit
     assert 'description: "Ship it: build, tag, push"' in problem["hint"]
     assert project.read("../.claude/skills/ship/SKILL.md") == AWKWARD
     assert warnings(project, "--target", "claude") == []
-    findings = problems(project, "lint", expect=None)
+    findings = problems(project, "lint", expect=as_reported)
     assert any(finding["line"] == 3 and finding["hint"].startswith(problem["hint"]) for finding in findings)
 
 

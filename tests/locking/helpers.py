@@ -75,7 +75,7 @@ def errors_of(project, *args, env=None):
     problems = project.run("lock", "--json", *args, env=env, expect=1).json["problems"]
     errors = [problem for problem in problems if problem["severity"] == "error"]
     assert lock_bytes(project) == before
-    assert all(problem["hint"] for problem in errors)
+    assert errors and all(problem["hint"] for problem in errors)
     return errors
 
 

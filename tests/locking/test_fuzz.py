@@ -17,6 +17,7 @@ from resolver.sources.git import protocol
 from resolver.sources.git.attributes import Attributes
 from resolver.sources.git.objects import GitObject, by_id, dump_proof, load_proof
 from resolver.sources.responses import Transient
+from tests.support import as_reported
 
 from . import packs
 from .helpers import WRONG_PIN
@@ -63,7 +64,7 @@ def test_yaml(data):
     try:
         Field.parse(data, "f").plain()
     except SendlockError as failure:
-        assert all(problem.hint and problem.at.line > 0 for problem in failure.problems)
+        assert failure.problems and all(problem.hint and problem.at.line > 0 for problem in failure.problems)
 
 
 @cheap
@@ -89,8 +90,8 @@ values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=2) | st.di
 def test_manifests_of_any_shape(project, name, fields):
     files = {"config.base.yaml": "", "harness/a.yaml": "base: ../b.yaml", "b.yaml": "{agent: a, role: a, skills: [s]}"}
     project.write(files | {name: yaml.safe_dump({"base": "../b.yaml", **fields})})
-    result = project.run("lock", "--offline", "--json", expect=None)
-    assert result.status == any(problem["severity"] == "error" for problem in result.json["problems"])
+    result = project.run("lock", "--offline", "--json", expect=as_reported)
+    assert result.json["ok"] == (result.status == 0)
 
 
 @cheap

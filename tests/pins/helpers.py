@@ -1,6 +1,6 @@
 """An upstream with two harnesses and two skills, and projects that pin them."""
 
-from tests.support import Executable, config, harness, skill
+from tests.support import Executable, as_reported, config, harness, skill
 
 FIX, REVIEW = "harness/fix.yaml", "harness/review.yaml"
 FILES = {
@@ -37,7 +37,12 @@ def register(project, url, **fields):
     project.write({"config.yaml": f"{config()}agents:\n  - source: {url}\n{entry}"})
 
 
-def pins(project, *args, expect=None, env=None):
+def as_listed(result):
+    """The exit status of `outdated`: 1 with an error or an outdated pin."""
+    return as_reported(result) or int(any(pin["status"] == "outdated" for pin in result.json["pins"]))
+
+
+def pins(project, *args, expect=as_listed, env=None):
     """What `outdated` says, by path."""
     return {pin["path"]: pin for pin in project.run("outdated", "--json", *args, expect=expect, env=env).json["pins"]}
 

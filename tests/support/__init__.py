@@ -5,7 +5,7 @@ from .commit import Commit, Executable, Submodule, Symlink, file_hash, tree_hash
 from .forge import Forge
 from .link import Link
 from .messages import Reply, Request
-from .project import Project, Result
+from .project import Project, Result, as_reported, codes
 from .repository import Repository
 from .texts import allow_list, config, harness, skill
 
@@ -22,6 +22,8 @@ __all__ = [
     "Submodule",
     "Symlink",
     "allow_list",
+    "as_reported",
+    "codes",
     "config",
     "faults",
     "file_hash",

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,16 +36,31 @@ class Result:
     def json(self) -> Any:
         return json.loads(self.stdout)
 
-    def checked(self, expect: int | None) -> Self:
+    def checked(self, expect: Expected) -> Self:
         __tracebackhide__ = True
         output = f"\n--- stdout\n{self.stdout}\n--- stderr\n{self.stderr}"
         assert "Traceback (most recent call last)" not in output, output
-        assert expect in (None, self.status), f"exit status {self.status}, expected {expect}{output}"
+        status = expect(self) if callable(expect) else expect
+        assert status in (None, self.status), f"exit status {self.status}, expected {status}{output}"
         return self
 
 
+type Expected = int | Callable[[Result], int]
+"""An exit status, or a function that works it out from the output."""
+
+
+def codes(result: Result, *severities: str) -> list[str]:
+    """The codes of the problems in a `--json` result, in order. With no `severities`, of all of them."""
+    return [each["code"] for each in result.json["problems"] if not severities or each["severity"] in severities]
+
+
+def as_reported(result: Result) -> int:
+    """The exit status of a `--json` run that may rightly end either way: 1 with an error, and 0 with none."""
+    return int(bool(codes(result, "error")))
+
+
 class Process(subprocess.Popen[str]):
-    def finish(self, expect: int | None = 0) -> Result:
+    def finish(self, expect: Expected = 0) -> Result:
         """Wait for the end and check it as `Project.run` does."""
         __tracebackhide__ = True
         with self:
@@ -122,8 +137,8 @@ class Project:
         with mock.patch.dict(os.environ, self.environ(env), clear=True), chdir(cwd or self.root):
             yield
 
-    def run(self, *args: str | Path, env: EnvChanges = None, cwd: Path | None = None, expect: int | None = 0) -> Result:
-        """Run sendlock in this process. Fails on a traceback, or on a status other than `expect` (None: any)."""
+    def run(self, *args: str | Path, env: EnvChanges = None, cwd: Path | None = None, expect: Expected = 0) -> Result:
+        """Run sendlock in this process. Fails on a traceback, or on a status other than `expect`."""
         __tracebackhide__ = True
         from resolver.cli import main  # late, so that the benchmarks can time a peer without it
 
