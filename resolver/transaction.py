@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import NamedTuple, SupportsBytes
 
 from resolver.files import (
     DRAFT,
@@ -66,7 +66,8 @@ def _foreign(journal: Journal) -> Problem:
 
 
 class _NewFile(NamedTuple):
-    data: bytes
+    data: SupportsBytes
+    """Turned into bytes only when its draft is written, so that large files need not be in memory together."""
     mode: int | None
 
 
@@ -85,7 +86,7 @@ class Transaction:
         self._guarded: list[str] = []
         self._scanned: list[str] = []
 
-    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
+    def write(self, path: str, data: SupportsBytes, mode: int | None = None) -> None:
         """Without a `mode` the file is the user's own: it keeps its mode and owner, and is flushed to the disk."""
         self._writes[os.path.normpath(path)] = _NewFile(data, mode)
         self.guard(path)
@@ -186,7 +187,7 @@ class Transaction:
             with _blaming(path):
                 self._make_parents(target, made)
                 like = os.stat(path) if mode is None and os.path.isfile(path) else None
-                create(target, data, 0o666 if mode is None else mode, like=like, sync=mode is None)
+                create(target, bytes(data), 0o666 if mode is None else mode, like=like, sync=mode is None)
                 if exact := self._modes.get(path, mode if self._exact_modes else None):
                     os.chmod(target, exact)
         return Rename(unit, draft, fingerprint(unit), fingerprint(draft))

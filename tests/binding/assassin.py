@@ -1,6 +1,6 @@
 """Runs sendlock in forked children, which saves starting Python for each, and signals them midway.
 
-Each line of input is an order: `cwd`, `env`, `args` (by default `lock`), `signal`, and one of `seconds`, `early`, `late`
+Each line of input is an order: `cwd`, `env`, `args` (or else `lock`), `signal`, and one of `seconds`, `early`, `late`
 and `onto`. With `early` or `late`, the child signals itself at that call to the system's file functions. Late calls are
 the writes from the start of the journal, since the number before it varies. With `onto`, the signal comes just before a
 rename onto that name. The answer is the child's exit status, and the calls and seconds that it took.

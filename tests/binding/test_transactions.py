@@ -97,7 +97,8 @@ def test_a_command_killed_at_each_of_its_writes_is_made_whole_by_the_next(ready,
             victim.run("build", "one", "--out", "out")
         else:
             victim.run("lint", "--offline", expect=None)
-        assert (state := state_of(victim)) in (old, new), call
+        state = state_of(victim)
+        assert state in (old, new), call
         outcomes.add(state == new)
         if status != -signal.SIGKILL:
             break
