@@ -51,8 +51,8 @@ def lint(
     entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
     agents = sum(len(runnable(run)) for run in runs if isinstance(run, AgentsRun))
-    kinds = [item.is_skill for run in runs if isinstance(run, SkillsRun) for item in run.skills]
-    return LintReport(tuple(findings), agents, kinds.count(True), kinds.count(False), strict, entry_points)
+    kinds = [item.kind for run in runs if isinstance(run, SkillsRun) for item in run.skills]
+    return LintReport(tuple(findings), agents, kinds.count("skill"), kinds.count("subagent"), strict, entry_points)
 
 
 def findings_of(run: Run) -> Problems:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from lockfiles.digests import is_commit
-from resolver.manifest.skill_sources import DEFAULT_BRANCH, Item, Source
+from resolver.manifest.skill_sources import DEFAULT_BRANCH, Item, SkillSource
 from resolver.problems import Position, error
 
 MAX_ITEMS = 5000
@@ -13,7 +13,7 @@ MAX_ITEMS = 5000
 class Need(NamedTuple):
     """A line of the manifest, or of a SKILL.md, that asks for a skill or subagent."""
 
-    source: Source
+    source: SkillSource
     at: Position
     chain: tuple[str, ...] = ()
     """The skills through which the manifest leads to that line."""
@@ -22,11 +22,11 @@ class Need(NamedTuple):
 class Choice(NamedTuple):
     """An item at one ref. The source's version is that ref, and is empty for a local item."""
 
-    source: Source
+    source: SkillSource
 
     @classmethod
-    def of(cls, source: Source, ref: str) -> Choice:
-        return cls(Source(source.item, source.location and source.location._replace(ref=ref)))
+    def of(cls, source: SkillSource, ref: str) -> Choice:
+        return cls(SkillSource(source.item, source.location and source.location._replace(ref=ref)))
 
     @property
     def url(self) -> str:

@@ -7,6 +7,7 @@ from lockfiles.model import Lock
 from resolver.arguments import as_names
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.config import Config, load_config
+from resolver.manifest.urls import short_repository
 from resolver.manifest.workspace import Workspace
 from resolver.pins.sites import Site, agent_sites, skill_sites
 from resolver.pipeline.stored import read_lock
@@ -53,9 +54,7 @@ class Inventory:
 
     def keep_repository(self, repository: str) -> None:
         """`OWNER/NAME` on GitHub, `HOST/PROJECT` elsewhere, or the URL of either."""
-        wanted = (
-            repository.lower().removeprefix("https://").removeprefix("github.com/").rstrip("/").removesuffix(".git")
-        )
+        wanted = short_repository(repository.lower()).rstrip("/").removesuffix(".git")
         known = _repositories(self._all())
         if wanted not in known:
             hint = f"name one of {', '.join(known)}" if known else "drop --repo"
