@@ -164,7 +164,7 @@ class SkillCatalog:
         if isinstance(answer, Problem):
             return Facts(is_absent=answer.code == "not-found", failure=answer)
         if not self._origins:
-            edges = ((field, self._resources.get(target)) for field, target in self._resources[url].needs)
+            edges = ((edge.field, self._resources.get(edge.url)) for edge in self._resources[url].needs)
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
             return Facts(needs=needs, content=answer)
         if source.item.kind != "skill":
