@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import NamedTuple, SupportsBytes, SupportsBytes
+from typing import NamedTuple, SupportsBytes
 
 from resolver.files import (
     DRAFT,
