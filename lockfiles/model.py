@@ -70,8 +70,13 @@ class Section(NamedTuple):
         return next((edge.url for edge in self.needs if edge.field == "source"), "")
 
     @property
+    def noun(self) -> str:
+        """`agent`, `skill` or `subagent`."""
+        return self.group.removesuffix("s")
+
+    @property
     def title(self) -> str:
-        return f"{self.group.removesuffix('s')} {self.name}"
+        return f"{self.noun} {self.name}"
 
 
 class Lock(NamedTuple):

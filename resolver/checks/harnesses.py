@@ -8,7 +8,7 @@ from resolver.checks.hidden_text import check_setting
 from resolver.checks.variables import check_deprecated_variables, check_variables
 from resolver.manifest.conditions import check_condition, check_trigger
 from resolver.manifest.fields import UnknownKey
-from resolver.manifest.harness import Block, Layer
+from resolver.manifest.harness import CONDITIONAL_KEYS, OVERLAY_KEYS, Block, Layer
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.older import is_older_setup
@@ -74,7 +74,7 @@ def check_keys(keys: Iterable[UnknownKey], *, only_misspelt: bool = False) -> It
             continue
         if likely:
             hint = f'did you mean "{likely}"?'
-        elif re.fullmatch(r"(forge\.\w+|overlays\[\d+\])\.\w+", unknown.at.field):
+        elif unknown.known in (CONDITIONAL_KEYS, OVERLAY_KEYS):
             hint = f"a conditional block takes only {', '.join(unknown.known)}"
         else:
             hint = "remove it, or correct its indentation"

@@ -8,10 +8,9 @@ from typing import Any, Literal, NamedTuple
 from resolver.files import shown
 from resolver.graph.inherited import inherited_use
 from resolver.manifest.config import SETTINGS, Config
-from resolver.manifest.harness import Block, Layer, Setting
+from resolver.manifest.harness import FILE_FIELDS, Block, Layer, Setting
 from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.named import FILE_FIELDS
 from resolver.outputs.reading import checkout_of
 from resolver.problems import Position
 

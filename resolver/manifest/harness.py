@@ -9,6 +9,12 @@ from resolver.problems import Position
 T = TypeVar("T")
 
 SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
+FILE_FIELDS = {"agent", "policy", *SCRIPTS, "validation_loop.schema"}
+CONDITIONAL_KEYS = (
+    *("policy", "pre_script", "post_script", "validation_loop", "skills", "providers", "openshell", "host_files"),
+    *("env", "runner_env"),
+)
+OVERLAY_KEYS = (*CONDITIONAL_KEYS, "when")
 
 
 class Origin(NamedTuple):

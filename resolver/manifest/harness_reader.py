@@ -5,7 +5,19 @@ from typing import Any
 
 from lockfiles.model import FORGES
 from resolver.manifest.fields import Field, Fields
-from resolver.manifest.harness import ApiServer, Block, HostFile, Layer, Origin, Overlay, Plugin, Setting, SkillEntry
+from resolver.manifest.harness import (
+    CONDITIONAL_KEYS,
+    OVERLAY_KEYS,
+    ApiServer,
+    Block,
+    HostFile,
+    Layer,
+    Origin,
+    Overlay,
+    Plugin,
+    Setting,
+    SkillEntry,
+)
 from resolver.problems import Problems, error
 
 _Readers = Mapping[str, Callable[[Field], Any]]
@@ -25,12 +37,10 @@ _OWN: _Readers = {
     "max_runtime_fetches": Field.integer,
     "schema_version": Field.number,
 }
-_CONDITIONAL = (
-    *("policy", "pre_script", "post_script", "validation_loop", "skills", "providers", "openshell", "host_files"),
-    *("env", "runner_env"),
-)
 _STRUCTURE = ("base", "forge", "overlays", "allowed_remote_resources")
-_TOP_LEVEL = dict.fromkeys((*_VALUES, *_CONDITIONAL, *_OWN, *_STRUCTURE, "plugins", "api_servers", "privilege_levels"))
+_TOP_LEVEL = dict.fromkeys(
+    (*_VALUES, *CONDITIONAL_KEYS, *_OWN, *_STRUCTURE, "plugins", "api_servers", "privilege_levels")
+)
 
 
 def parse_layer(data: bytes, origin: Origin, file: str) -> Layer:
@@ -105,10 +115,10 @@ class _Reader:
         if name not in FORGES:
             message = f'forge: unrecognized key "{name}"'
             raise error("invalid-harness", message, field.at, hint=f"use one of {', '.join(FORGES)}")
-        return Setting(self.block(field.mapping(_CONDITIONAL)), field.at, self.origin)
+        return Setting(self.block(field.mapping(CONDITIONAL_KEYS)), field.at, self.origin)
 
     def overlay(self, field: Field) -> Overlay:
-        fields = field.mapping((*_CONDITIONAL, "when"))
+        fields = field.mapping(OVERLAY_KEYS)
         when = fields["when"]
         if not when.text().strip():
             raise error("invalid-harness", f"{when.at.field} is required", when.at, hint="add a CEL condition")

@@ -14,9 +14,6 @@ from resolver.problems import Problem, SendlockError
 
 Role = Literal["agent", "policy", "script", "schema", "input", "plugin", "profile", "provider", "host_file", "server"]
 
-FILE_FIELDS = {"agent", "policy", *SCRIPTS, "validation_loop.schema"}
-"""The single-valued fields of a harness that name a file."""
-
 
 class Named(NamedTuple):
     setting: Setting[str]

@@ -12,7 +12,7 @@ from lockfiles.model import Lock
 from resolver.manifest.fields import Field
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.salvage import salvage
-from resolver.problems import Position, SendlockError, error
+from resolver.problems import Position, Problem, SendlockError, error
 from resolver.project import Project
 from resolver.store.cache_metadata import TIMESTAMP
 
@@ -36,6 +36,11 @@ def reading(file: str) -> Iterator[None]:
     except (UnreadableLock, UnicodeError) as failure:
         hint = f"restore it from version control, or delete it; after a merge, run `{_merge_command(file)}`"
         raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=hint) from None
+
+
+def no_lock_note(workspace: Workspace, message: str) -> Problem:
+    hint = "if anything here is remote, run `sendlock lock`"
+    return Problem("no-lock", message, Position(workspace.label(native.FILE_NAME)), hint, "note")
 
 
 def _merge_command(file: str) -> str:

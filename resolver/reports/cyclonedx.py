@@ -51,7 +51,7 @@ def document(name: str, graph: DependencyGraph, images: Mapping[str, str]) -> Js
 
 def _entry(section: Section) -> Json:
     forge = "" if section.scope.forge == "all" else section.scope.forge
-    properties = _properties(entry=section.group.removesuffix("s"), source=section.source, forge=forge)
+    properties = _properties(entry=section.noun, source=section.source, forge=forge)
     return {"type": "application", "name": section.name, "properties": properties}
 
 

@@ -14,8 +14,8 @@ from resolver.manifest.workspace import Workspace
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import holding, open_runs
-from resolver.pipeline.stored import MAX_LOCK_BYTES, read_lock
-from resolver.problems import Position, Problem, Problems, SendlockError, distinct
+from resolver.pipeline.stored import MAX_LOCK_BYTES, no_lock_note, read_lock
+from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, ResourceChange, changed_files
@@ -55,8 +55,7 @@ def _lock_missing(pasts: Sequence[PastWorkspace]) -> list[Problem]:
     workspaces = [Workspace(past.folder) for past in pasts]
     if any(os.path.exists(workspace.path(native.FILE_NAME)) for workspace in workspaces):
         return []
-    at, hint = Position(workspaces[0].label(native.FILE_NAME)), "if anything here is remote, run `sendlock lock`"
-    return [Problem("no-lock", "there is no lock to compare", at, hint, "note")]
+    return [no_lock_note(workspaces[0], "there is no lock to compare")]
 
 
 def _is_unchanged(past: PastWorkspace) -> bool:

@@ -9,8 +9,8 @@ from lockfiles.model import Section
 from resolver.arguments import as_names
 from resolver.graph.dag import Chain, DependencyGraph
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.stored import read_lock
-from resolver.problems import Position, Problem, Problems, did_you_mean, error
+from resolver.pipeline.stored import no_lock_note, read_lock
+from resolver.problems import Problem, Problems, did_you_mean, error
 from resolver.project import Project
 
 MOST_CHAINS = 20
@@ -53,8 +53,7 @@ def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyG
             locked = read_lock(workspace).sections
             sections += [(file, section) for section in locked]
             if not locked:
-                hint = "if anything here is remote, run `sendlock lock`"
-                problems.append(Problem("no-lock", "nothing is locked", Position(file), hint, "note"))
+                problems.append(no_lock_note(workspace, "nothing is locked"))
     problems.raise_errors()
     return DependencyGraph(_named(sections, as_names(names)) if names else sections, problems)
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from lockfiles.model import Kind, Section
 from resolver.graph.agent import Agent, Variant
 from resolver.graph.compose import applied_blocks
-from resolver.manifest.harness import SCRIPTS, Block, Setting
-from resolver.outputs.named import FILE_FIELDS
+from resolver.manifest.harness import FILE_FIELDS, SCRIPTS, Block, Setting
 from resolver.outputs.reading import url_of
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run

@@ -30,7 +30,7 @@ def resource_json(resource: Resource) -> dict[str, Any]:
 
 def node_json(graph: DependencyGraph, node: str) -> dict[str, Any]:
     if section := graph.entries.get(node):
-        return {"id": node, "type": section.group.removesuffix("s"), "name": section.name, "source": section.source}
+        return {"id": node, "type": section.noun, "name": section.name, "source": section.source}
     return {"id": node, "type": "resource", **resource_json(graph.resources[node])}
 
 
