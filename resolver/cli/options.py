@@ -1,6 +1,7 @@
 """Argument parsing that all commands share."""
 
 import argparse
+import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from resolver.problems import error
@@ -16,6 +17,15 @@ class _Formatter(argparse.HelpFormatter):
     def __init__(self, prog: str) -> None:
         # Asking the terminal for its width imports shutil, for every argument's check.
         super().__init__(prog, max_help_position=30, width=100)
+
+    if sys.version_info < (3, 15):
+        # Python 3.14 imports its colours, with dataclasses and inspect, for those checks too. Only help needs them.
+        def _set_color(self, color: bool) -> None:
+            self._wants_color = color
+
+        def __getattr__(self, name: str) -> Any:
+            super()._set_color(self._wants_color)  # type: ignore[misc]
+            return object.__getattribute__(self, name)
 
 
 class Parser(argparse.ArgumentParser):
