@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support import Executable
+from tests.support.cel import needs_cel
 
 from .helpers import loaded
 
@@ -60,8 +61,10 @@ EVENTS = {
         (["--trigger", ' event.transition.kind\n\t== "opened" '], {"issue", "pr", "fork"}),
     ],
 )
+@needs_cel
 def test_triggers(project, flags, fires):
-    cel = pytest.importorskip("cel_expr_python.cel")
+    from cel_expr_python import cel
+
     project.run("agent", "new", "x", *flags)
     trigger = cel.NewEnv(variables={"event": cel.Type.DYN}).compile(loaded(project, "harness/x.yaml")["trigger"])
     assert {name for name, each in EVENTS.items() if trigger.eval(data={"event": each}).value() is True} == fires

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import Symlink, harness
+from tests.support.cel import needs_cel
 from tests.support.checkout import git
 
 from .formats import TEXTS
@@ -162,8 +163,8 @@ def test_a_bad_spec_is_refused(project, text, message, line):
         (["a\n"], 1, "contains invalid characters"),
         (["_a"], 1, "must start with a letter or a digit"),
         (["a" * 300], 1, "longer than"),
-        (["x", "--trigger=a &&"], 1, "trigger does not compile"),
-        (["x", "--trigger=event.entity"], 1, "must evaluate to bool"),
+        pytest.param(["x", "--trigger=a &&"], 1, "trigger does not compile", marks=needs_cel),
+        pytest.param(["x", "--trigger=event.entity"], 1, "must evaluate to bool", marks=needs_cel),
         (["x", "--trigger="], 1, "a trigger is required: pass --on with a preset, or --trigger"),
         (["x", "--on=push"], 1, 'unknown --on preset "push"'),
         (["x", "--on=pr-opened:main"], 1, "takes no argument"),

@@ -158,7 +158,7 @@ def test_eight_projects_on_one_empty_store_agree_although_one_is_killed_mid_fetc
     world.forge.inject(kill_the_victim, when=lambda request: request.kind == "fetch" and "/own" in request.url)
     victim, *others = [clone.spawn("lock") for clone in clones]
 
-    assert victim.finish(expect=None).status != 0
+    victim.finish(expect=-signal.SIGKILL)
     assert [process.finish().stderr for process in others] == [""] * 7
     expected = from_scratch(project).snapshot()
     assert all(clone.snapshot() == expected for clone in clones[1:])

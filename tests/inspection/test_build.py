@@ -166,7 +166,7 @@ def test_a_file_outside_the_project_is_not_copied(agent):
     secret.write_text("s3cret")
     built = agent.write(host_files=[{"src": str(secret), "dest": "/tmp/t"}]).build()
     assert (codes(built), agent.harness["host_files"][0]["src"]) == (["not-copied"], str(secret))
-    assert not any("s3cret" in agent.read(path) for path in built["files"])
+    assert built["files"] and not any("s3cret" in agent.read(path) for path in built["files"])
 
 
 @pytest.mark.parametrize("link", ["own/notes.md", "scripts/lib.sh", "a.md"])

@@ -3,7 +3,9 @@ from unittest import mock
 
 import pytest
 
+from resolver.manifest import conditions
 from tests.support import config, skill
+from tests.support.cel import needs_cel
 
 CONFIG = config({"mine": "mine.yaml"})
 
@@ -30,11 +32,13 @@ def overlay(when, name="HIT"):
         ('config.agents[0].name == "mine" && !has(config.kill_switch)', "{}", True),
     ],
 )
+@needs_cel
 def test_overlay(agent, when, event, matches):
     agent.write({"../event.json": event}, overlays=[overlay(when)]).build("--forge", "github", "--event", "event.json")
     assert ("sandbox" in agent.harness["env"]) is matches
 
 
+@needs_cel
 def test_all_matching_overlays_apply_in_order(agent):
     overlays = [{"when": "true", "env": {"runner": {"LEVEL": level, level: "1"}}} for level in ("A", "B")]
     agent.write(overlays=overlays).build()
@@ -42,6 +46,7 @@ def test_all_matching_overlays_apply_in_order(agent):
 
 
 @pytest.mark.parametrize("when", ["config.kill_switch", "nope == 1", "1 +"])
+@needs_cel
 def test_bad_condition(agent, when):
     agent.write(overlays=[overlay(when)])
     assert agent.codes(expect=1) == [("error", "invalid-condition")]
@@ -61,6 +66,18 @@ def test_without_the_library(agent):
     with mock.patch.dict(sys.modules, cel_expr_python=None):
         assert [(p["severity"], p["code"]) for p in agent.build(expect=1)["problems"]] == [("error", "cel-missing")]
         assert agent.codes() == [("warning", "cel-missing"), ("error", "not-found")]
+
+
+@pytest.mark.parametrize(
+    ("version", "libc", "advice"),
+    [((3, 14), "gnu", "pip install cel-expr-python"), ((3, 15), "gnu", "Python 3.14"), ((3, 14), "musl", "3.14-slim")],
+)
+def test_the_advice_suits_the_python_in_use(agent, monkeypatch, version, libc, advice):
+    monkeypatch.setattr(conditions, "sys", mock.Mock(version_info=version))
+    monkeypatch.setattr(conditions, "EXTENSION_SUFFIXES", [f".cpython-x86_64-linux-{libc}.so"])
+    with mock.patch.dict(sys.modules, cel_expr_python=None):
+        (problem,) = agent.write(trigger="event.only == 'for advice'").lint(expect=0)
+    assert problem["hint"].endswith(advice)
 
 
 def test_without_the_library_an_overlay_may_supply_what_is_missing(agent):
@@ -96,6 +113,7 @@ def test_no_platform_for_an_agent_that_replaces_a_pin_on_each(agent, kit):
     assert agent.build("--forge", "jira", expect=1)["problems"][0]["code"] == "forge-not-configured"
 
 
+@needs_cel
 def test_lint_never_joins_overlays_that_exclude_each_other(agent, kit):
     overlays = [
         {"when": 'runtime.forge == "github"', "skills": [kit.pin("skills/other")]},
@@ -107,6 +125,7 @@ def test_lint_never_joins_overlays_that_exclude_each_other(agent, kit):
 @pytest.mark.parametrize(
     "when", ['event.kind == "x"', 'runtime.forge != "github"', "runtime.forge == 'jira' && event.a"]
 )
+@needs_cel
 def test_lint_looks_into_overlays_that_do_not_match(agent, when):
     (problem,) = agent.write(overlays=[{"when": when, "pre_script": "absent.sh"}]).lint()
     assert (problem["code"], problem["field"], problem["severity"]) == ("not-found", "overlays[0].pre_script", "error")

@@ -1,4 +1,5 @@
 from tests.support import config, skill
+from tests.support.cel import needs_cel
 
 from .kit import FILE
 
@@ -20,6 +21,7 @@ def test_each_layer_that_set_a_value(agent, kit):
     assert history(agent, "role") == {"role": [("review", "base.base", 2)]}
 
 
+@needs_cel
 def test_conditional_blocks(agent):
     agent.write(overlays=[{"when": 'runtime.forge == "github"', "env": {"runner": {"LEVEL": "high"}}}])
     assert history(agent, "env") == {"env.runner.LEVEL": [("low", "base", 11)]}

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 import resolver
 from tests.support import Symlink, allow_list, config, harness, skill
+from tests.support.cel import needs_cel
 
 from .kit import FILE
 
@@ -120,7 +123,11 @@ SOUND = [
 
 @pytest.mark.parametrize(
     ("severity", "code", "field", "fields", "files"),
-    [*(("error", *row) for row in ERRORS), *(("warning", *row) for row in WARNINGS)],
+    [
+        pytest.param(severity, code, field, *rest, marks=needs_cel if re.search("trigger|overlays", field) else ())
+        for severity, rows in (("error", ERRORS), ("warning", WARNINGS))
+        for code, field, *rest in rows
+    ],
 )
 def test_finding(agent, severity, code, field, fields, files):
     (finding,) = agent.write({"x": "", **files}, **fields).lint(expect=int(severity == "error"))

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.installing.helpers import REVIEW, as_tree, codes, manifest, names, problems, put, refused, tree, under
-from tests.support import Executable, Symlink, file_hash, skill
+from tests.support import Executable, Symlink, as_reported, file_hash, skill
 
 DEPLOY = "acme/kit/skills/deploy@main"
 
@@ -185,7 +185,7 @@ def test_an_install_cut_off_at_any_rename_is_finished_by_the_next(project, insta
 
         put(clone, under("mine", {"SKILL.md": skill("review", "Second.\n"), ".settings": "second\n", "new": "x"}))
         with mock.patch("os.replace", failing):
-            status = clone.run("install", expect=None).status
+            status = clone.run("install", "--json", expect=as_reported).status
         put(clone, under("mine", {"new": None, "SKILL.md": third["SKILL.md"], ".settings": "third\n"}))
         clone.run("install")
         assert tree(clone.root / ".claude") == as_tree(under("skills/review", third))
@@ -208,7 +208,7 @@ def test_whatever_happens_the_users_bytes_survive_and_force_restores(project, hi
         files["SKILL.md"] = skill("s")
         put(project, {"s/x": "", "s": None, **under("s", files)})
         own = {path: file for path, file in tree(folder).items() if file[0] == b"user"}
-        if project.run("install", expect=None).status == 0:
+        if project.run("install", "--json", expect=as_reported).status == 0:
             assert tree(folder) == as_tree(files) | own
         assert own.items() <= tree(folder).items()
         with suppress(OSError):
