@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from tests.support import Symlink, file_hash, skill
+from tests.support import Symlink, codes, file_hash, skill
 
-from .world import ENTRIES, URL_INDEX, append, codes, skills_only, solo
+from .world import ENTRIES, URL_INDEX, append, skills_only, solo
 
 
 def usage(folder):
@@ -107,7 +107,7 @@ def test_prune_by_age_and_by_size_drops_the_least_recently_used(locked):
 
 @pytest.mark.parametrize("flag", ["--max-age=-1", "--max-age=soon", "--max-age=30m", "--max-size=1X", "--max-size="])
 def test_a_bad_quantity_is_bad_usage(project, flag):
-    assert codes(project.run("cache", "prune", flag, "--json", expect=2)) == {"usage"}
+    assert set(codes(project.run("cache", "prune", flag, "--json", expect=2), "error")) == {"usage"}
 
 
 @pytest.mark.parametrize("command", [("clean",), ("prune", "--max-size", "0")])
@@ -171,7 +171,9 @@ def test_a_link_in_a_checkout_leads_no_write_or_deletion_out_of_the_cache(locked
     locked.run("cache", "prune")
     locked.run("cache", "clean", "--project")
     refused = link == ".fullsend-cache"
-    assert codes(locked.run("fetch", "--json", expect=int(refused))) == ({"unsafe-path"} if refused else set())
+    assert set(codes(locked.run("fetch", "--json", expect=int(refused)), "error")) == (
+        {"unsafe-path"} if refused else set()
+    )
 
     assert {path.name: path.read_text() for path in locked.home.iterdir()} == dict.fromkeys(theirs, '{"key": "value"}')
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from tests.support import config, file_hash, harness, skill
+from tests.support import codes, config, file_hash, harness, skill
 from tests.support.checkout import git
 
-from .world import ENTRIES, append, codes, edit, file_times, locks_of, skills_only, solo
+from .world import ENTRIES, append, edit, file_times, locks_of, skills_only, solo
 
 
 def failed_check(project, *flags):
@@ -33,7 +33,7 @@ def test_offline_it_needs_the_proofs_and_bytes_alone_will_not_do(locked, forge):
 
     result = failed_check(locked, "--offline")
 
-    assert codes(result) == {"unproved"} and "could not check" in result.stdout
+    assert set(codes(result, "error")) == {"unproved"} and "could not check" in result.stdout
     assert forge.connections == 0
 
 
@@ -59,7 +59,7 @@ def test_an_inherited_file_pointed_at_another_repository_with_its_true_digest(lo
 
     result = failed_check(locked)
 
-    assert codes(result) == {"stale-lock"}
+    assert set(codes(result, "error")) == {"stale-lock"}
     assert f"- {other.raw('agents/worker.md')}" in result.stdout
 
 
@@ -95,14 +95,18 @@ def test_any_edited_fact_fails(locked, pattern, replacement):
     assert found
     locked.write({"sendlock.lock": text})
 
-    assert codes(failed_check(locked)) == {"stale-lock"}
+    assert set(codes(failed_check(locked), "error")) == {"stale-lock"}
 
 
 def test_a_new_url_with_an_old_pin_is_no_cache_hit(locked, world, forge):
     other = forge.repo("acme/other").commit({"skills/notes/SKILL.md": skill("other")})
     edit(locked, "harness/omega.yaml", world.library.tree("skills/notes"), other.tree("skills/notes"))
 
-    assert codes(locked.run("lock", "--json", expect=1)) == codes(failed_check(locked)) == {"integrity"}
+    assert (
+        set(codes(locked.run("lock", "--json", expect=1), "error"))
+        == set(codes(failed_check(locked), "error"))
+        == {"integrity"}
+    )
 
 
 @pytest.mark.parametrize("field", ["base", "policy", "skills"])
@@ -140,8 +144,8 @@ def test_a_commit_from_elsewhere_cannot_pose_as_a_branch_or_tag(world, project, 
 
     (problem,) = failed_check(project).json["problems"]
     assert problem["code"] == "lock-mismatch" and f"{fork.id} is not in the history of {ref}" in problem["message"]
-    assert codes(failed_check(project, "--offline")) == {"unproved"}
-    assert "unproved" in codes(failed_check(project, "--offline", "--cache-from", "no-such.tar"))
+    assert set(codes(failed_check(project, "--offline"), "error")) == {"unproved"}
+    assert "unproved" in codes(failed_check(project, "--offline", "--cache-from", "no-such.tar"), "error")
 
 
 def test_a_short_commit_id_passes(world, project):
@@ -153,7 +157,7 @@ def test_a_short_commit_id_passes(world, project):
 def test_one_agent_is_all_that_a_run_for_it_vouches_for(locked):
     assert locked.run("lock", "--check", "omega").stdout == "Proved: 1 entry, 1 resource.\n"
     assert [locked.run("lock", "omega").stdout for _ in range(2)] == ["Up to date: 1 entry, 1 resource.\n"] * 2
-    assert codes(locked.run("lock", "", "--json", expect=1)) == {"unknown-agent"}
+    assert set(codes(locked.run("lock", "", "--json", expect=1), "error")) == {"unknown-agent"}
 
 
 def test_a_skill_asked_for_by_its_folder_has_its_branch_checked(forge, project):
@@ -162,7 +166,7 @@ def test_a_skill_asked_for_by_its_folder_has_its_branch_checked(forge, project):
     skills_only(project, "acme/library/skills/folder@main").run("lock")
     edit(project, "../sendlock.lock", true.id, repo.commit({"other": ""}, branch="unreviewed").id)
 
-    assert codes(failed_check(project, "folder")) == {"lock-mismatch"}
+    assert set(codes(failed_check(project, "folder"), "error")) == {"lock-mismatch"}
 
 
 def test_the_hint_moves_no_branch_unless_it_must(locked):
@@ -209,7 +213,7 @@ def test_a_forged_digest_in_the_lock_of_skills_fails(world, project):
     project.run("lock", "--check")
     edit(project, "../sendlock.lock", world.library.digest("skills/notes"), world.library.digest("skills/style"))
 
-    assert codes(failed_check(project)) == {"stale-lock"}
+    assert set(codes(failed_check(project), "error")) == {"stale-lock"}
 
 
 def test_a_checkout_that_git_turned_to_crlf_passes_and_is_not_rewritten(world, project):
@@ -229,15 +233,15 @@ def test_a_checkout_that_git_turned_to_crlf_passes_and_is_not_rewritten(world, p
     git(user, "clone", "--config=core.autocrlf=true", project.root, ".")
     assert all("\r\n" in user.read(name) for name in (*locks_of(user), "harness/alpha.yaml", "../sendlock.lock"))
 
-    assert codes(user.run("lock", "--check", "--json"), "warning") == {"line-endings"}
+    assert set(codes(user.run("lock", "--check", "--json"), "warning")) == {"line-endings"}
     for command in ("fetch", "verify", "lock"):
         user.run(command)
     assert git(user, "status", "--porcelain") == ""
 
     user.write({"harness/omega.yaml": solo(world.library.pin("skills/style")).replace("\n", "\r\n")})
-    assert codes(failed_check(user)) == {"stale-lock"}
+    assert set(codes(failed_check(user), "error")) == {"stale-lock"}
 
 
 @pytest.mark.parametrize("flags", [("--check", "--update"), ("--check", "--merge"), ("--merge", "alpha")])
 def test_flags_that_contradict_each_other(project, flags):
-    assert codes(project.run("lock", "--json", *flags, expect=2)) == {"usage"}
+    assert set(codes(project.run("lock", "--json", *flags, expect=2), "error")) == {"usage"}

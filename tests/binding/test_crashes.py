@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import skill
+from tests.support import codes, skill
 
-from .world import ENTRIES, LOCKS, codes, edit, from_scratch, locks_of, skills_only, solo
+from .world import ENTRIES, LOCKS, edit, from_scratch, locks_of, skills_only, solo
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
 
@@ -108,7 +108,7 @@ def test_a_disk_that_fills_up_loses_nothing(relock, monkeypatch, room):
         patch.setattr(os, "write", write)
         result = victim.run("lock", "--json", expect=1)
 
-    assert codes(result) == {"disk"} and "No space left" in result.stdout
+    assert set(codes(result, "error")) == {"disk"} and "No space left" in result.stdout
     assert locks_of(victim) == relock.old
     assert not list(victim.root.rglob("*.sendlock-[dj]*"))
     relock.assert_next_run_is_right(victim)
@@ -166,6 +166,6 @@ def test_eight_projects_on_one_empty_store_agree_although_one_is_killed_mid_fetc
     digest = world.kit.digest("agents/worker.md")
     (project.store / "blobs" / digest).write_text("Wo")
     edit(clones[1], f"{ENTRIES}/{digest}/content", "rk.\n", "")
-    assert codes(clones[1].run("lock", "--offline", "--json", expect=1)) == {"not-cached"}
+    assert set(codes(clones[1].run("lock", "--offline", "--json", expect=1), "error")) == {"not-cached"}
     clones[1].run("lock")
     assert clones[1].snapshot() == expected

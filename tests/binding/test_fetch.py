@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from tests.support import config, file_hash, skill
+from tests.support import codes, config, file_hash, skill
 
-from .world import ALLOWED, ENTRIES, PLAIN_HOST, append, codes, edit, locks_of, skills_only, solo
+from .world import ALLOWED, ENTRIES, PLAIN_HOST, append, edit, locks_of, skills_only, solo
 
 
 def lone(project):
@@ -51,7 +51,7 @@ def test_offline_it_succeeds_and_then_names_what_is_missing(locked, world):
 
     result = locked.run("fetch", "--offline", "--json", expect=1)
 
-    assert codes(result) == {"not-cached"} and world.library.tree("skills/notes") in result.stdout
+    assert set(codes(result, "error")) == {"not-cached"} and world.library.tree("skills/notes") in result.stdout
     assert world.forge.connections == 0
 
 
@@ -83,7 +83,7 @@ def test_a_lone_lock_yaml_that_the_origin_contradicts_fails(locked, world, comma
     edit(clone, "lock.yaml", world.kit.digest("agents/worker.md"), "a" * 64)
     before = clone.snapshot()
 
-    assert codes(clone.run(command, "--json", expect=1)) == {"lock-mismatch"}
+    assert set(codes(clone.run(command, "--json", expect=1), "error")) == {"lock-mismatch"}
     assert clone.snapshot() == before
 
 
@@ -92,7 +92,7 @@ def test_a_lone_lock_yaml_that_is_stale_or_lacks_an_agent_fails(locked, world):
     append(clone, "harness/omega.yaml", "# a comment\n")
     clone.write({"harness/new.yaml": world.child()})
 
-    assert codes(clone.run("fetch", "--json", expect=1)) == {"stale-lock", "lock-yaml-incomplete"}
+    assert set(codes(clone.run("fetch", "--json", expect=1), "error")) == {"stale-lock", "lock-yaml-incomplete"}
 
 
 def test_a_lone_lock_yaml_does_not_hide_an_edited_local_base(locked, world):
@@ -137,7 +137,7 @@ def test_a_plain_url_that_now_serves_other_bytes_is_a_loud_failure(forge, projec
     forge.file(f"{PLAIN_HOST}policy.yaml", "version: 2\n")
     clone = project.clone()
 
-    assert codes(clone.run("fetch", "--json", expect=1)) == {"lock-mismatch"}
+    assert set(codes(clone.run("fetch", "--json", expect=1), "error")) == {"lock-mismatch"}
     assert not (clone.dir / ".fullsend-cache").exists()
 
 
@@ -151,7 +151,7 @@ def test_a_stale_lock_fails_and_stays(locked, world, change):
     locked.write(changes[change])
     before = locked.snapshot()
 
-    assert codes(locked.run("fetch", "--json", expect=1)) == {"stale-lock"}
+    assert set(codes(locked.run("fetch", "--json", expect=1), "error")) == {"stale-lock"}
     assert locked.snapshot() == before
 
 
@@ -160,4 +160,4 @@ def test_skills_cannot_be_fetched_into_a_store_that_takes_nothing(world, project
     shutil.rmtree(project.store)
     project.store.write_text("not a folder")
 
-    assert codes(project.run("fetch", "--json", expect=1)) == {"store-unwritable"}
+    assert set(codes(project.run("fetch", "--json", expect=1), "error")) == {"store-unwritable"}

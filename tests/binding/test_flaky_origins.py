@@ -3,9 +3,9 @@
 import pytest
 
 from resolver.sources import http
-from tests.support import config, faults
+from tests.support import codes, config, faults
 
-from .world import ALLOWED, PLAIN_HOST, codes, from_scratch, locks_of, solo
+from .world import ALLOWED, PLAIN_HOST, from_scratch, locks_of, solo
 
 FAULTS = {
     "429": faults.status(429, {"Retry-After": "0"}),
@@ -67,7 +67,7 @@ def test_a_lasting_fault_writes_no_lock_and_keeps_what_was_fetched(varied, forge
     before = varied.snapshot()
     forge.inject(FAULTS["503"], when="file", forever=True)
 
-    assert codes(varied.run("lock", "--json", expect=1)) == {"network"}
+    assert set(codes(varied.run("lock", "--json", expect=1), "error")) == {"network"}
     assert varied.snapshot() == before
 
     forge.heal()

@@ -5,21 +5,9 @@ import shutil
 
 import pytest
 
-from tests.support import Symlink, config, harness, skill
+from tests.support import Symlink, codes, config, harness, skill
 
-from .world import (
-    ALLOWED,
-    ENTRIES,
-    URL_INDEX,
-    append,
-    codes,
-    edit,
-    file_times,
-    from_scratch,
-    locks_of,
-    skills_only,
-    solo,
-)
+from .world import ALLOWED, ENTRIES, URL_INDEX, append, edit, file_times, from_scratch, locks_of, skills_only, solo
 
 HEAVY = {"yaml", "httpx", "networkx", "diskcache", "sqlite3", "dulwich", "rich", "tomllib", "resolvelib", "ssl"}
 
@@ -172,7 +160,7 @@ def test_a_lock_of_an_unknown_version_is_not_taken_for_an_empty_one(locked, name
 
     result = locked.run("lock", "alpha", "--json", expect=1)
 
-    assert codes(result) == {"newer-lock"} and "99" in result.json["problems"][0]["message"]
+    assert set(codes(result, "error")) == {"newer-lock"} and "99" in result.json["problems"][0]["message"]
     assert locked.snapshot() == before
 
 
@@ -180,7 +168,7 @@ def test_two_manifests_may_not_share_one_lock(locked):
     locked.write({"sendlock.yaml": "skills: [acme/library/skills/notes@main]\n"})
     before = locked.snapshot()
 
-    assert codes(locked.run("lock", "--json", cwd=locked.dir, expect=1)) == {"two-manifests"}
+    assert set(codes(locked.run("lock", "--json", cwd=locked.dir, expect=1), "error")) == {"two-manifests"}
     assert locked.snapshot() == before
 
 
@@ -191,5 +179,5 @@ def test_an_agent_whose_name_yaml_might_misread_is_locked_and_judged(locked, wor
     locked.run("verify")
     append(locked, f"harness/{name}.yaml", "# a comment\n")
 
-    assert codes(locked.run("verify", "--json", expect=1)) == {"stale-lock"}
+    assert set(codes(locked.run("verify", "--json", expect=1), "error")) == {"stale-lock"}
     assert list(redone(locked)) == [name]

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import harness, skill
+from tests.support import codes, harness, skill
 from tests.support.checkout import git
 
-from .world import codes, edit, from_scratch, locks_of, skills_only, solo
+from .world import edit, from_scratch, locks_of, skills_only, solo
 
 
 def merge(project, ours, theirs, style="merge"):
@@ -75,7 +75,7 @@ def test_markers_in_lock_yaml_alone(locked):
     before = locks_of(locked)
     locked.write({"lock.yaml": f"<<<<<<< HEAD\n{before['lock.yaml']}=======\n>>>>>>> theirs\n"})
 
-    assert codes(locked.run("lock", "--json", expect=1)) == {"merge-conflict"}
+    assert set(codes(locked.run("lock", "--json", expect=1), "error")) == {"merge-conflict"}
     repair(locked)
     assert locks_of(locked) == before
 

@@ -12,9 +12,9 @@ import diskcache
 import pytest
 
 from resolver.store import index
-from tests.support import Symlink, file_hash
+from tests.support import Symlink, codes, file_hash
 
-from .world import append, codes, from_scratch, locks_of, solo
+from .world import append, from_scratch, locks_of, solo
 
 
 @contextmanager
@@ -202,5 +202,5 @@ def test_a_read_only_store_still_serves_and_warns_only_when_it_loses_a_download(
 
     newer = world.library.repo.commit({"skills/notes/more.md": "More.\n"})
     clone.write({"harness/omega.yaml": solo(newer.pin("skills/notes"))})
-    assert codes(clone.run("lock", "--json"), "warning") == {"store-unwritable"}
+    assert set(codes(clone.run("lock", "--json"), "warning")) == {"store-unwritable"}
     clone.run("verify")

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from resolver.files import exclusive
-from tests.support import Symlink, skill
+from tests.support import Symlink, codes, skill
 
 from .test_crashes import needs_fork, strike  # noqa: F401
-from .world import codes, solo
+from .world import solo
 
 pytestmark = needs_fork
 
@@ -185,7 +185,7 @@ def test_a_file_saved_while_the_command_waits_survives(ready, forge, command, na
         return reply
 
     forge.inject(save_once)
-    assert codes(project.run(*EDITS[command], "--json", expect=1)) == {"changed-meanwhile"}
+    assert set(codes(project.run(*EDITS[command], "--json", expect=1), "error")) == {"changed-meanwhile"}
     assert [state_of(project)] == expected
     project.run(*EDITS[command])
     assert "# mine" in project.read(name) or name.endswith(".lock")
@@ -197,7 +197,7 @@ def test_a_file_saved_while_the_command_waits_survives(ready, forge, command, na
 def test_a_file_saved_while_drafts_are_written_survives(ready, monkeypatch, command, name):
     project = ready(command)
     monkeypatch.setattr(os, "fsync", lambda _: project.write({name: "# mine\n"}))
-    assert codes(project.run(*EDITS[command], "--json", expect=1)) == {"changed-meanwhile"}
+    assert set(codes(project.run(*EDITS[command], "--json", expect=1), "error")) == {"changed-meanwhile"}
     assert project.read(name) == "# mine\n"
 
 
@@ -268,7 +268,7 @@ def test_a_link_that_the_user_cannot_have_meant_is_refused(ready, target):
     project = ready("update")
     project.write({"lock.yaml": None})
     project.write({"lock.yaml": Symlink(target)})
-    assert "unsafe-path" in codes(project.run("lock", "--json", expect=1))
+    assert "unsafe-path" in codes(project.run("lock", "--json", expect=1), "error")
     assert not (project.dir / target).exists()
 
 

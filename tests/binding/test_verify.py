@@ -7,9 +7,9 @@ import socket
 
 import pytest
 
-from tests.support import Symlink, config, harness
+from tests.support import Symlink, codes, config, harness
 
-from .world import ALLOWED, ENTRIES, URL_INDEX, append, codes, edit, file_times, skills_only
+from .world import ALLOWED, ENTRIES, URL_INDEX, append, edit, file_times, skills_only
 
 BUILT_IN = ["triage", "code", "review", "fix", "retro", "prioritize"]
 
@@ -165,7 +165,7 @@ def test_a_lock_yaml_that_contradicts_the_lock(locked, world, what):
     edit(locked, "lock.yaml", old, new)
 
     for command in (("verify",), ("fetch",), ("lock", "--check")):
-        assert codes(locked.run(*command, "--json", expect=1)) == {"lock-mismatch"}
+        assert set(codes(locked.run(*command, "--json", expect=1), "error")) == {"lock-mismatch"}
     locked.run("lock")
     assert locked.snapshot() == before
 
@@ -199,7 +199,7 @@ def test_the_timestamps_that_fullsend_writes_are_no_finding_and_cause_no_rewrite
 def test_an_edited_local_base_fails(locked, world):
     locked.write({"bases/team.yaml": world.child("notes")})
 
-    assert codes(locked.run("verify", "--json", expect=1)) == {"stale-lock"}
+    assert set(codes(locked.run("verify", "--json", expect=1), "error")) == {"stale-lock"}
 
 
 def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
@@ -209,7 +209,7 @@ def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
         "built_in_agents": BUILT_IN,
         "images": ["images.test/box:1"],
     }
-    assert codes(locked.run("verify", "--strict", "--json", expect=1)) == {"built-in-agent"}
+    assert set(codes(locked.run("verify", "--strict", "--json", expect=1), "error")) == {"built-in-agent"}
 
     disabled = "".join(f"- {{name: {name}, enabled: false}}\n" for name in BUILT_IN)
     locked.write({"config.yaml": f"{config(allow=ALLOWED)}agents:\n{disabled}"})
@@ -219,8 +219,8 @@ def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
 def test_a_manifest_of_skills_is_checked_against_its_lock(world, project):
     skills_only(project, "acme/library/skills/review@main").run("lock")
     clone = project.clone()
-    assert "stale-lock" not in codes(clone.run("verify", "--json", expect=1))
+    assert "stale-lock" not in codes(clone.run("verify", "--json", expect=1), "error")
 
     edit(clone, "../sendlock.yaml", "review", "notes")
-    assert "stale-lock" in codes(clone.run("verify", "--json", expect=1))
+    assert "stale-lock" in codes(clone.run("verify", "--json", expect=1), "error")
     assert not clone.store.exists()

@@ -98,10 +98,6 @@ def from_scratch(project, *flags):
     return clone
 
 
-def codes(result, severity="error"):
-    return {problem["code"] for problem in result.json["problems"] if problem["severity"] == severity}
-
-
 def file_times(folder: Path):
     """Differs once anything below `folder` has been written, created or deleted."""
     return {path: (path.lstat().st_mtime_ns, path.lstat().st_ino) for path in folder.rglob("*")}

@@ -65,10 +65,6 @@ def with_both(project: Project, kit: Commit) -> Project:
     return with_agent(project, kit, "atlas")
 
 
-def codes(result) -> list[str]:
-    return [problem["code"] for problem in result.json["problems"]]
-
-
 def stored(project: Project) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in project.store.glob("blobs/*")}
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import resolver
-from tests.support import Project, config, harness, skill
+from tests.support import Project, codes, config, harness, skill
 
-from .samples import KIT, LARGE, SKILLS_MANIFEST, Layout, codes, stored, with_agent, with_both
+from .samples import KIT, LARGE, SKILLS_MANIFEST, Layout, stored, with_agent, with_both
 
 
 @pytest.fixture(params=["archive", "folder", "registry"])

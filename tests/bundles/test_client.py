@@ -15,9 +15,7 @@ import pytest
 from resolver.sources import buffers, http
 from resolver.sources.proxies import Proxies
 from resolver.sources.workers import in_parallel
-from tests.support import Reply, faults, file_hash, harness
-
-from .samples import codes
+from tests.support import Reply, codes, faults, file_hash, harness
 
 URL = "https://example.com/policy.yaml"
 TEXT = b"version: 1\n" * 2000

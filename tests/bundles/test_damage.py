@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from resolver.sources.bundles import source
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES
-from tests.support import as_reported, file_hash
+from tests.support import as_reported, codes, file_hash
 
-from .samples import Layout, codes, stored, with_agent
+from .samples import Layout, stored, with_agent
 
 TEXT, FORGED = b"Write.\n", b"Wr0te.\n"
 

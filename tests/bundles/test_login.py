@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from tests.support import Reply, faults
+from tests.support import Reply, codes, faults
 
 from .registry import PASSWORD, USER, Hosted
-from .samples import codes, require
+from .samples import require
 
 RIGHT = {"auth": base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
 WRONG = {"username": USER, "password": "expired-secret"}

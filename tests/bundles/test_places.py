@@ -2,7 +2,7 @@
 
 import pytest
 
-from .samples import codes
+from tests.support import codes
 
 
 @pytest.mark.parametrize("name", ["notes.tar", "notes.txt", "docs", "."])

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import Reply, faults
+from tests.support import Reply, codes, faults
 
-from .samples import KIT, codes, require, stored, with_agent
+from .samples import KIT, require, stored, with_agent
 
 HOST = "registry.example.com"
 

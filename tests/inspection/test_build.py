@@ -7,13 +7,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import Executable, Symlink, config, file_hash, skill
+from tests.support import Executable, Symlink, codes, config, file_hash, skill
 
 from .kit import Agent, tree
-
-
-def codes(document):
-    return [problem["code"] for problem in document["problems"]]
 
 
 def test_everything_named_is_in_the_build(agent, kit):
@@ -94,16 +90,16 @@ def test_any_text_survives(project, kit, variables):
 
 def test_needs_a_current_lock(agent, kit):
     project = agent.write().project
-    assert codes(project.run("build", "mine", "--out", "out", "--json", expect=1).json) == ["stale-lock"]
+    assert codes(project.run("build", "mine", "--out", "out", "--json", expect=1)) == ["stale-lock"]
     agent.write(skills=[kit.pin("skills/other")]).project.run("lock")
     agent.write()
-    assert codes(project.run("build", "mine", "--out", "out", "--json", expect=1).json) == ["stale-lock"]
+    assert codes(project.run("build", "mine", "--out", "out", "--json", expect=1)) == ["stale-lock"]
     assert not agent.out.exists()
 
 
 @pytest.mark.parametrize(("name", "code"), [("mien", "unknown-agent"), ("triage", "built-in-agent")])
 def test_no_such_agent(agent, name, code):
-    assert codes(agent.write().project.run("build", name, "--out", "out", "--json", expect=1).json) == [code]
+    assert codes(agent.write().project.run("build", name, "--out", "out", "--json", expect=1)) == [code]
 
 
 def test_replaces_an_earlier_build(agent):
@@ -133,7 +129,7 @@ def test_refuses_other_folders(agent, out):
     project = agent.write({"../docs/a.md": "a", "own/SKILL.md": skill("own")}, skills=["own"]).project
     project.run("lock")
     before = tree(project.root)
-    assert codes(project.run("build", "mine", "--out", out, "--json", expect=1).json) == ["not-a-build"]
+    assert codes(project.run("build", "mine", "--out", out, "--json", expect=1)) == ["not-a-build"]
     assert tree(project.root) == before
 
 
@@ -141,7 +137,7 @@ def test_a_full_disk_leaves_the_earlier_build(agent):
     agent.write().build()
     before = tree(agent.out)
     with mock.patch("resolver.transaction.create", side_effect=OSError(errno.ENOSPC, "No space left")):
-        assert codes(agent.patch({"run.sh": None}).build(expect=1)) == ["disk"]
+        assert [p["code"] for p in agent.patch({"run.sh": None}).build(expect=1)["problems"]] == ["disk"]
     assert tree(agent.out) == before
 
 
@@ -165,7 +161,10 @@ def test_a_file_outside_the_project_is_not_copied(agent):
     secret = agent.project.home / "token"
     secret.write_text("s3cret")
     built = agent.write(host_files=[{"src": str(secret), "dest": "/tmp/t"}]).build()
-    assert (codes(built), agent.harness["host_files"][0]["src"]) == (["not-copied"], str(secret))
+    assert ([p["code"] for p in built["problems"]], agent.harness["host_files"][0]["src"]) == (
+        ["not-copied"],
+        str(secret),
+    )
     assert built["files"] and not any("s3cret" in agent.read(path) for path in built["files"])
 
 

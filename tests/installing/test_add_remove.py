@@ -1,7 +1,7 @@
 import pytest
 
-from tests.installing.helpers import REVIEWER, codes, manifest, names, put, refused
-from tests.support import skill
+from tests.installing.helpers import REVIEWER, manifest, names, put, refused
+from tests.support import codes, skill
 
 SOURCE = "acme/kit/skills/review@main"
 
@@ -92,7 +92,7 @@ def test_a_dry_run_leaves_nothing(project, kit):
 
 
 def test_remove_says_what_to_name_instead(project, kit):
-    assert codes(project, "skills", "remove", "review") == ["no-project"]
+    assert set(codes(project.run("skills", "remove", "review", "--json", expect=1))) == {"no-project"}
     manifest(project, "acme/kit/skills/*")
     project.run("install")
     assert "skills remove 'acme/kit/skills/*'" in refused(project, "skills", "remove", "review")[0]["hint"]

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 import resolver
-from tests.installing.helpers import REVIEWER, codes, manifest, put
-from tests.support import Symlink, skill
+from tests.installing.helpers import REVIEWER, manifest, put
+from tests.support import Symlink, codes, skill
 
 
 def listed(project, target, *flags, kind="skills", **options):
@@ -71,7 +71,7 @@ def test_with_no_target_copies_are_shown_once_with_their_source(project, kit):
         "deploy  user     ~/.cursor/skills/deploy  shadowed by .agents/skills/deploy",
     ]
     assert "source  acme/kit/skills/deploy\n" in project.run("skills", "show", "deploy").stdout
-    assert codes(project, "skills", "show", "../deploy") == ["unknown-skill"]
+    assert set(codes(project.run("skills", "show", "../deploy", "--json", expect=1))) == {"unknown-skill"}
 
 
 def test_search_needs_every_word_and_ranks_names_first(project):

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.installing.helpers import REVIEW, as_tree, codes, manifest, names, problems, put, refused, tree, under
-from tests.support import Executable, Symlink, as_reported, file_hash, skill
+from tests.installing.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
+from tests.support import Executable, Symlink, as_reported, codes, file_hash, skill
 
 DEPLOY = "acme/kit/skills/deploy@main"
 
@@ -45,7 +45,7 @@ def test_an_identical_copy_is_no_clash_but_stays_the_users(project, kit):
 def test_force_replaces_a_stranger_without_following_links(project, kit, obstacle):
     put(project, {"kept/SKILL.md": "Kept.\n", **under(".claude/skills", obstacle)})
     manifest(project, DEPLOY)
-    assert codes(project, "install") == ["clash"]
+    assert set(codes(project.run("install", "--json", expect=1))) == {"clash"}
     project.run("install", "--force")
     assert tree(project.root / ".claude/skills") == as_tree({"deploy/SKILL.md": skill("deploy")})
     assert project.read("../kept/SKILL.md") == "Kept.\n"
@@ -55,9 +55,9 @@ def test_an_edit_stops_an_install_and_survives_a_removal(project, installed):
     (installed / "SKILL.md").write_text("Edited.\n")
     (problem,) = refused(project, "install")
     assert problem["details"] == ["edited     .claude/skills/review/SKILL.md"]
-    assert codes(project, "skills", "remove", "review", expect=0) == ["edited"]
+    assert set(codes(project.run("skills", "remove", "review", "--json", expect=0))) == {"edited"}
     assert tree(installed) == as_tree(REVIEW | {"SKILL.md": "Edited.\n"})
-    assert codes(project, "verify") == ["not-locked"]
+    assert set(codes(project.run("verify", "--json", expect=1))) == {"not-locked"}
     project.run("install", "--force")
     assert list(installed.parent.iterdir()) == []
 
@@ -65,10 +65,10 @@ def test_an_edit_stops_an_install_and_survives_a_removal(project, installed):
 def test_an_added_file_survives_an_update_and_a_removal(project, installed):
     (installed / "notes.md").write_text("Mine.\n")
     put(project, {"mine/.settings": "loud\n"})
-    assert codes(project, "install", expect=0) == ["extra-files"]
+    assert set(codes(project.run("install", "--json", expect=0))) == {"extra-files"}
     assert tree(installed) == as_tree(REVIEW | {".settings": "loud\n", "notes.md": "Mine.\n"})
     put(project, {"mine/NOTES.md/inner": "Theirs.\n"})
-    assert codes(project, "install") == ["edited"]
+    assert set(codes(project.run("install", "--json", expect=1))) == {"edited"}
     project.run("skills", "remove", "review")
     assert tree(installed) == as_tree({"notes.md": "Mine.\n"})
 
@@ -83,7 +83,7 @@ def test_a_missing_file_and_a_lost_mode_are_restored(project, installed):
 def test_nothing_is_written_through_a_link_inside_a_skill(project, installed):
     put(project, {"~/bin/go.sh": "Mine.\n", ".claude/skills/review/scripts": None})
     (installed / "scripts").symlink_to(project.home / "bin")
-    assert codes(project, "install") == ["edited"]
+    assert set(codes(project.run("install", "--json", expect=1))) == {"edited"}
     project.run("install", "--force")
     assert (tree(installed), tree(project.home)) == (as_tree(REVIEW), as_tree({"bin/go.sh": "Mine.\n"}))
 

@@ -6,7 +6,8 @@ import pytest
 import yaml
 
 from resolver.installing.subagents import convert
-from tests.installing.helpers import REVIEWER, codes, manifest, problems, put, tree
+from tests.installing.helpers import REVIEWER, manifest, problems, put, tree
+from tests.support import codes
 
 TOOLS = ["claude", "opencode", "vibe"]
 VIBE_TOOLS = {"bash", "edit", "read_file", "grep", "db_drop"}
@@ -144,7 +145,7 @@ def test_a_restriction_that_a_tool_cannot_spell_stops_the_install(project, limit
     manifest(project, subagents=["./helper.md"])
     before = project.snapshot()
     for tool in {*TOOLS} - {own_tool}:
-        assert codes(project, "install", "--target", tool) == ["limits-lost"]
+        assert set(codes(project.run("install", "--target", tool, "--json", expect=1))) == {"limits-lost"}
     assert project.snapshot() == before
     project.run("install", "--target", own_tool)
 
@@ -174,7 +175,7 @@ def test_no_prompt_replaces_one_of_vibes_own(project, name, prompt):
 def test_a_hand_written_subagent_is_not_replaced(project):
     put(project, {"a.md": REVIEWER, ".claude/agents/diff-reviewer.md": "Mine.\n"})
     manifest(project, subagents=["./a.md"])
-    assert codes(project, "install") == ["clash"]
+    assert set(codes(project.run("install", "--json", expect=1))) == {"clash"}
 
 
 @pytest.mark.parametrize(("targets", "skipped"), [([], []), (["claude", "codex"], ["codex"]), (["agents"], ["agents"])])

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from tests.installing.helpers import REVIEWER, codes, manifest, problems, put, refused
-from tests.support import file_hash, harness, skill
+from tests.installing.helpers import REVIEWER, manifest, problems, put, refused
+from tests.support import codes, file_hash, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"
 FOLDER = ".claude/skills/review"
@@ -62,16 +62,16 @@ def test_a_forged_or_deleted_receipt_hides_nothing(installed, path, old):
     file.write_text(forged := honest.replace(old, "Evil"))
     (receipt,) = installed.root.joinpath(*path.split("/")[:2]).glob(".sendlock-*")
     receipt.write_text(receipt.read_text().replace(file_hash(honest), file_hash(forged)).replace(old, "Evil"))
-    assert codes(installed, "verify") == ["installed-differs"]
+    assert set(codes(installed.run("verify", "--json", expect=1))) == {"installed-differs"}
     receipt.unlink()
-    assert codes(installed, "verify") == ["installed-differs"]
+    assert set(codes(installed.run("verify", "--json", expect=1))) == {"installed-differs"}
 
 
 def test_a_missing_skill_fails_unless_nothing_was_installed_there(installed):
     put(installed, {FOLDER: None})
     assert refused(installed, "verify")[0]["message"] == "skill review is not installed in .claude/skills"
     next(installed.root.glob(".claude/skills/.sendlock-*")).unlink()
-    assert codes(installed, "verify") == ["not-installed"]
+    assert set(codes(installed.run("verify", "--json", expect=1))) == {"not-installed"}
     put(installed, {".claude/skills": None})
     assert [(p["code"], p["severity"]) for p in problems(installed, "verify", expect=0)] == [("not-installed", "note")]
 

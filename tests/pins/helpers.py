@@ -47,9 +47,5 @@ def pins(project, *args, expect=as_listed, env=None):
     return {pin["path"]: pin for pin in project.run("outdated", "--json", *args, expect=expect, env=env).json["pins"]}
 
 
-def codes(result):
-    return [problem["code"] for problem in result.json["problems"] if problem["severity"] != "note"]
-
-
 def changed(pin):
     return {change["path"]: change["action"] for change in pin["changes"]}

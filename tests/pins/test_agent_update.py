@@ -1,9 +1,9 @@
 import pytest
 
 import resolver
-from tests.support import config, faults, harness
+from tests.support import codes, config, faults, harness
 
-from .helpers import FILES, FIX, REVIEW, codes, inherit, register, reword
+from .helpers import FILES, FIX, REVIEW, inherit, register, reword
 
 
 def test_base_of_a_local_harness(project, kit):
@@ -57,7 +57,7 @@ def test_target_is_the_recorded_branch_else_the_default(project, kit):
         project.run("agent", "update", "fix")
         assert project.read("config.yaml").endswith(f"{head.pin(FIX)}\n")
     register(project, first.pin(FIX), ref="gone")
-    assert codes(project.run("agent", "update", "fix", "--json", expect=1)) == ["unknown-ref"]
+    assert codes(project.run("agent", "update", "fix", "--json", expect=1), "error", "warning") == ["unknown-ref"]
 
 
 def test_branch_in_the_url_is_recorded(project, kit):

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from .helpers import FILES, FIX, codes, inherit, pins, register, reword
+from tests.support import codes
+
+from .helpers import FILES, FIX, inherit, pins, register, reword
 
 
 def course(project):
@@ -82,7 +84,7 @@ def test_unmerged_commit_is_reported_and_left(project, kit, main_moves):
     head = reword(kit, "Theirs.") if main_moves else head
     before = project.snapshot()
     result = project.run("update", "--json", "fix")
-    assert (codes(result), project.snapshot()) == (["diverged"], before)
+    assert (codes(result, "error", "warning"), project.snapshot()) == (["diverged"], before)
     project.run(*result.json["problems"][0]["hint"].split("`")[1].split()[1:])
     assert project.read(FIX) == f"base: {head.pin(FIX)}\n"
 

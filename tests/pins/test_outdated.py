@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from tests.support import Executable, config, faults, harness, skill
+from tests.support import Executable, codes, config, faults, harness, skill
 
-from .helpers import FILES, FIX, REVIEW, changed, codes, inherit, pins, register, reword
+from .helpers import FILES, FIX, REVIEW, changed, inherit, pins, register, reword
 
 
 def test_table(project, kit):
@@ -95,7 +95,10 @@ def test_offline(project, forge, kit):
     inherit(project, kit.commit(FILES))
     forge.clear_traffic()
     result = project.run("outdated", "--offline", "--json", expect=1)
-    assert ({pin["status"] for pin in result.json["pins"]}, codes(result)) == ({"unchecked"}, ["offline"])
+    assert ({pin["status"] for pin in result.json["pins"]}, codes(result, "error", "warning")) == (
+        {"unchecked"},
+        ["offline"],
+    )
     assert forge.requests == []
 
 
@@ -144,7 +147,11 @@ def test_only_new_history_is_fetched(project, forge, kit):
 def test_unusable_url_is_not_requested(project, forge, url, code):
     project.write({FIX: f"base: {url}\n"})
     result = project.run("outdated", "--json", expect=1)
-    assert (codes(result), result.json["pins"][0]["status"], forge.requests) == ([code], "unchecked", [])
+    assert (codes(result, "error", "warning"), result.json["pins"][0]["status"], forge.requests) == (
+        [code],
+        "unchecked",
+        [],
+    )
     assert "secret" not in result.stdout
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support import config, harness
+from tests.support import codes, config, harness
 
-from .helpers import FILES, FIX, REVIEW, codes, inherit, pins, register, reword
+from .helpers import FILES, FIX, REVIEW, inherit, pins, register, reword
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_every_problem_is_reported_and_nothing_is_written(project, kit):
 def test_allow_list(project, forge, kit):
     commit = kit.commit(FILES)
     project.write({FIX: f"base: {kit.url}/blob/main/{FIX}\n", "config.yaml": config(allow=["https://github.com/b/"])})
-    assert (codes(project.run("pin", "--json", expect=1)), forge.requests) == (["not-allowed"], [])
+    assert (codes(project.run("pin", "--json", expect=1), "error", "warning"), forge.requests) == (["not-allowed"], [])
     project.write({"config.yaml": config(allow=[f"{kit.url}/"])})
     raw = "https://raw.githubusercontent.com/acme/kit/"
     assert project.run("pin", "--json").json["allowed"] == [raw]

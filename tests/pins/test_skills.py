@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from tests.support import skill
+from tests.support import codes, skill
 
-from .helpers import FILES, FIX, changed, codes, inherit, pins
+from .helpers import FILES, FIX, changed, inherit, pins
 
 TIDY, LINT = "skills/tidy/", "skills/lint/"
 
@@ -93,7 +93,7 @@ def test_named_skill_moves_alone(project, kit, first):
     second = release(kit, "v1.1.0")
     project.run("update", "tidy")
     assert locked(project) == {"tidy": second.id, "lint": first.id}
-    assert codes(project.run("update", "nope", "--json", expect=1)) == ["unknown-skill"]
+    assert codes(project.run("update", "nope", "--json", expect=1), "error", "warning") == ["unknown-skill"]
 
 
 def test_what_shares_a_branch_is_reported_as_moved(project, kit, first):
@@ -146,7 +146,7 @@ def test_moved_release_tag_is_not_followed(project, kit, first):
     want(project, "acme/kit/skills/tidy@^1")
     second = release(kit, "v1.0.0")
     result = project.run("update", "--json")
-    assert (codes(result), locked(project)) == (["diverged"], {"tidy": first.id})
+    assert (codes(result, "error", "warning"), locked(project)) == (["diverged"], {"tidy": first.id})
     project.run(*result.json["problems"][-1]["hint"].split("`")[1].split()[1:])
     assert locked(project) == {"tidy": second.id}
 
@@ -155,7 +155,10 @@ def test_release_on_another_line_is_not_followed(project, kit, first):
     backport = release(kit, "v1.0.1", branch="one")
     want(project, "acme/kit/skills/tidy@v1.0.1")
     release(kit, "v2.0.0")
-    assert (codes(project.run("update", "--json")), locked(project)) == (["diverged"], {"tidy": backport.id})
+    assert (codes(project.run("update", "--json"), "error", "warning"), locked(project)) == (
+        ["diverged"],
+        {"tidy": backport.id},
+    )
 
 
 def test_private_repository(project, forge, kit, first):

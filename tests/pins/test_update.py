@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resolver.manifest import nodes
-from tests.support import Symlink, config, faults, harness
+from tests.support import Symlink, codes, config, faults, harness
 
-from .helpers import FILES, FIX, REVIEW, codes, inherit, register, reword
+from .helpers import FILES, FIX, REVIEW, inherit, register, reword
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_to_any_ref(project, kit, releases):
     assert project.read(FIX) == f"base: {head.pin(FIX)} # {head.id[:7]}\n"
     project.run("update", "--to", "v1.1.0")
     assert project.read(FIX) == f"base: {second.pin(FIX)} # v1.1.0\n"
-    assert codes(project.run("update", "--json", "--to", "nope", expect=1)) == ["unknown-ref"]
+    assert codes(project.run("update", "--json", "--to", "nope", expect=1), "error", "warning") == ["unknown-ref"]
     project.run("lock", "--check")
 
 
@@ -155,7 +155,7 @@ def test_moved_release_tag_is_followed_only_on_request(project, kit, releases):
 
 def test_commit_that_was_rewritten_away(project, kit, releases):
     project.write({FIX: f"base: {releases[0].pin(FIX, 'a' * 40)}\n"})
-    assert codes(project.run("update", "--json")) == ["diverged"]
+    assert codes(project.run("update", "--json"), "error", "warning") == ["diverged"]
     assert "unknown  harness/fix.yaml" in project.run("update", "--to", "main").stdout
     assert project.read(FIX) == f"base: {releases[1].pin(FIX)}\n"
 
@@ -251,4 +251,7 @@ def test_empty_option_is_not_taken_for_none(project, kit, words):
     inherit(project, kit.commit(FILES), lock=False)
     reword(kit, "Better.")
     before = project.snapshot()
-    assert (codes(project.run(*words, "", "--json", expect=2)), project.snapshot()) == (["usage"], before)
+    assert (codes(project.run(*words, "", "--json", expect=2), "error", "warning"), project.snapshot()) == (
+        ["usage"],
+        before,
+    )
