@@ -6,12 +6,13 @@ from resolver.graph.wants import Use
 from resolver.pipeline.agents import AgentsRun
 from resolver.problems import Position, Problem
 from resolver.store.fullsend_cache import index_keys
+from resolver.store.litter import check_bytecode, is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _REPAIR = "run `sendlock fetch` to restore it"
 
 
-def check_cache(run: AgentsRun) -> Iterator[Problem]:
+def check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
     """`run` has been resolved, with or without errors."""
     if run.is_first_lock:
         uses = run.stored_uses(run.stored.pieces)
@@ -31,8 +32,13 @@ def check_cache(run: AgentsRun) -> Iterator[Problem]:
         return
     for (digest, is_tree), url in broken.items():
         drift = run.cache.drift(digest, is_tree, _listings(run, digest))
-        lines = drift.lines(run.workspace.label(f"{CACHE_ENTRIES}/{digest}"))
-        yield Problem("cache-drift", f"the cached copy of {url} differs from the lock", None, _REPAIR, details=lines)
+        folder, label = (name(f"{CACHE_ENTRIES}/{digest}") for name in (run.workspace.path, run.workspace.label))
+        litter = {path for path in drift.unexpected if is_litter(folder, path)}
+        yield from check_bytecode(folder, litter, label, "sendlock fetch", strict=strict)
+        lines = drift._replace(unexpected=tuple(path for path in drift.unexpected if path not in litter)).lines(label)
+        if lines or not litter or not run.cache.content(digest, is_tree):
+            message = f"the cached copy of {url} differs from the lock"
+            yield Problem("cache-drift", message, None, _REPAIR, details=lines)
     index = run.cache.url_index()
     if wrong := sorted({line for use, digest in uses for line in _wrong_keys(run, index, use, digest)}):
         at = Position(run.workspace.label(URL_INDEX))

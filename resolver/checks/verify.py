@@ -34,8 +34,8 @@ class Verification(NamedTuple):
 def verify(project: Project, *, strict: bool = False) -> Verification:
     """Check manifests against the lock, and every cached or installed byte against the lock. Nothing is repaired.
 
-    With `strict`, an agent that the lock does not cover is an error. Raises SendlockError only if a manifest or lock
-    cannot be read.
+    With `strict`, what the lock does not cover is an error: an agent, cached bytecode, or a namesake of a locked skill.
+    Raises SendlockError only if a manifest or lock cannot be read.
     """
     refuse_strays(project)
     problems, resources = Problems(), 0
@@ -46,14 +46,15 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             run.resolve()
             resources += len(run.pins.resources)
             if isinstance(run, AgentsRun):
-                problems += [*check_cache(run), *_check_coverage(run, strict=strict), *check_trials(run, project)]
+                problems += [*check_cache(run, strict=strict), *_check_coverage(run, strict=strict)]
+                problems += check_trials(run, project, strict=strict)
                 built_in = run.roster.built_in
                 images = run.images()
             problems += _check_manifests(run)
             if not isinstance(run, AgentsRun):
                 from resolver.installing.audit import check_installed
 
-                problems += check_installed(cast("SkillsRun", run))
+                problems += check_installed(cast("SkillsRun", run), strict=strict)
     return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))
 
 

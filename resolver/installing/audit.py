@@ -1,65 +1,70 @@
 """How installed files differ from the lock, with no store and no network.
 
-The lock has one digest for a whole skill. A list of files, from the receipt or from the disk, counts only if it
-hashes to that digest, so a forged receipt proves nothing.
+The lock has one digest for a whole skill, and no name for a dependency. A list of files, from the receipt or from the
+disk, counts only if it hashes to that digest, and a name only if a SKILL.md in such a list declares it. So a forged
+receipt proves nothing.
 """
 
 import os
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cache, partial
 
-from lockfiles.digests import tree_digest
+from lockfiles.digests import file_digest, tree_digest
 from resolver.content import MAX_FILE_BYTES, Blob, Content
 from resolver.files import read_bytes
 from resolver.graph.skills import Skill
 from resolver.installing.choosing import choose, targets_of
+from resolver.installing.ownership import own_receipt
 from resolver.installing.packages import Recipe, pack, recipes_of
 from resolver.installing.places import Place, Scope
-from resolver.installing.survey import Mark, digests, survey, without_litter
+from resolver.installing.survey import digests, survey, without_litter
+from resolver.installing.targets import TARGETS
 from resolver.installing.units import Unit, unit_of
+from resolver.manifest.skill import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.pipeline.skills import SkillsRun
-from resolver.problems import Position, Problem, Problems
-from resolver.store.receipts import ABSENT, receipt_in
+from resolver.problems import Position, Problem, Problems, Severity
+from resolver.store.litter import check_bytecode
+from resolver.store.receipts import ABSENT
 
 
-def check_installed(run: SkillsRun) -> Iterator[Problem]:
-    """The manifest's targets in the project, and every other folder that it was installed to."""
+def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
+    """Every tool's folder, in the project and in the user's home."""
     problems = Problems()
     own = Scope.of_manifest(run.workspace.folder, user=False)
     seen: set[str] = set()
     for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
         with problems:
-            wanted, _, abandoned = choose(scope, targets_of(run.manifest))
-            for place in (*wanted, *abandoned):
-                audit = _Audit(run, place, scope)
-                if place.real not in seen and (scope is own or audit.receipt.rows):
-                    seen.add(place.real)
-                    problems += audit.check(is_wanted=place in wanted)
+            wanted, _, _ = choose(scope, targets_of(run.manifest))
+            for place in (*wanted, *scope.places(TARGETS)):
+                if place.real in seen or not ((scope is own and place in wanted) or os.path.isdir(place.real)):
+                    continue
+                seen.add(place.real)
+                audit = _Audit(run, place, scope, strict=strict)
+                if place in wanted and (scope is own or audit.receipt.rows):
+                    problems += audit.check_wanted()
+                else:
+                    problems += audit.check_namesakes()
     return iter(problems)
 
 
 class _Audit:
-    def __init__(self, run: SkillsRun, place: Place, scope: Scope) -> None:
-        self.receipt = receipt_in(place.real, scope.owner)
+    def __init__(self, run: SkillsRun, place: Place, scope: Scope, *, strict: bool) -> None:
+        self.receipt = own_receipt(place.real, scope)
         self._run = run
         self._place = place
         self._command = scope.command
-        self._names = {source: name for name in self.receipt.units for _, source in self.receipt.of(name, "source")}
+        self._strict = strict
+        self._hints = self.receipt.sources()
+        self._survey = cache(partial(survey, place.real))
         self._checked: set[str] = set()
         self._is_untouched = not self.receipt.rows
 
-    def check(self, *, is_wanted: bool) -> Problems:
-        problems = Problems()
-        is_for_skills = self._place.form == "skill"
-        skills = [self._named(skill) for item, skill in self._run.skills.items() if item.is_skill == is_for_skills]
-        for recipe in recipes_of(skills) if is_wanted else ():
-            with problems:
-                problems += self._check(recipe)
-        for name in sorted(self.receipt.units.keys() - self._checked):
-            if self.receipt.of(name, "file") and self._holds(name):
-                at, hint = Position(self._place.label(name)), f"run `{self._command}`; if it was edited, move it away"
-                problems.append(Problem("not-locked", "it is installed, but no longer in the manifest", at, hint))
+    def check_wanted(self) -> Problems:
+        """For a folder that must hold all that the manifest lists."""
+        problems = self._check_all(is_required=True)
+        problems += self._leftovers(self._checked)
         if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
             # A fresh clone that ignores its installed skills is in order.
             at, hint = Position(self._place.label()), f"run `{self._command}`"
@@ -67,53 +72,132 @@ class _Audit:
             return Problems([note, *(problem for problem in problems if problem.code != "not-installed")])
         return problems
 
-    def _holds(self, name: str) -> bool:
-        return any(os.path.lexists(os.path.join(self._place.real, path)) for path, _ in self.receipt.of(name, "file"))
+    def check_namesakes(self) -> list[Problem]:
+        """For any other folder. Whatever has a locked name there is compared, since a receipt can be deleted."""
+        problems = self._check_all(is_required=False)
+        if self.receipt.rows:
+            return [*problems, *self._leftovers(())]
+        severity: Severity = "error" if self._strict else "warning"
+        hint = f"if it is not meant to differ, run `{self._command} --force --target {self._place.targets[0]}`"
+        return [
+            problem._replace(code="namesake", hint=hint, severity=severity)
+            if problem.code == "installed-differs"
+            else problem
+            for problem in problems
+        ]
 
-    def _named(self, skill: Skill) -> Skill:
-        """The lock has no name for a dependency, or for a skill that an override renames."""
-        name = self._names.get(str(skill.source.item))
-        is_open = skill.source.item.is_skill and not skill.is_local and (not skill.entry or skill.overrides)
-        return skill._replace(name=name) if name and is_open else skill
+    def _check_all(self, *, is_required: bool) -> Problems:
+        problems = Problems()
+        is_for_skills = self._place.form == "skill"
+        skills = [skill for item, skill in self._run.skills.items() if item.is_skill == is_for_skills]
+        for recipe in recipes_of([self._named(skill, may_search=is_required) for skill in skills]):
+            with problems:
+                problems += self._check(recipe, is_required=is_required)
+        return problems
 
-    def _check(self, recipe: Recipe) -> Iterator[Problem]:
-        skill, folder = recipe.skill, self._place.real
-        name = skill.name if skill.source.item.is_skill else self._unit(recipe, {}).name
-        found = survey(folder, name)
-        content = None if skill.is_local else self._proved(skill, name, found)
-        unit = self._unit(recipe, {skill.url: content} if content else {})
-        if unit.name != name and (content or skill.is_local):
-            name, found = unit.name, survey(folder, unit.name)
-        self._checked.add(name)
-        title, label = unit.package.title, self._place.label(name)
-        if unit.is_in_place(self._place):
+    def _leftovers(self, wanted: Collection[str]) -> Iterator[Problem]:
+        for name in sorted(self.receipt.units.keys() - set(wanted)):
+            paths = (os.path.join(self._place.real, path) for path, _ in self.receipt.of(name, "file"))
+            if any(map(os.path.lexists, paths)):
+                at, hint = Position(self._place.label(name)), f"run `{self._command}`; if it was edited, move it away"
+                yield Problem("not-locked", "it is installed, but no longer in the manifest", at, hint)
+
+    def _named(self, skill: Skill, *, may_search: bool) -> Skill:
+        """A dependency, under the name that its locked SKILL.md declares. The receipt only says where to look first."""
+        if skill.is_local or skill.entry or not skill.source.item.is_skill:
+            return skill
+        for unit in self._candidates(skill, may_search=may_search):
+            content = self._proved(skill, unit)
+            if content and (marker := self._marker(unit, {path: blob.digest for path, blob in content.files.items()})):
+                return skill._replace(name=marker.name if is_valid_identity(marker.name) else skill.name)
+        # Its SKILL.md is damaged or gone, which is reported under any name but that of a local skill laid over it.
+        hint = self._hints.get(str(skill.source.item), skill.name)
+        is_local_name = any(each.is_local and each.name.lower() == hint.lower() for each in self._run.skills.values())
+        return skill if is_local_name else skill._replace(name=hint)
+
+    def _candidates(self, skill: Skill, *, may_search: bool) -> Iterator[str]:
+        """The entries of the folder that may hold a copy of the skill, likeliest first."""
+        yield from filter(None, (self._hints.get(str(skill.source.item)), skill.name))
+        if may_search and os.path.isdir(self._place.real):
+            yield from sorted(filter(is_valid_identity, os.listdir(self._place.real)))
+
+    def _marker(self, unit: str, listing: Mapping[str, str]) -> Frontmatter | None:
+        """The frontmatter of the listing's SKILL.md, if bytes with its digest are at hand."""
+        name = next((name for name in MARKERS if name in listing), "")
+        texts = (text for text in self._texts(unit, f"{unit}/{name}") if file_digest(text) == listing.get(name))
+        return next((parse_frontmatter(text, name) for text in texts), None)
+
+    def _texts(self, unit: str, path: str) -> Iterator[bytes]:
+        yield from self.receipt.originals(unit)
+        with suppress(OSError):
+            yield read_bytes(os.path.join(self._place.real, path), MAX_FILE_BYTES)
+
+    def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
+        skill, place = recipe.skill, self._place
+        if not is_required and skill.source.item.is_skill and not skill.overrides and not self._survey(skill.name):
             return
+        unit, is_proved = self._expected(recipe)
+        self._checked.add(unit.name)
+        if unit.is_in_place(place):
+            return
+        found, title, label = self._survey(unit.name), unit.package.title, place.label(unit.name)
         self._is_untouched &= not found
         if not found:
-            message = f"{title} is not installed in {self._place.label()}"
-            yield Problem("not-installed", message, skill.at, f"run `{self._command}`")
-        elif not content and not skill.is_local:
+            if is_required:
+                message = f"{title} is not installed in {place.label()}"
+                yield Problem("not-installed", message, skill.at, f"run `{self._command}`")
+        elif not is_proved:
             hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
-        elif details := unit.differences(found, self._place):
+        elif details := unit.differences(found, place):
             message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
             hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
             yield Problem("installed-differs", message, Position(label), hint, details=details)
+        if is_proved:
+            command = self._command + ("" if is_required else f" --target {place.targets[0]}")
+            extra = found.keys() - unit.marks.keys()
+            yield from check_bytecode(place.real, extra, place.label(), command, strict=self._strict)
+
+    def _expected(self, recipe: Recipe) -> tuple[Unit, bool]:
+        """What should be installed, and whether its files are known. If they are not, only its name counts."""
+        skill = recipe.skill
+        if skill.is_local:
+            return self._unit(recipe, {}), True
+        if not skill.source.item.is_skill:
+            bare = self._unit(recipe, {})
+            content = self._proved(skill, bare.name)
+            return (self._unit(recipe, {skill.url: content}), True) if content else (bare, False)
+        for name in self._candidates(skill, may_search=bool(skill.overrides)):
+            if content := self._proved(skill, name):
+                unit = self._unit(recipe, {skill.url: content})
+                if not skill.overrides:
+                    return unit, True
+                # An override by URL may rename the skill, and only the installed copy has its bytes.
+                if (marker := self._marker(name, unit.package.digests)) and is_valid_identity(marker.name):
+                    unit = unit_of(unit.package._replace(name=marker.name), "skill")
+                # Without those bytes the name is a guess, and an intact copy under it would prove nothing.
+                if marker or not any(path in unit.package.digests for path in MARKERS) or unit.name == name:
+                    return unit, True
+        return self._unit(recipe, {}), False
 
     def _unit(self, recipe: Recipe, contents: dict[str, Content]) -> Unit:
         return unit_of(pack(recipe, self._run.workspace, ChainMap(contents, self._run.contents)), self._place.form)
 
-    def _proved(self, skill: Skill, name: str, found: Mapping[str, Mark]) -> Content | None:
-        """The locked content: a subagent's bytes, or a skill's digests without them."""
+    def _proved(self, skill: Skill, name: str) -> Content | None:
+        """The locked content, if the entry `name` yields it: a subagent's bytes, or a skill's digests without them."""
         locked = self._run.contents[skill.url]
         if not skill.source.item.is_skill:
-            texts = list(self.receipt.originals(name))
-            with suppress(OSError):
-                texts.append(read_bytes(os.path.join(self._place.real, name), MAX_FILE_BYTES))
-            return next((content for content in map(Content.of_file, texts) if content.digest == locked.digest), None)
+            contents = map(Content.of_file, self._texts(name, name))
+            return next((content for content in contents if content.digest == locked.digest), None)
         upstream = dict(self.receipt.of(name, "upstream"))
-        for listed in (dict(self.receipt.of(name, "file")), digests(without_litter(found))):
+        for listed in self._listings(name):
             files = {path.partition("/")[2]: digest for path, digest in (listed | upstream).items() if digest != ABSENT}
-            if tree_digest(files) == locked.digest:
+            # A line break in a file's name could spell the listing's line for another file.
+            if tree_digest(files) == locked.digest and not any("\n" in path for path in files):
                 return locked._replace(files={path: Blob(files[path], b"") for path in sorted(files)})
         return None
+
+    def _listings(self, name: str) -> Iterator[dict[str, str]]:
+        yield dict(self.receipt.of(name, "file"))
+        yield digests(without_litter(self._place.real, self._survey(name)))
+        yield digests(self._survey(name))

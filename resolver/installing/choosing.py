@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from resolver.installing.ownership import own_receipt
 from resolver.installing.places import Place, Scope
 from resolver.installing.targets import DEFAULT_TARGETS, TARGETS, unknown_target
 from resolver.manifest.skillset import SkillSet
 from resolver.problems import Problems
-from resolver.store.receipts import receipt_in
 
 
 class Choice(NamedTuple):
@@ -31,7 +31,7 @@ def choose(scope: Scope, usual: Sequence[str], asked: Sequence[str] = ()) -> Cho
     abandoned: list[Place] = []
     taken = {place.real for place in wanted}
     for place in () if asked else scope.places(TARGETS):
-        if place.real not in taken and (receipt := receipt_in(place.real, scope.owner)).rows:
+        if place.real not in taken and (receipt := own_receipt(place.real, scope)).rows:
             taken.add(place.real)
             (wanted if receipt.is_extra else abandoned).append(place._replace(targets=place.targets[:1]))
     own = {place.real for place in scope.places(usual)}

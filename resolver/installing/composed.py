@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lockfiles.digests import file_digest
 from lockfiles.model import FORGES
+from resolver.installing.ownership import own_receipt
 from resolver.installing.packages import Package
 from resolver.installing.places import Place, Scope
 from resolver.installing.survey import survey
@@ -20,6 +21,7 @@ from resolver.problems import Position, Problem, Problems
 from resolver.project import Project
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED
+from resolver.store.litter import check_bytecode
 from resolver.store.receipts import Receipt
 
 
@@ -37,15 +39,30 @@ def composed_packages(
     return _packages(run, name, forge, problems), problems
 
 
-def check_composed(run: AgentsRun, place: Place, receipt: Receipt, scope: Scope) -> Iterator[Problem]:
-    """How a folder differs from the agent's skills, on the platform that they were installed for."""
-    source = next((row.value for row in receipt.rows if row.kind == "source"), "")
-    forge = next((name for name in FORGES if source.endswith(f" on {name}")), None)
+def check_composed(run: AgentsRun, place: Place, scope: Scope, *, strict: bool) -> list[Problem]:
+    """How a folder differs from the agent's skills, on the platform that they were installed for.
+
+    If the receipt names no platform, the one that fits best is taken.
+    """
+    receipt = own_receipt(place.real, scope)
+    if not receipt.rows:
+        return []
+    failures = Problems()
+    outcomes = []
+    for forge in [receipt.forge] if receipt.forge in ("", *FORGES) else ["", *FORGES]:
+        with failures:
+            outcomes.append(list(_differences(run, place, receipt, scope._replace(forge=forge), strict)))
+    return min(outcomes, key=lambda found: (sum(p.code == "not-locked" for p in found), len(found)), default=failures)
+
+
+def _differences(run: AgentsRun, place: Place, receipt: Receipt, scope: Scope, strict: bool) -> Iterator[Problem]:
     is_there = run.roster.find(scope.agent) in run.agents
-    units = units_for(_packages(run, scope.agent, forge, Problems()), "skill") if is_there else []
-    command = scope.command + (f" --forge {forge}" if forge else "") if is_there else f"{scope.command} --remove"
+    units = units_for(_packages(run, scope.agent, scope.forge, Problems()), "skill") if is_there else []
+    command = scope.command + (" --remove" if not is_there else f" --forge {scope.forge}" if scope.forge else "")
     for unit in (unit for unit in units if not unit.is_in_place(place)):
-        if details := unit.differences(survey(place.real, unit.name), place):
+        found = survey(place.real, unit.name)
+        yield from check_bytecode(place.real, found.keys() - unit.marks.keys(), place.label(), command, strict=strict)
+        if details := unit.differences(found, place):
             message, at = f"{unit.package.title} differs from agent {scope.agent}'s", Position(place.label(unit.name))
             hint = f"run `{command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", message, at, hint, details=details)

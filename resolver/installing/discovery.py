@@ -40,7 +40,7 @@ class Sighting(NamedTuple):
         """By path inside, to compare with another copy."""
         folder, name = os.path.split(os.path.realpath(self.path))
         with suppress(OSError):
-            return {path[len(name) + 1 :]: mark for path, mark in without_litter(survey(folder, name)).items()}
+            return {path[len(name) + 1 :]: mark for path, mark in without_litter(folder, survey(folder, name)).items()}
         return {}
 
 

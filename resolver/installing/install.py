@@ -8,6 +8,7 @@ from typing import NamedTuple
 from resolver.graph.skills import edges_from
 from resolver.installing.choosing import targets_of
 from resolver.installing.installation import Installation, Options, plan_installation
+from resolver.installing.ownership import save_checkout_id
 from resolver.installing.packages import Package, packages_of
 from resolver.installing.places import Scope, user_folder
 from resolver.installing.plan import Step
@@ -65,7 +66,11 @@ def install(
     if forge:
         raise error("usage", "--forge needs --agent", hint="name the agent, or drop --forge")
     folder = project.skills_dir or (user_folder() if user else "")
-    if not project.skills_dir and not (user and (exclusive or os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)))):
+    has_manifest = bool(folder) and os.path.isfile(os.path.join(folder, SKILLS_MANIFEST))
+    if exclusive and not has_manifest:
+        hint = "run it in the project; to empty the folder, write a sendlock.yaml that says `skills: []`"
+        raise error("no-project", "--exclusive needs a sendlock.yaml, and there is none here or above", hint=hint)
+    if not project.skills_dir and not has_manifest:
         hint = f"start one with `sendlock skills add{' --user' if user else ''} SOURCE`, or pass --agent NAME"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
     scope = Scope.of_manifest(folder, user=user)
@@ -117,7 +122,7 @@ def install_manifest(
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
     from resolver.installing.composed import composed_packages
 
-    scope = Scope.of_agent(project, name, user=user)
+    scope = Scope.of_agent(project, name, user=user)._replace(forge=forge or "")
     with holding_scope(project, scope):
         packages, notes = ([], []) if options.remove else composed_packages(project, name, forge, frozen=options.frozen)
         report = _finish(packages, _plan_beside_manifest(packages, scope, options), options)
@@ -156,6 +161,9 @@ def _finish(
 ) -> InstallReport:
     locked = run.report() if run else LockReport(0, 0)
     if not options.dry_run:
+        save_checkout_id(installation.scope)
+        for exclusions in installation.exclusions:
+            exclusions.save()
         transaction = transaction_for(installation.plans)
         if run and not options.frozen:
             locked = write([run], edits, transaction)

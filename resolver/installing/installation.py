@@ -7,12 +7,14 @@ from typing import NamedTuple
 from resolver.installing.advice import advise
 from resolver.installing.choosing import choose
 from resolver.installing.guards import check_exclusive, check_places, check_strict
+from resolver.installing.ownership import own_receipt, with_checkout_id
 from resolver.installing.packages import Package
-from resolver.installing.places import Scope
+from resolver.installing.places import Place, Scope
 from resolver.installing.plan import Permission, Plan
-from resolver.installing.units import units_for
+from resolver.installing.units import Unit, units_for
+from resolver.outputs.privacy import Exclusions
+from resolver.outputs.reading import File
 from resolver.problems import Problem, Problems
-from resolver.store.receipts import receipt_in
 
 
 class Options(NamedTuple):
@@ -28,7 +30,9 @@ class Options(NamedTuple):
 
 
 class Installation(NamedTuple):
+    scope: Scope
     plans: list[Plan]
+    exclusions: list[Exclusions]
     warnings: tuple[Problem, ...]
 
 
@@ -36,6 +40,7 @@ def plan_installation(
     packages: Sequence[Package], scope: Scope, usual: Sequence[str], options: Options, inputs: Sequence[str] = ()
 ) -> Installation:
     """`usual` are the manifest's targets, and `inputs` more paths to protect. Raises SendlockError."""
+    scope = with_checkout_id(scope)
     wanted, extra, abandoned = choose(scope, usual, options.targets or (usual if options.exclusive else ()))
     # A folder for subagents is of no concern while there are none.
     places = [
@@ -43,7 +48,7 @@ def plan_installation(
         for place in (*wanted, *abandoned)
         if place.form == "skill"
         or not all(package.is_skill for package in packages)
-        or receipt_in(place.real, scope.owner).rows
+        or own_receipt(place.real, scope).rows
     ]
     protected = {os.path.realpath(scope.base), *inputs, *(path for package in packages for path in package.inputs)}
     problems = Problems(check_places(places, scope, packages))
@@ -57,6 +62,12 @@ def plan_installation(
     for plan in plans:
         plan.make(layout.get(plan.place, ()), is_extra=plan.place in extra)
         problems += plan.problems
+    exclusions = [Exclusions(place.real, _copies(units, place)) for place, units in layout.items()]
+    problems += (problem for each in exclusions for problem in each.problems)
     problems.raise_errors()
     leaving = {plan.place.real: {os.path.basename(step.path) for step in plan.steps} for plan in plans}
-    return Installation(plans, (*problems, *advise(packages, layout, scope, leaving)))
+    return Installation(scope, plans, exclusions, (*problems, *advise(packages, layout, scope, leaving)))
+
+
+def _copies(units: Sequence[Unit], place: Place) -> dict[str, File]:
+    return {path: file for unit in units if not unit.is_in_place(place) for path, file in unit.files.items()}

@@ -31,6 +31,8 @@ class Package(NamedTuple):
     inputs: tuple[str, ...] = ()
     """The real paths of all the local folders and files that it is made from."""
     warnings: tuple[Problem, ...] = ()
+    replaced_marker: File | None = None
+    """The locked SKILL.md of a dependency, if a local one takes its place. It alone holds the dependency's name."""
 
     @property
     def title(self) -> str:
@@ -109,6 +111,7 @@ def _with_skill(package: Package, recipe: Recipe, workspace: Workspace, contents
         digests={path: digest_of(path, file) for path, file in files.items()},
         upstream=upstream,
         warnings=warnings,
+        replaced_marker=marker_of(original) if cover and not skill.entry else None,
     )
 
 

@@ -32,6 +32,10 @@ class Scope(NamedTuple):
     """The path of the manifest, or of a fullsend directory followed by an agent's name."""
     user: bool
     agent: str = ""
+    forge: str = ""
+    """The platform that the agent's skills are composed for."""
+    checkout_id: str = ""
+    """Set while installing into the user's folders from a git checkout."""
 
     @classmethod
     def of_manifest(cls, folder: str, *, user: bool) -> Scope:
@@ -44,6 +48,11 @@ class Scope(NamedTuple):
         folder = project.require_fullsend_dir()
         owner = os.path.join(os.path.realpath(folder), name.lower())
         return cls(project.skills_dir or checkout_of(folder), owner, user, name)
+
+    @property
+    def home(self) -> str:
+        """The real path of the manifest's folder, or of the fullsend directory."""
+        return os.path.dirname(self.owner)
 
     @property
     def command(self) -> str:

@@ -8,13 +8,16 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from resolver.content import Blob
 from resolver.files import is_within
+from resolver.installing.ownership import own_among, owner_rows
 from resolver.installing.places import Place, Scope, label_of
 from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit
 from resolver.problems import Position, Problem, Problems
 from resolver.store.drift import Drift
-from resolver.store.receipts import PREFIX, Receipt, Row, name_for, owner_from, receipts_in
+from resolver.store.litter import is_bytecode
+from resolver.store.receipts import PREFIX, Receipt, Row, name_for, receipts_in
 
 Action = Literal["installed", "updated", "removed", "unchanged"]
 
@@ -45,11 +48,14 @@ class Plan:
         self.steps: list[Step] = []
         self.problems = Problems()
         self.deletions: list[str] = []
-        self.writes: dict[str, tuple[bytes, bool]] = {}
-        """Bytes, and whether they are executable. These paths and `deletions` start at the folder."""
+        self.writes: dict[str, tuple[bytes | Blob, int]] = {}
+        """Bytes, and the mode to create them with. These paths and `deletions` start at the folder."""
         self.receipt_name = name_for(place.real, scope.owner)
         self._neighbours = receipts_in(place.real)
-        self.before = self.after = self._neighbours.pop(self.receipt_name, Receipt())
+        own = own_among(self._neighbours, place.real, scope)
+        self.before = self.after = Receipt.merged(map(self._neighbours.pop, own))
+        # Those that the project left under another name before it moved.
+        self.deletions += own.keys() - {self.receipt_name}
         self._scope = scope
         self._owns_folder = permission.exclusive and place.form == "skill"
         self._permission = permission
@@ -59,12 +65,12 @@ class Plan:
     def make(self, units: Iterable[Unit], *, is_extra: bool) -> None:
         wanted = {unit.name: unit for unit in units}
         present = os.listdir(self.place.real) if self._owns_folder and os.path.isdir(self.place.real) else []
-        for name in sorted({*self.before.units, *present} - wanted.keys() - {self.receipt_name}):
+        for name in sorted({*self.before.units, *present} - wanted.keys() - {self.receipt_name, *self.deletions}):
             self._drop(name)
         for name in sorted(wanted):
             self._place(wanted[name])
         if self._rows:
-            self._rows.append(Row(".", "owner", owner_from(self.place.real, self._scope.owner)))
+            self._rows += owner_rows(self.place.real, self._scope)
             self._rows += [Row(".", "extra", "")] if is_extra else []
         self.after = Receipt(self._rows)
 
@@ -80,7 +86,7 @@ class Plan:
         everything = survey(self.place.real, name)
         if not claims or self._other_owner(name, everything):
             return
-        found = without_litter(everything, dict(claims))
+        found = without_litter(self.place.real, everything, dict(claims))
         strangers = _strangers(found, claims)
         if not strangers or any(self._permission.forces(source) for _, source in self.before.of(name, "source")):
             self.deletions.append(name)
@@ -104,22 +110,24 @@ class Plan:
             return
         force = self._owns_folder or self._permission.forces(package.source)
         everything = survey(self.place.real, name)
-        found = everything if force else without_litter(everything, unit.marks)
+        found = everything if force else without_litter(self.place.real, everything, unit.marks)
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
         strangers = _strangers(found, [*claims, *digests(unit.marks).items()])
         stale = [path for path, mark in unit.marks.items() if found.get(path) != mark]
+        stale += [] if found and not claims and not force else unit.exposed(found, self.place)
         is_foreign = bool(found) and not claims and not other and not force
         if not force and not self._may_change(unit, found, strangers, other, is_foreign):
             return
         kept = set() if force else strangers
-        obsolete = found.keys() - unit.marks.keys() - kept
+        # Python would run bytecode in place of a module, and no digest covers it.
+        obsolete = {*found, *filter(is_bytecode, everything)} - unit.marks.keys() - kept
         if kept:
             hint = f"keep them as overrides, or delete them with `{self._scope.command} --force`"
             what = "holds files that are not part of it"
             self._warn("extra-files", name, what, hint, Drift(unexpected=tuple(sorted(kept))))
         if stale or obsolete:
             self.deletions += obsolete | (everything.keys() - found.keys())
-            self.writes |= {path: (bytes(unit.data[path]), unit.marks[path].executable) for path in stale}
+            self.writes |= {path: (unit.files[path].body, unit.mode_of(path, self.place)) for path in stale}
         self._rows += [*unit.notes, *([] if is_foreign else unit.claims())]
         self.steps.append(
             self._step("installed" if not found else "updated" if stale or obsolete else "unchanged", name)
@@ -132,7 +140,7 @@ class Plan:
         mine = {*unit.marks, *dict(self.before.of(unit.name, "file"))}
         edited = sorted(path for path in strangers if _obstructs(path, mine))
         if other and dict(other.of(unit.name, "file")) != digests(unit.marks):
-            owner = label_of(os.path.join(self.place.real, other.owner))
+            owner = label_of(other.owner_path(self.place.real))
             message = f"{label} holds another {unit.package.title}, installed for {owner}"
             problem = Problem("clash", message, unit.package.at, "remove it there, or add --force to replace it")
         elif is_foreign and found != unit.marks:

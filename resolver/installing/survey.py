@@ -1,7 +1,6 @@
 """What an installed skill or subagent holds now."""
 
 import os
-import re
 import stat
 from collections.abc import Container, Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from lockfiles.digests import file_digest
 from resolver.content import MAX_TREE_BYTES
 from resolver.files import read_bytes, walk
+from resolver.store.litter import is_litter
 
 HAS_MODES = os.name != "nt"
 
@@ -33,10 +33,9 @@ def survey(folder: str, unit: str) -> dict[str, Mark]:
     return {f"{unit}/{path}": _mark(entry.path, entry.stat(follow_symlinks=False)) for path, entry in walk(top)}
 
 
-def without_litter(found: Mapping[str, Mark], expected: Container[str] = ()) -> dict[str, Mark]:
-    """Using a skill, or looking at it, leaves files that are nobody's work."""
-    litter = re.compile(r"/(__pycache__/[^/]+\.pyc|\.DS_Store)$")
-    return {path: mark for path, mark in found.items() if path in expected or not litter.search(path)}
+def without_litter(folder: str, found: Mapping[str, Mark], expected: Container[str] = ()) -> dict[str, Mark]:
+    """Using a skill, or looking at it, leaves files that are nobody's work. `found` is a survey in `folder`."""
+    return {path: mark for path, mark in found.items() if path in expected or not is_litter(folder, path)}
 
 
 def digests(marks: Mapping[str, Mark]) -> dict[str, str]:

@@ -11,17 +11,15 @@ from resolver.project import SKILLS_MANIFEST, Project
 from resolver.store.receipts import receipts_in
 
 
-def check_trials(run: AgentsRun, project: Project) -> Iterator[Problem]:
+def check_trials(run: AgentsRun, project: Project, *, strict: bool) -> Iterator[Problem]:
     """How each installed agent's skills differ from what a resolved run composes."""
     problems = Problems()
     for user in () if run.problems.failed else (False, True):
-        nobody = Scope.of_agent(project, "", user=user)
-        for place in nobody.places(TARGETS):
-            for receipt in receipts_in(place.real).values():
-                folder, agent = os.path.split(os.path.normpath(os.path.join(place.real, receipt.owner)))
-                if folder == os.path.dirname(nobody.owner) and agent != SKILLS_MANIFEST:
-                    from resolver.installing.composed import check_composed
+        for place in Scope.of_agent(project, "", user=user).places(TARGETS):
+            owners = {os.path.basename(receipt.owner) for receipt in receipts_in(place.real).values()}
+            for agent in sorted(owners - {SKILLS_MANIFEST, ""}):
+                from resolver.installing.composed import check_composed
 
-                    with problems:
-                        problems += check_composed(run, place, receipt, Scope.of_agent(project, agent, user=user))
+                with problems:
+                    problems += check_composed(run, place, Scope.of_agent(project, agent, user=user), strict=strict)
     return iter(problems)

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.content import Blob
 from resolver.installing.packages import Package
 from resolver.installing.places import Place
 from resolver.installing.survey import HAS_MODES, Mark, digests, without_litter
 from resolver.installing.targets import Form
+from resolver.outputs.privacy import withheld_bits
+from resolver.outputs.reading import File
 from resolver.store.drift import Drift
 from resolver.store.receipts import ABSENT, Row
 
@@ -20,13 +21,27 @@ class Unit(NamedTuple):
 
     name: str
     package: Package
-    data: Mapping[str, bytes | Blob]
+    files: Mapping[str, File]
     marks: Mapping[str, Mark]
     notes: tuple[Row, ...]
     """What `verify` needs to get from these files back to the locked digest."""
 
     def claims(self) -> list[Row]:
         return [Row(path, "file", mark.digest) for path, mark in self.marks.items()]
+
+    def mode_of(self, path: str, place: Place) -> int:
+        """The mode to create a file with, before the umask."""
+        return (0o777 if self.marks[path].executable else 0o666) & ~withheld_bits(self.files[path].origins, place.real)
+
+    def exposed(self, found: Mapping[str, Mark], place: Place) -> list[str]:
+        """The files in a survey that more users can read than can read their sources."""
+        return [
+            path
+            for path, file in self.files.items()
+            if file.origins
+            and path in found
+            and os.lstat(os.path.join(place.real, path)).st_mode & 0o044 & ~self.mode_of(path, place)
+        ]
 
     def differences(self, found: Mapping[str, Mark], place: Place) -> tuple[str, ...]:
         """A line for each file in a survey that is not as it should be."""
@@ -35,8 +50,11 @@ class Unit(NamedTuple):
             for path, mark in self.marks.items()
             if path in found and found[path].executable != mark.executable
         )
-        drift = Drift.between(digests(self.marks), digests(without_litter(found, self.marks)))
-        return (*drift.lines(place.label()), *modes)
+        exposed = (
+            f"{'mode':<11}{place.label(path)} is more readable than its source" for path in self.exposed(found, place)
+        )
+        drift = Drift.between(digests(self.marks), digests(without_litter(place.real, found, self.marks)))
+        return (*drift.lines(place.label()), *modes, *exposed)
 
     def is_in_place(self, place: Place) -> bool:
         """Whether its local source lies in the tool's folder, or is linked from there."""
@@ -62,11 +80,12 @@ def _skill(package: Package) -> Unit:
     return Unit(
         name,
         package,
-        {f"{name}/{path}": file.body for path, file in package.files.items()},
+        {f"{name}/{path}": file for path, file in package.files.items()},
         {f"{name}/{path}": Mark(own[path], HAS_MODES and file.executable) for path, file in package.files.items()},
         (
             Row(name, "source", package.source),
             *(Row(f"{name}/{path}", "upstream", upstream.get(path, ABSENT)) for path in changed),
+            *([_original(name, package.replaced_marker.data)] if package.replaced_marker else []),
         ),
     )
 
@@ -78,5 +97,10 @@ def _subagent(package: Package, form: Form) -> Unit:
     name, data = convert(package.name, original, form)
     notes = [Row(name, "source", package.source)]
     if package.upstream is not None and data != original:
-        notes.append(Row(name, "original", json.dumps(original.decode(errors="surrogateescape"))))
-    return Unit(name, package, {name: data}, {name: Mark(file_digest(data))}, tuple(notes))
+        notes.append(_original(name, original))
+    file = package.files[""]._replace(body=data)
+    return Unit(name, package, {name: file}, {name: Mark(file_digest(data))}, tuple(notes))
+
+
+def _original(unit: str, text: bytes) -> Row:
+    return Row(unit, "original", json.dumps(text.decode(errors="surrogateescape")))

@@ -21,8 +21,8 @@ def _add(plan: Plan, transaction: Transaction) -> None:
     transaction.keep_drafts_out_of(folder)
     for path in _with_emptied_folders(plan):
         transaction.delete(os.path.join(folder, path))
-    for path, (data, executable) in plan.writes.items():
-        transaction.write(os.path.join(folder, path), data, 0o777 if executable else 0o666)
+    for path, (data, mode) in plan.writes.items():
+        transaction.write(os.path.join(folder, path), bytes(data), mode)
     receipt = os.path.join(folder, plan.receipt_name)
     if plan.after.rows:
         transaction.write(receipt, plan.after.dump(), 0o666)

@@ -53,7 +53,13 @@ class Assembly:
         if self.skills:
             harness["skills"] = [f"{SKILLS}/{skill.name}" for skill in self.skills]
         text = "".join(f"{line}\n" for line in spelling.block(harness, spelling.Indents()))
-        self.files |= {HARNESS: File(text.encode()), PERSONAS: File(self.personas.as_json())}
+        layers = (layer.origin for layer in self._agent.layers if not layer.origin.root)
+        harnesses = tuple(os.path.realpath(self._agent.workspace.path(origin.name)) for origin in layers)
+        personas = (file for skill in self.skills for path, file in skill.files.items() if "sub-agents/" in path)
+        self.files |= {
+            HARNESS: File(text.encode(), origins=harnesses),
+            PERSONAS: File(self.personas.as_json(), origins=tuple(path for file in personas for path in file.origins)),
+        }
         self.files = checked(self.files, self._agent.target.source.at)
 
     def _add_definitions(self, harness: Block) -> None:

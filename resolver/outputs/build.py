@@ -8,6 +8,7 @@ from lockfiles.digests import file_digest
 from resolver.files import is_within, shown
 from resolver.outputs.assembly import Assembly
 from resolver.outputs.build_folder import record_of, write_build
+from resolver.outputs.privacy import Exclusions
 from resolver.pipeline.request import Request
 from resolver.pipeline.running import agents_run, running
 from resolver.pipeline.stages import require_current, resolve_all
@@ -45,8 +46,10 @@ def build(
         assembly = Assembly(chosen)
     folder = os.path.abspath(out)
     _require_apart(folder, [*assembly.sources, project.cache_dir, *map(run.workspace.path, _KEPT_APART)])
+    exclusions = Exclusions(os.path.realpath(folder), assembly.files)
+    exclusions.problems.raise_errors()
     record = record_of(assembly.files)
-    write_build(folder, assembly.files, record)
+    write_build(folder, assembly.files, record, exclusions)
     return Build(
         chosen.agent.target.name,
         chosen.variant.forge,
@@ -55,7 +58,7 @@ def build(
         tuple(assembly.files),
         tuple(skill.name for skill in assembly.skills),
         tuple(persona["name"] for persona in assembly.personas.personas),
-        distinct([*run.problems, *chosen.notes(), *assembly.problems]),
+        distinct([*run.problems, *chosen.notes(), *assembly.problems, *exclusions.problems]),
     )
 
 

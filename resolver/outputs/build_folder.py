@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from lockfiles.digests import file_digest
 from resolver.files import DRAFT, ensure_folder, shown
 from resolver.outputs.assembly import RECORD
+from resolver.outputs.privacy import Exclusions, withheld_bits
 from resolver.outputs.reading import LITTER, File
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.store.drift import Drift, read_folder
@@ -21,7 +22,9 @@ def record_of(files: Mapping[str, File]) -> bytes:
     return "".join(lines).encode()
 
 
-def write_build(folder: str, files: Mapping[str, File], record: bytes, notify: Notify = None) -> None:
+def write_build(
+    folder: str, files: Mapping[str, File], record: bytes, exclusions: Exclusions, notify: Notify = None
+) -> None:
     """Replace all that the folder holds, unless that would lose the user's work."""
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise error("not-a-build", "it is not a folder", Position(shown(folder)), hint="pass another --out")
@@ -30,12 +33,14 @@ def write_build(folder: str, files: Mapping[str, File], record: bytes, notify: N
         os.chmod(folder, 0o755)
     with holding_folders([folder], notify):
         _require_ours(folder)
+        exclusions.save()
         transaction = Transaction(exact_modes=True)
         real = os.path.realpath(folder)
         for name in os.listdir(real):
             transaction.delete(os.path.join(real, name))
         for name, file in {**files, RECORD: File(record)}.items():
-            transaction.write(os.path.join(real, name), file.data, _mode(file))
+            mode = _mode(file) & ~withheld_bits(file.origins, real)
+            transaction.write(os.path.join(real, name), file.data, mode)
         transaction.commit()
 
 

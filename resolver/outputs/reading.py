@@ -13,10 +13,12 @@ from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR
+from resolver.store.checkout import Checkout
+from resolver.store.litter import FILE_MANAGER_NOTES
 
 Folder = Literal["plain", "scripts", "overridden skill", "plugin", "repository skill"]
 
-LITTER = frozenset({".git", "__pycache__", ".DS_Store"})
+LITTER = frozenset({".git", "__pycache__", *FILE_MANAGER_NOTES})
 _NO_LINKS = {
     "overridden skill": 'skill tree contains a symlink at "{}"; overridden skills',
     "plugin": 'plugin contains a symlink at "{}"; plugins',
@@ -29,6 +31,8 @@ class File(NamedTuple):
     executable: bool = False
     label: str = ""
     """How messages name it: a local path, or a URL."""
+    origins: tuple[str, ...] = ()
+    """The real paths of the local files that its bytes come from. No copy may be less private than these."""
 
     @property
     def data(self) -> bytes:
@@ -53,12 +57,9 @@ def fetched_folder(url: str, content: Content) -> dict[str, File]:
 
 def checkout_of(folder: str) -> str:
     """The root of the repository that holds a manifest's folder."""
-    root = folder
-    while not os.path.exists(os.path.join(root, ".git")):
-        if os.path.dirname(root) == root:
-            return os.path.dirname(folder) if os.path.basename(folder) == FULLSEND_DIR else folder
-        root = os.path.dirname(root)
-    return root
+    if checkout := Checkout.around(folder):
+        return checkout.root
+    return os.path.dirname(folder) if os.path.basename(folder) == FULLSEND_DIR else folder
 
 
 def read_file(workspace: Workspace, name: str, at: Position) -> File:
@@ -147,8 +148,9 @@ def _load(workspace: Workspace, name: str, at: Position) -> File:
     data = workspace.read(name, MAX_FILE_BYTES)
     if data is None:
         raise _missing(workspace, name, at)
-    executable = name not in workspace.edits and bool(os.stat(workspace.path(name)).st_mode & 0o100)
-    return File(data, executable, workspace.label(name))
+    origins = () if name in workspace.edits else (os.path.realpath(workspace.path(name)),)
+    executable = any(os.stat(path).st_mode & 0o100 for path in origins)
+    return File(data, executable, workspace.label(name), origins)
 
 
 def _require_in_checkout(workspace: Workspace, name: str, at: Position) -> None:

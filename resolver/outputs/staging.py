@@ -26,6 +26,7 @@ class Override(NamedTuple):
     at: Position
     label: str = ""
     """How messages name the file that `body` came from."""
+    origins: tuple[str, ...] = ()
 
 
 class Patched(NamedTuple):
@@ -55,13 +56,13 @@ def apply_overrides(files: Mapping[str, File], overrides: Mapping[str, Override]
         return Patched(files, {}, ())
     patched, problems = dict(files), Problems()
     changes: dict[str, Change] = {}
-    for key, (body, at, label) in sorted(overrides.items()):
+    for key, (body, at, label, origins) in sorted(overrides.items()):
         if fault := _obstacle(key, patched):
             hint = "name one file; override each file of a directory separately"
             problems.append(Problem("invalid-override", f'override "{key}" {fault}', at, hint))
         elif body is not None:
             changes[key] = "override" if key in patched else "added"
-            patched[key] = File(body, key in patched and patched[key].executable, label)
+            patched[key] = File(body, key in patched and patched[key].executable, label, origins)
         elif patched.pop(key, None):
             changes[key] = "removed"
         else:
@@ -166,8 +167,8 @@ def read_skill(
             if not value.value:
                 overrides[key] = Override(None, value.at)
             elif not (url := url_of(value, "file")):
-                body, _, label = read_override(workspace, value.value, key, value.at)
-                overrides[key] = Override(body, value.at, label)
+                file = read_override(workspace, value.value, key, value.at)
+                overrides[key] = Override(file.body, value.at, file.label, file.origins)
             elif url in contents:
                 overrides[key] = Override(contents[url].blob, value.at, url)
     with problems:

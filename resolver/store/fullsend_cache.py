@@ -14,6 +14,7 @@ from resolver.graph.wants import Use
 from resolver.problems import Position, SendlockError, error
 from resolver.store import cache_metadata
 from resolver.store.drift import IRREGULAR, Drift, read_folder
+from resolver.store.litter import is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _METADATA = cache_metadata.FILE_NAME
@@ -76,6 +77,11 @@ class FullsendCache:
         files = {} if os.path.islink(folder) else read_folder(folder)
         files = {name: blob for name, blob in files.items() if blob is not IRREGULAR or not _is_alias(folder, name)}
         tree = {name.removeprefix("tree/"): blob for name, blob in files.items() if name.startswith("tree/")}
+        if litter := {path for path in tree if is_litter(folder, f"tree/{path}")}:
+            # A locked folder may itself hold such files.
+            litter -= cache_metadata.listing_in(files.get(_METADATA, IRREGULAR).data).keys()
+            if tree_digest(_digests(tree)) != digest:
+                tree = {path: blob for path, blob in tree.items() if path not in litter}
         content = Content.of_tree(tree) if is_tree else Content(files.get("content", IRREGULAR), {})
         if content.digest != digest or not _is_safe(tree):
             return _Entry(files, None, False)

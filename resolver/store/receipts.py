@@ -19,17 +19,21 @@ PREFIX = ".sendlock-"
 ABSENT = "-"
 
 _HEADING = "# Written by `sendlock install`. Commit or ignore this file together with the files that it lists.\n"
-_ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
+_ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|forge|checkout|within|inode|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
 _UNIT = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
 
-Kind = Literal["owner", "extra", "source", "file", "upstream", "original"]
+Kind = Literal["owner", "extra", "forge", "checkout", "within", "inode", "source", "file", "upstream", "original"]
 """
 owner     the manifest, as a path from the folder
 extra     the folder is there by `--target`, and not by the manifest
+forge     the platform that an agent's skills were composed for, or nothing
+checkout  the id of the owner's git checkout, by which it is known after a move
+within    the owner, as a path from the root of that checkout
+inode     that of the owner's folder, if it is in no checkout
 source    where a skill or subagent came from
 file      a file that we wrote, with its digest
 upstream  the digest that an overridden file has in the locked skill, or ABSENT
-original  the locked text of a subagent that was converted, as a JSON string
+original  the locked text of a subagent that was converted, or of a SKILL.md that was replaced, as a JSON string
 """
 
 
@@ -44,8 +48,14 @@ class Receipt:
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.rows = frozenset(rows)
-        self.owner = next((row.value for row in self.rows if row.kind == "owner"), "")
-        self.is_extra = any(row.kind == "extra" for row in self.rows)
+        facts = {row.kind: row.value for row in sorted(self.rows) if row.path == "."}
+        self.owner = facts.get("owner", "")
+        self.is_extra = "extra" in facts
+        self.forge = facts.get("forge")
+        """Empty for no platform, and None if the receipt does not say."""
+        self.checkout = facts.get("checkout", "")
+        self.within = facts.get("within", "")
+        self.inode = facts.get("inode", "")
         self.units: dict[str, list[Row]] = {}
         for row in sorted(self.rows):
             self.units.setdefault(row.path.partition("/")[0], []).append(row)
@@ -59,6 +69,18 @@ class Receipt:
         except OSError:
             return cls()
         return cls(Row(*match) for match in re.findall(_ROW, text))
+
+    @classmethod
+    def merged(cls, receipts: Iterable[Receipt]) -> Receipt:
+        return cls(row for receipt in receipts for row in receipt.rows)
+
+    def owner_path(self, folder: str) -> str:
+        """The absolute path of the owner, for a receipt in `folder`."""
+        return os.path.normpath(os.path.join(folder, self.owner.replace("\0", "?")))
+
+    def sources(self) -> dict[str, str]:
+        """The unit that each source was installed as."""
+        return {source: unit for unit in self.units for _, source in self.of(unit, "source")}
 
     def of(self, unit: str, kind: Kind) -> list[tuple[str, str]]:
         return [(row.path, row.value) for row in self.units.get(unit, ()) if row.kind == kind]

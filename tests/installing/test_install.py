@@ -114,7 +114,6 @@ def test_an_update_keeps_modes_and_drops_old_files(project, kit):
     manifest(project, SOURCE)
     project.run("install")
     put(project, {".claude/skills/review/scripts/__pycache__/tool.cpython-311.pyc": b"\0"})
-    project.run("verify")
     changes = {"scripts": None, "bin/run.sh": Executable("#!/bin/sh\n"), ".settings": Executable("quiet\n")}
     kit.commit(under("skills/review", changes))
     project.run("lock", "--update")

@@ -20,6 +20,8 @@ def test_the_chosen_tools_tree_is_replaced_even_by_an_empty_one(project, kit):
     project.run(*EXCLUSIVE, "claude")
     assert tree(project.home) == as_tree(ELSEWHERE | {".claude/skills/deploy/SKILL.md": skill("deploy")})
     put(project, {"sendlock.yaml": None})
+    assert [problem["code"] for problem in refused(project, *EXCLUSIVE, "claude")] == ["no-project"]
+    manifest(project)
     project.run(*EXCLUSIVE, "claude")
     assert list((project.home / ".claude/skills").iterdir()) == []
     assert tree(project.home) == as_tree(ELSEWHERE)

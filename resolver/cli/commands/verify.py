@@ -6,7 +6,7 @@ from resolver.cli.options import project_of
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--strict", action="store_true", help="fail on an agent that the lock does not cover")
+    parser.add_argument("--strict", action="store_true", help="fail on agents and files that the lock does not cover")
 
 
 def run(args: Namespace, console: Console) -> int:
