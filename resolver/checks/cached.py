@@ -22,7 +22,7 @@ def check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
         # An agent whose base is damaged leads nowhere, but its entry in `lock.yaml` still names its files.
         listed = run.stored_uses(name for name, agent in run.agents.items() if not agent.variants)
         known = [*run.inherited_uses(), *(use for use, _ in listed)]
-        uses = [(use, pins[use.want[:2]].sha256) for use in known if use.want[:2] in pins]
+        uses = [(use, pins[use.want.key].sha256) for use in known if use.want.key in pins]
         locked = {(r.sha256, r.is_tree): r.url for section in run.before.sections for r in section.resources}
     broken = {entry: url for entry, url in locked.items() if not run.cache.is_intact(*entry)}
     if broken and not any(run.cache.has(digest) for digest, _ in locked):

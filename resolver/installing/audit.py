@@ -89,7 +89,7 @@ class _Audit:
     def _check_all(self, *, is_required: bool) -> Problems:
         problems = Problems()
         is_for_skills = self._place.form == "skill"
-        skills = [skill for item, skill in self._run.skills.items() if item.is_skill == is_for_skills]
+        skills = [skill for item, skill in self._run.skills.items() if (item.kind == "skill") == is_for_skills]
         for recipe in recipes_of([self._named(skill, may_search=is_required) for skill in skills]):
             with problems:
                 problems += self._check(recipe, is_required=is_required)
@@ -104,7 +104,7 @@ class _Audit:
 
     def _named(self, skill: Skill, *, may_search: bool) -> Skill:
         """A dependency, under the name that its locked SKILL.md declares. The receipt only says where to look first."""
-        if skill.is_local or skill.entry or not skill.source.item.is_skill:
+        if skill.is_local or skill.entry or skill.source.item.kind != "skill":
             return skill
         for unit in self._candidates(skill, may_search=may_search):
             content = self._proved(skill, unit)
@@ -134,7 +134,12 @@ class _Audit:
 
     def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
         skill, place = recipe.skill, self._place
-        if not is_required and skill.source.item.is_skill and not skill.overrides and not self._survey(skill.name):
+        if (
+            not is_required
+            and skill.source.item.kind == "skill"
+            and not skill.overrides
+            and not self._survey(skill.name)
+        ):
             return
         unit, is_proved = self._expected(recipe)
         self._checked.add(unit.name)
@@ -163,7 +168,7 @@ class _Audit:
         skill = recipe.skill
         if skill.is_local:
             return self._unit(recipe, {}), True
-        if not skill.source.item.is_skill:
+        if skill.source.item.kind != "skill":
             bare = self._unit(recipe, {})
             content = self._proved(skill, bare.name)
             return (self._unit(recipe, {skill.url: content}), True) if content else (bare, False)
@@ -186,7 +191,7 @@ class _Audit:
     def _proved(self, skill: Skill, name: str) -> Content | None:
         """The locked content, if the entry `name` yields it: a subagent's bytes, or a skill's digests without them."""
         locked = self._run.contents[skill.url]
-        if not skill.source.item.is_skill:
+        if skill.source.item.kind != "skill":
             contents = map(Content.of_file, self._texts(name, name))
             return next((content for content in contents if content.digest == locked.digest), None)
         upstream = dict(self.receipt.of(name, "upstream"))

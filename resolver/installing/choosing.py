@@ -10,7 +10,7 @@ from resolver.manifest.skillset import SkillSet
 from resolver.problems import Problems
 
 
-class Choice(NamedTuple):
+class ChosenPlaces(NamedTuple):
     wanted: list[Place]
     extra: list[Place]
     """Those of `wanted` that the manifest does not ask for."""
@@ -25,7 +25,7 @@ def targets_of(manifest: SkillSet | None) -> Sequence[str]:
     return [name.value for name in listed] or DEFAULT_TARGETS
 
 
-def choose(scope: Scope, usual: Sequence[str], asked: Sequence[str] = ()) -> Choice:
+def choose(scope: Scope, usual: Sequence[str], asked: Sequence[str] = ()) -> ChosenPlaces:
     """With none `asked`, a folder that an earlier `--target` filled is kept in step too."""
     wanted = scope.places(asked or usual)
     abandoned: list[Place] = []
@@ -35,4 +35,4 @@ def choose(scope: Scope, usual: Sequence[str], asked: Sequence[str] = ()) -> Cho
             taken.add(place.real)
             (wanted if receipt.is_extra else abandoned).append(place._replace(targets=place.targets[:1]))
     own = {place.real for place in scope.places(usual)}
-    return Choice(wanted, [place for place in wanted if place.real not in own], abandoned)
+    return ChosenPlaces(wanted, [place for place in wanted if place.real not in own], abandoned)

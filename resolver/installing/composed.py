@@ -85,7 +85,7 @@ def _package(skill: StagedSkill, source: str) -> Package:
     origin = "" if is_url(skill.source) else os.path.realpath(skill.source)
     return Package(
         skill.name,
-        is_skill=True,
+        kind="skill",
         source=source,
         at=skill.at,
         files=skill.files,

@@ -8,6 +8,7 @@ from lockfiles.digests import file_digest
 from resolver.content import Content
 from resolver.graph.skills import Skill
 from resolver.manifest.skill import is_valid_identity
+from resolver.manifest.skill_sources import ItemKind
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.reading import File, checked, read_file
@@ -18,7 +19,7 @@ from resolver.problems import Position, Problem, Problems
 
 class Package(NamedTuple):
     name: str
-    is_skill: bool
+    kind: ItemKind
     source: str
     at: Position
     files: Mapping[str, File] = {}
@@ -35,8 +36,12 @@ class Package(NamedTuple):
     """The locked SKILL.md of a dependency, if a local one takes its place. It alone holds the dependency's name."""
 
     @property
+    def is_skill(self) -> bool:
+        return self.kind == "skill"
+
+    @property
     def title(self) -> str:
-        return f"{'skill' if self.is_skill else 'subagent'} {self.name}"
+        return f"{self.kind} {self.name}"
 
 
 class Recipe(NamedTuple):
@@ -47,13 +52,13 @@ class Recipe(NamedTuple):
 
 def recipes_of(skills: Collection[Skill]) -> list[Recipe]:
     """Resolving has refused all other skills that share a name."""
-    local = {skill.name.lower(): skill for skill in skills if skill.is_local and skill.source.item.is_skill}
+    local = {skill.name.lower(): skill for skill in skills if skill.is_local and skill.source.item.kind == "skill"}
     remote = [
-        Recipe(skill, local.pop(skill.name.lower(), None) if skill.source.item.is_skill else None)
+        Recipe(skill, local.pop(skill.name.lower(), None) if skill.source.item.kind == "skill" else None)
         for skill in skills
         if not skill.is_local
     ]
-    alone = (s for s in skills if s.is_local and (s.name.lower() in local or not s.source.item.is_skill))
+    alone = (s for s in skills if s.is_local and (s.name.lower() in local or s.source.item.kind != "skill"))
     return [*remote, *map(Recipe, alone)]
 
 
@@ -76,7 +81,7 @@ def pack(recipe: Recipe, workspace: Workspace, contents: Mapping[str, Content]) 
     skill = recipe.skill
     package = Package(
         skill.name,
-        skill.source.item.is_skill,
+        skill.source.item.kind,
         str(skill.source.item),
         skill.at,
         origin=os.path.realpath(workspace.path(skill.url)) if skill.is_local else "",

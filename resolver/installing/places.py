@@ -23,7 +23,7 @@ class Place(NamedTuple):
         return label_of(os.path.join(self.path, name))
 
 
-class Scope(NamedTuple):
+class InstallScope(NamedTuple):
     """Who installs, and whether into the project's folders or the user's."""
 
     base: str
@@ -38,13 +38,13 @@ class Scope(NamedTuple):
     """Set while installing into the user's folders from a git checkout."""
 
     @classmethod
-    def of_manifest(cls, folder: str, *, user: bool) -> Scope:
+    def of_manifest(cls, folder: str, *, user: bool) -> InstallScope:
         """The user's own manifest has no project to install into."""
         real = os.path.realpath(folder)
         return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or real == os.path.realpath(user_folder()))
 
     @classmethod
-    def of_agent(cls, project: Project, name: str, *, user: bool) -> Scope:
+    def of_agent(cls, project: Project, name: str, *, user: bool) -> InstallScope:
         folder = project.require_fullsend_dir()
         owner = os.path.join(os.path.realpath(folder), name.lower())
         return cls(project.skills_dir or checkout_of(folder), owner, user, name)
@@ -90,3 +90,6 @@ def label_of(path: str) -> str:
     """A path as messages show it: from the working directory, or else from `~`."""
     label, home = shown(os.path.normpath(path)), os.path.expanduser("~").replace(os.sep, "/").rstrip("/")
     return "~" + label.removeprefix(home) if home and label.startswith(f"{home}/") else label
+
+
+Scope = InstallScope

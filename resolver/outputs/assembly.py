@@ -71,7 +71,11 @@ class Assembly:
                     self._add_folder(self._claim(folder, ""), read_folder(self._agent.workspace, folder, bare.at))
 
     def _value_of(self, setting: Setting[Any]) -> Any:
-        return self._paths.get(setting[:2], setting.value) if isinstance(setting.value, str) else setting.value
+        return (
+            self._paths.get((setting.value, setting.at), setting.value)
+            if isinstance(setting.value, str)
+            else setting.value
+        )
 
     def _add(self, named: Named) -> None:
         owner, path = self._home(named)
@@ -80,7 +84,7 @@ class Assembly:
             self.problems.append(Problem("not-copied", message, named.setting.at, "move it into .fullsend", "note"))
             return
         # Even an absent file keeps its place, or its path could come to name another owner's file.
-        place = self._paths[named.setting[:2]] = self._claim(path, owner)
+        place = self._paths[named.setting.value, named.setting.at] = self._claim(path, owner)
         if warning := named.left_to_workflow(self._agent):
             self.problems.append(warning)
             return
