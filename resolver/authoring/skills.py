@@ -8,7 +8,7 @@ from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
 from resolver.installing.install import InstallReport, checked_targets, holding_scope, install_manifest
 from resolver.installing.installation import Options
-from resolver.installing.places import Scope, label_of, user_folder
+from resolver.installing.places import InstallScope, label_of, user_folder
 from resolver.outputs.reading import checkout_of
 from resolver.problems import SendlockError, error
 from resolver.project import SKILLS_MANIFEST, Project
@@ -45,7 +45,7 @@ def skills_add(
     folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
     if not dry_run:
         ensure_folder(folder)
-    return _edit(project, Scope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
+    return _edit(project, InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
 
 
 def skills_remove(
@@ -56,7 +56,7 @@ def skills_remove(
     if not folder or not os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)):
         hint = "add a skill first" if user else "for your own skills, pass --user"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
-    scope, options = Scope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
+    scope, options = InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
     return _edit(project, scope, options, lambda editor: [editor.remove(name) for name in _several(names)])
 
 
@@ -65,7 +65,7 @@ def _several(texts: Sequence[str]) -> list[str]:
 
 
 def _edit(
-    project: Project, scope: Scope, options: Options, change: Callable[[SkillSetEditor], list[Edit]]
+    project: Project, scope: InstallScope, options: Options, change: Callable[[SkillSetEditor], list[Edit]]
 ) -> SkillsReport:
     path = os.path.join(scope.base, SKILLS_MANIFEST)
 

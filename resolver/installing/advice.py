@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from resolver.installing.demands import objection
 from resolver.installing.discovery import MARKER, roots_of, skills_in, subagents_in
 from resolver.installing.packages import Package
-from resolver.installing.places import Place, Scope, label_of
+from resolver.installing.places import InstallScope, Place, label_of
 from resolver.installing.targets import SHARED, TARGETS, Target
 from resolver.installing.units import Unit
 from resolver.outputs.staging import frontmatter_in
@@ -14,7 +14,10 @@ from resolver.problems import Problem
 
 
 def advise(
-    packages: Sequence[Package], layout: Mapping[Place, Sequence[Unit]], scope: Scope, leaving: Mapping[str, set[str]]
+    packages: Sequence[Package],
+    layout: Mapping[Place, Sequence[Unit]],
+    scope: InstallScope,
+    leaving: Mapping[str, set[str]],
 ) -> Iterator[Problem]:
     """`leaving` names the entries of each real folder that the install replaces or removes."""
     chosen = list(dict.fromkeys(name for place in layout for name in place.targets))
@@ -24,7 +27,7 @@ def advise(
     ]
     for package in packages:
         yield from package.warnings
-        if package.is_skill:
+        if package.kind == "skill":
             yield from _rejections(package, readers)
             yield from _nested(package, [TARGETS[name] for name in chosen])
         else:
@@ -33,7 +36,7 @@ def advise(
         for name in place.targets:
             if units and name != "agents" and place.form != "vibe-prompt":
                 yield from _rivals(TARGETS[name], place, units, scope, leaving)
-    if not all(package.is_skill for package in packages):
+    if not all(package.kind == "skill" for package in packages):
         yield from _without_subagents(chosen)
 
 
@@ -75,7 +78,7 @@ def _changed_limits(package: Package, targets: Sequence[Target]) -> Iterator[Pro
 
 
 def _rivals(
-    target: Target, place: Place, units: Sequence[Unit], scope: Scope, leaving: Mapping[str, set[str]]
+    target: Target, place: Place, units: Sequence[Unit], scope: InstallScope, leaving: Mapping[str, set[str]]
 ) -> Iterator[Problem]:
     """Namesakes with other content, in any folder that the tool reads."""
     is_skill = place.form == "skill"

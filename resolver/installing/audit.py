@@ -18,7 +18,7 @@ from resolver.graph.skills import Skill
 from resolver.installing.choosing import choose, targets_of
 from resolver.installing.ownership import own_receipt
 from resolver.installing.packages import Recipe, pack, recipes_of
-from resolver.installing.places import Place, Scope
+from resolver.installing.places import InstallScope, Place
 from resolver.installing.survey import digests, survey, without_litter
 from resolver.installing.targets import TARGETS
 from resolver.installing.units import Unit, unit_of
@@ -32,7 +32,7 @@ from resolver.store.receipts import ABSENT
 def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
     """Every tool's folder, in the project and in the user's home."""
     problems = Problems()
-    own = Scope.of_manifest(run.workspace.folder, user=False)
+    own = InstallScope.of_manifest(run.workspace.folder, user=False)
     seen: set[str] = set()
     for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
         with problems:
@@ -50,7 +50,7 @@ def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
 
 
 class _Audit:
-    def __init__(self, run: SkillsRun, place: Place, scope: Scope, *, strict: bool) -> None:
+    def __init__(self, run: SkillsRun, place: Place, scope: InstallScope, *, strict: bool) -> None:
         self.receipt = own_receipt(place.real, scope)
         self._run = run
         self._place = place

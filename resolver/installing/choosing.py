@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from resolver.installing.ownership import own_receipt
-from resolver.installing.places import Place, Scope
+from resolver.installing.places import InstallScope, Place
 from resolver.installing.targets import DEFAULT_TARGETS, TARGETS, unknown_target
 from resolver.manifest.skillset import SkillSet
 from resolver.problems import Problems
@@ -25,7 +25,7 @@ def targets_of(manifest: SkillSet | None) -> Sequence[str]:
     return [name.value for name in listed] or DEFAULT_TARGETS
 
 
-def choose(scope: Scope, usual: Sequence[str], asked: Sequence[str] = ()) -> ChosenPlaces:
+def choose(scope: InstallScope, usual: Sequence[str], asked: Sequence[str] = ()) -> ChosenPlaces:
     """With none `asked`, a folder that an earlier `--target` filled is kept in step too."""
     wanted = scope.places(asked or usual)
     abandoned: list[Place] = []

@@ -7,7 +7,7 @@ from lockfiles.digests import file_digest
 from lockfiles.model import FORGES
 from resolver.installing.ownership import own_receipt
 from resolver.installing.packages import Package
-from resolver.installing.places import Place, Scope
+from resolver.installing.places import InstallScope, Place
 from resolver.installing.survey import survey
 from resolver.installing.units import units_for
 from resolver.manifest.urls import is_url
@@ -39,7 +39,7 @@ def composed_packages(
     return _packages(run, name, forge, problems), problems
 
 
-def check_composed(run: AgentsRun, place: Place, scope: Scope, *, strict: bool) -> list[Problem]:
+def check_composed(run: AgentsRun, place: Place, scope: InstallScope, *, strict: bool) -> list[Problem]:
     """How a folder differs from the agent's skills, on the platform that they were installed for.
 
     If the receipt names no platform, the one that fits best is taken.
@@ -55,7 +55,9 @@ def check_composed(run: AgentsRun, place: Place, scope: Scope, *, strict: bool) 
     return min(outcomes, key=lambda found: (sum(p.code == "not-locked" for p in found), len(found)), default=failures)
 
 
-def _differences(run: AgentsRun, place: Place, receipt: Receipt, scope: Scope, strict: bool) -> Iterator[Problem]:
+def _differences(
+    run: AgentsRun, place: Place, receipt: Receipt, scope: InstallScope, strict: bool
+) -> Iterator[Problem]:
     is_there = run.roster.find(scope.agent) in run.agents
     units = units_for(_packages(run, scope.agent, scope.forge, Problems()), "skill") if is_there else []
     command = scope.command + (" --remove" if not is_there else f" --forge {scope.forge}" if scope.forge else "")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from resolver.files import is_within, walk
 from resolver.installing.packages import Package
-from resolver.installing.places import Place, Scope, label_of
+from resolver.installing.places import InstallScope, Place, label_of
 from resolver.installing.targets import SHARED, TARGETS
 from resolver.outputs.reading import checkout_of
 from resolver.problems import Position, Problem
@@ -17,7 +17,7 @@ MAX_STRICT_BYTES = 1 << 20
 _SIMPLE_PATH = r"(?=.{1,200}$)([\w.][\w.-]*/){0,7}[\w.][\w.-]*"
 
 
-def check_places(places: Sequence[Place], scope: Scope, packages: Sequence[Package]) -> Iterator[Problem]:
+def check_places(places: Sequence[Place], scope: InstallScope, packages: Sequence[Package]) -> Iterator[Problem]:
     """A cloned repository can hold any link, so a project's folders must really be in it."""
     checkout = os.path.realpath(checkout_of(scope.base))
     first: dict[str, Place] = {}

@@ -10,7 +10,7 @@ from resolver.installing.choosing import targets_of
 from resolver.installing.installation import Installation, Options, plan_installation
 from resolver.installing.ownership import save_checkout_id
 from resolver.installing.packages import Package, packages_of
-from resolver.installing.places import Scope, user_folder
+from resolver.installing.places import InstallScope, user_folder
 from resolver.installing.plan import Step
 from resolver.installing.salvage import salvage
 from resolver.installing.targets import TARGETS, unknown_target
@@ -73,7 +73,7 @@ def install(
     if not project.skills_dir and not has_manifest:
         hint = f"start one with `sendlock skills add{' --user' if user else ''} SOURCE`, or pass --agent NAME"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
-    scope = Scope.of_manifest(folder, user=user)
+    scope = InstallScope.of_manifest(folder, user=user)
     with holding_scope(project, scope):
         return install_manifest(project, scope, options)
 
@@ -85,7 +85,7 @@ def checked_targets(targets: Sequence[str]) -> tuple[str, ...]:
 
 
 @contextmanager
-def holding_scope(project: Project, scope: Scope) -> Iterator[None]:
+def holding_scope(project: Project, scope: InstallScope) -> Iterator[None]:
     """All projects share the user's folders, so those are held through the home folder."""
     folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
     folders += [project.require_fullsend_dir()] if scope.agent else []
@@ -96,7 +96,7 @@ def holding_scope(project: Project, scope: Scope) -> Iterator[None]:
 
 
 def install_manifest(
-    project: Project, scope: Scope, options: Options, edits: Mapping[str, bytes] = {}
+    project: Project, scope: InstallScope, options: Options, edits: Mapping[str, bytes] = {}
 ) -> InstallReport:
     """Call it inside `holding_scope`. `edits`, the lock and the installed files are written together or not at all."""
     if options.remove:
@@ -122,14 +122,14 @@ def install_manifest(
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
     from resolver.installing.composed import composed_packages
 
-    scope = Scope.of_agent(project, name, user=user)._replace(forge=forge or "")
+    scope = InstallScope.of_agent(project, name, user=user)._replace(forge=forge or "")
     with holding_scope(project, scope):
         packages, notes = ([], []) if options.remove else composed_packages(project, name, forge, frozen=options.frozen)
         report = _finish(packages, _plan_beside_manifest(packages, scope, options), options)
     return report._replace(warnings=(*notes, *report.warnings))
 
 
-def _plan_beside_manifest(packages: Sequence[Package], scope: Scope, options: Options) -> Installation:
+def _plan_beside_manifest(packages: Sequence[Package], scope: InstallScope, options: Options) -> Installation:
     """The manifest is not installed, but it names the targets, and its local files must survive."""
     workspace = Workspace(scope.base)
     manifest = load_skillset(workspace)
@@ -170,8 +170,8 @@ def _finish(
         else:
             transaction.commit()
     return InstallReport(
-        tuple(sorted(package.name for package in packages if package.is_skill)),
-        tuple(sorted(package.name for package in packages if not package.is_skill)),
+        tuple(sorted(package.name for package in packages if package.kind == "skill")),
+        tuple(sorted(package.name for package in packages if package.kind != "skill")),
         tuple(step for plan in installation.plans for step in plan.steps),
         locked._replace(warnings=()),
         installation.warnings,

@@ -9,7 +9,7 @@ from resolver.installing.choosing import choose
 from resolver.installing.guards import check_exclusive, check_places, check_strict
 from resolver.installing.ownership import own_receipt, with_checkout_id
 from resolver.installing.packages import Package
-from resolver.installing.places import Place, Scope
+from resolver.installing.places import InstallScope, Place
 from resolver.installing.plan import Permission, Plan
 from resolver.installing.units import Unit, units_for
 from resolver.outputs.privacy import Exclusions
@@ -30,14 +30,14 @@ class Options(NamedTuple):
 
 
 class Installation(NamedTuple):
-    scope: Scope
+    scope: InstallScope
     plans: list[Plan]
     exclusions: list[Exclusions]
     warnings: tuple[Problem, ...]
 
 
 def plan_installation(
-    packages: Sequence[Package], scope: Scope, usual: Sequence[str], options: Options, inputs: Sequence[str] = ()
+    packages: Sequence[Package], scope: InstallScope, usual: Sequence[str], options: Options, inputs: Sequence[str] = ()
 ) -> Installation:
     """`usual` are the manifest's targets, and `inputs` more paths to protect. Raises SendlockError."""
     scope = with_checkout_id(scope)
@@ -47,7 +47,7 @@ def plan_installation(
         place
         for place in (*wanted, *abandoned)
         if place.form == "skill"
-        or not all(package.is_skill for package in packages)
+        or not all(package.kind == "skill" for package in packages)
         or own_receipt(place.real, scope).rows
     ]
     protected = {os.path.realpath(scope.base), *inputs, *(path for package in packages for path in package.inputs)}

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from resolver.files import create, read_bytes, remove
-from resolver.installing.places import Scope, user_folder
+from resolver.installing.places import InstallScope, user_folder
 from resolver.manifest.workspace import Workspace
 from resolver.problems import SendlockError
 from resolver.store.checkout import Checkout
@@ -19,13 +19,13 @@ from resolver.store.receipts import Receipt, Row, name_for, owner_from, receipt_
 _ID_FILE = "sendlock-id"
 
 
-def own_receipt(folder: str, scope: Scope) -> Receipt:
+def own_receipt(folder: str, scope: InstallScope) -> Receipt:
     if not _can_move(scope):
         return receipt_in(folder, scope.owner)
     return Receipt.merged(own_among(receipts_in(folder), folder, scope).values())
 
 
-def own_among(receipts: Mapping[str, Receipt], folder: str, scope: Scope) -> dict[str, Receipt]:
+def own_among(receipts: Mapping[str, Receipt], folder: str, scope: InstallScope) -> dict[str, Receipt]:
     """`receipts` are those of `folder`, by file name."""
     usual = name_for(folder, scope.owner)
     return {
@@ -35,7 +35,7 @@ def own_among(receipts: Mapping[str, Receipt], folder: str, scope: Scope) -> dic
     }
 
 
-def owner_rows(folder: str, scope: Scope) -> list[Row]:
+def owner_rows(folder: str, scope: InstallScope) -> list[Row]:
     """What a receipt in `folder` says about who wrote it."""
     rows = [Row(".", "owner", owner_from(folder, scope.owner))]
     rows += [Row(".", "forge", scope.forge)] if scope.agent else []
@@ -46,7 +46,7 @@ def owner_rows(folder: str, scope: Scope) -> list[Row]:
     return rows
 
 
-def with_checkout_id(scope: Scope) -> Scope:
+def with_checkout_id(scope: InstallScope) -> InstallScope:
     """A checkout that has no id is given one, which `save_checkout_id` writes."""
     checkout = Checkout.around(scope.home) if _can_move(scope) else None
     if not checkout:
@@ -55,18 +55,18 @@ def with_checkout_id(scope: Scope) -> Scope:
     return scope._replace(checkout_id=_checkout_id(scope.home) or fresh)
 
 
-def save_checkout_id(scope: Scope) -> None:
+def save_checkout_id(scope: InstallScope) -> None:
     if scope.checkout_id and not _checkout_id(scope.home) and (checkout := Checkout.around(scope.home)):
         remove(path := os.path.join(checkout.git_folder, _ID_FILE))
         create(path, f"{scope.checkout_id}\n".encode())
 
 
-def _can_move(scope: Scope) -> bool:
+def _can_move(scope: InstallScope) -> bool:
     """A project's own folders move with it, and the user's own manifest stays where it is."""
     return scope.user and scope.home != os.path.realpath(user_folder())
 
 
-def _has_moved_here(receipt: Receipt, former: str, scope: Scope) -> bool:
+def _has_moved_here(receipt: Receipt, former: str, scope: InstallScope) -> bool:
     """`former` is where the receipt's owner was."""
     home, name = os.path.split(former)
     if name != os.path.basename(scope.owner) or (receipt.checkout and receipt.checkout != _checkout_id(scope.home)):
@@ -85,7 +85,7 @@ def _has_moved_here(receipt: Receipt, former: str, scope: Scope) -> bool:
     return any(known) and (all(known) or receipt.inode == _inode(scope))
 
 
-def _listed_sources(scope: Scope) -> set[str]:
+def _listed_sources(scope: InstallScope) -> set[str]:
     """The manifest's entries, and everything in the lock."""
     from resolver.manifest.skillset import load_skillset
     from resolver.pipeline.catalog import source_of
@@ -106,10 +106,10 @@ def _checkout_id(folder: str) -> str:
     return ""
 
 
-def _within_checkout(scope: Scope) -> str:
+def _within_checkout(scope: InstallScope) -> str:
     checkout = Checkout.around(scope.home)
     return owner_from(checkout.root, scope.owner) if checkout else ""
 
 
-def _inode(scope: Scope) -> str:
+def _inode(scope: InstallScope) -> str:
     return str(os.stat(scope.home).st_ino)

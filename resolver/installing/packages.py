@@ -87,7 +87,7 @@ def pack(recipe: Recipe, workspace: Workspace, contents: Mapping[str, Content]) 
         origin=os.path.realpath(workspace.path(skill.url)) if skill.is_local else "",
         inputs=tuple(os.path.realpath(workspace.path(name)) for name in _local_names(recipe)),
     )
-    if package.is_skill:
+    if package.kind == "skill":
         return _with_skill(package, recipe, workspace, contents)
     if skill.is_local:
         return package._replace(files={"": read_file(workspace, skill.url, skill.at)._replace(executable=False)})

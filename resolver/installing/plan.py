@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from resolver.content import Blob
 from resolver.files import is_within
 from resolver.installing.ownership import own_among, owner_rows
-from resolver.installing.places import Place, Scope, label_of
+from resolver.installing.places import InstallScope, Place, label_of
 from resolver.installing.survey import Mark, digests, survey, without_litter
 from resolver.installing.units import Unit
 from resolver.problems import Position, Problem, Problems
@@ -42,7 +42,7 @@ class Permission(NamedTuple):
 
 
 class Plan:
-    def __init__(self, place: Place, scope: Scope, permission: Permission, inputs: Collection[str]) -> None:
+    def __init__(self, place: Place, scope: InstallScope, permission: Permission, inputs: Collection[str]) -> None:
         """`inputs` are the real paths of the user's own sources, which no permission lets us change."""
         self.place = place
         self.steps: list[Step] = []
@@ -159,7 +159,7 @@ class Plan:
         """Whether the tool already reads the local source itself."""
         if not unit.is_in_place(self.place):
             return False
-        if unit.package.is_skill and len(unit.package.inputs) > 1:
+        if unit.package.kind == "skill" and len(unit.package.inputs) > 1:
             message = f"{unit.package.title} is read where it lies, so its overrides do not apply there"
             hint = f"move it out of {self.place.label()}"
             self.problems.append(Problem("overlap", message, unit.package.at, hint, "warning"))

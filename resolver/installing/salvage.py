@@ -9,14 +9,14 @@ from lockfiles.model import Resource
 from resolver.content import MAX_FILE_BYTES, Blob, Content, check_paths
 from resolver.files import read_bytes
 from resolver.installing.ownership import own_receipt
-from resolver.installing.places import Scope
+from resolver.installing.places import InstallScope
 from resolver.installing.targets import TARGETS
 from resolver.problems import SendlockError
 from resolver.store.blobs import Store
 from resolver.store.receipts import Receipt
 
 
-def salvage(resources: Iterable[Resource], store: Store, scope: Scope) -> None:
+def salvage(resources: Iterable[Resource], store: Store, scope: InstallScope) -> None:
     """Give the store what it lacks. Only bytes that have a locked digest are taken."""
     lacking = {resource.sha256 for resource in resources if not store.blob(resource.sha256)}
     for place in scope.places(TARGETS) if lacking else ():

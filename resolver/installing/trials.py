@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from resolver.installing.places import Scope
+from resolver.installing.places import InstallScope
 from resolver.installing.targets import TARGETS
 from resolver.pipeline.agents import AgentsRun
 from resolver.problems import Problem, Problems
@@ -15,11 +15,13 @@ def check_trials(run: AgentsRun, project: Project, *, strict: bool) -> Iterator[
     """How each installed agent's skills differ from what a resolved run composes."""
     problems = Problems()
     for user in () if run.problems.failed else (False, True):
-        for place in Scope.of_agent(project, "", user=user).places(TARGETS):
+        for place in InstallScope.of_agent(project, "", user=user).places(TARGETS):
             owners = {os.path.basename(receipt.owner) for receipt in receipts_in(place.real).values()}
             for agent in sorted(owners - {SKILLS_MANIFEST, ""}):
                 from resolver.installing.composed import check_composed
 
                 with problems:
-                    problems += check_composed(run, place, Scope.of_agent(project, agent, user=user), strict=strict)
+                    problems += check_composed(
+                        run, place, InstallScope.of_agent(project, agent, user=user), strict=strict
+                    )
     return iter(problems)

@@ -66,11 +66,13 @@ class Unit(NamedTuple):
 
 
 def units_for(packages: Iterable[Package], form: Form) -> list[Unit]:
-    return [unit_of(package, form) for package in packages if package.is_skill == (form == "skill")]
+    return [
+        unit_of(package, form) for package in packages if package.kind == ("skill" if form == "skill" else "subagent")
+    ]
 
 
 def unit_of(package: Package, form: Form) -> Unit:
-    return _skill(package) if package.is_skill else _subagent(package, form)
+    return _skill(package) if package.kind == "skill" else _subagent(package, form)
 
 
 def _skill(package: Package) -> Unit:
