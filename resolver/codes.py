@@ -91,6 +91,7 @@ CODES_BY_SUBJECT = {
     },
     "Locks and caches": {
         "cache-drift": "A copy in `.fullsend-cache/` is missing or differs from the lock",
+        "foreign-commit": "No branch or tag of the named repository contains the commit, so it may be from a fork",
         "index-drift": "The URL index in `.fullsend-cache/` differs from the lock",
         "left-out": "An agent is left out of `lock.yaml`, since fullsend could not replay its entry",
         "line-endings": "A harness was locked with other line endings, so fullsend will ignore its entry",
@@ -102,6 +103,7 @@ CODES_BY_SUBJECT = {
         "not-cached": "Locked content is missing from the cache, or damaged",
         "not-covered": "`lock.yaml` does not list all that an agent needs, so some of it was not checked",
         "not-locked": "Something that the command needs or finds is not in the lock",
+        "origin-not-asked": "Offline or with a bundle, the origin was not asked whether a commit is its own",
         "stale-lock": "The lock does not match the manifests",
         "store-unwritable": "The store cannot be written",
         "unproved": "What is locked could not be checked against its origin",

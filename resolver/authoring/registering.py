@@ -12,6 +12,7 @@ from resolver.manifest.config_edits import allow, indexes_of, prefix_of, unregis
 from resolver.manifest.config_lists import AGENTS, extend
 from resolver.manifest.config_rules import source_problem
 from resolver.manifest.harness import Origin, Setting
+from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import host_of, is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, PinnedUrl, pin_url
@@ -75,7 +76,7 @@ def _pin(draft: Draft, url: str) -> PinnedUrl:
     if is_url(url) and not locate(url) and not has_commit:
         raise SendlockError(_UNPINNED)
     allowed = AllowList([*(entry.value for entry in draft.config.allowed), prefix_of(url)])
-    pinned = pin_url(draft.origins, Pasted(url, is_tree=False), allowed)
+    pinned = pin_url(draft.origins, Pasted(url, is_tree=False), allowed, load_policy(draft.workspace))
     if not pinned.commit and not has_commit:
         raise SendlockError(_UNPINNED)
     return pinned

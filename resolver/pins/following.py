@@ -11,6 +11,7 @@ from resolver.manifest.urls import Location
 from resolver.pins.status import Revision, Status
 from resolver.problems import Position, Problem, error
 from resolver.sources.git.lineage import Lineage
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def short_name(ref: str) -> str:
 
 def revision_of(ref: str, commit: str, refs: Refs) -> Revision:
     """`commit` under the name `ref`, or where that is an id under the name of its release."""
-    if refs.find(ref) is None:
+    if refs.find(ref) is None or abbreviates(ref, commit):
         return Revision(commit, newest_tag(tags_at(commit, refs), releases_only=True))
     is_tag = short_name(ref) in refs.tags and not ref.startswith("refs/heads/")
     return Revision(commit, refs.default_branch if ref == "HEAD" else short_name(ref), not is_tag)

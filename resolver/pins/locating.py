@@ -1,7 +1,7 @@
 """From a URL as people paste it to the commit-pinned form that fullsend accepts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,9 +9,11 @@ from lockfiles.digests import is_commit
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.policy import Policy, RepositoryCommit
 from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.problems import Problem, SendlockError
 from resolver.sources.commits import Answer
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 from resolver.sources.supply import Supply
 from resolver.sources.trust import UPDATED, Pins
@@ -46,30 +48,48 @@ class _Place(NamedTuple):
     ref: str = ""
 
 
-def pin_url(origins: Origins, pasted: Pasted, allowed: AllowList) -> PinnedUrl:
+def pin_url(origins: Origins, pasted: Pasted, allowed: AllowList, policy: Policy | None = None) -> PinnedUrl:
     """Pin a browser or raw URL at a branch, tag or commit. A `#sha256=` that it has must be right.
 
     `allowed` bounds redirects only: whether the URL itself may be asked for is for the caller to judge.
-    Raises SendlockError.
+    With a `policy`, the pin is for a project, so its commit must be the repository's own. Raises SendlockError.
     """
-    (pinned,) = pin_urls(origins, [pasted], allowed)
+    (pinned,) = pin_urls(origins, [pasted], allowed, policy)
     if isinstance(pinned, Problem):
         raise SendlockError(pinned)
     return pinned
 
 
-def pin_urls(origins: Origins, urls: Sequence[Pasted], allowed: AllowList) -> list[PinnedUrl | Problem]:
+def pin_urls(
+    origins: Origins, urls: Sequence[Pasted], allowed: AllowList, policy: Policy | None = None
+) -> list[PinnedUrl | Problem]:
     """`pin_url` for many at once, sharing round trips."""
     floating = {pasted: at for pasted in urls if (at := _location(pasted)) and not is_commit(at.ref)}
     found = origins.ask_all([(at, partial(_find_ref, at)) for at in floating.values()], allowed)
     refs = dict(zip(floating, found, strict=True))
     places = [_place(pasted, refs.get(pasted)) for pasted in urls]
     wants = [want for place in places if isinstance(place, _Place) for want in place.wants]
-    answers = dict(zip(wants, unlocked_supply(origins, allowed).get(wants), strict=True))
+    supply = unlocked_supply(origins, allowed)
+    if policy:
+        supply.on_commit = partial(origins.provenance.expect, allowed=allowed, policy=policy)
+    answers = dict(zip(wants, supply.get(wants), strict=True))
+    if policy:
+        derived = {want: locate(want.url) for want, got in answers.items() if isinstance(got, Content) and got.commit}
+        answers |= foreign_commits(origins, derived, allowed, policy)
     return [
         _pinned(pasted, place, answers) if isinstance(place, _Place) else place
         for pasted, place in zip(urls, places, strict=True)
     ]
+
+
+def foreign_commits[Key](
+    origins: Origins, places: Mapping[Key, Location | None], allowed: AllowList, policy: Policy
+) -> dict[Key, Problem]:
+    """An error for each place, given at a commit id, whose commit is not shown to be its repository's own."""
+    located = {key: place for key, place in places.items() if place}
+    commits = {key: RepositoryCommit(place.repository, place.ref) for key, place in located.items()}
+    refusals = origins.provenance.refusals({commits[key]: place for key, place in located.items()}, allowed, policy)
+    return {key: refusals[pinned] for key, pinned in commits.items() if pinned in refusals}
 
 
 def unlocked_supply(origins: Origins, allowed: AllowList) -> Supply:
@@ -93,9 +113,10 @@ def _find_ref(location: Location, remote: Remote) -> tuple[Location, str]:
     segments = [location.ref, *filter(None, location.path.split("/"))]
     for size in range(len(segments), 0, -1):
         name = "/".join(segments[:size])
-        if commit := remote.refs().find(name):
+        if commit := remote.find(name):
             short = name.split("/", 2)[2] if name.startswith(("refs/heads/", "refs/tags/")) else name
-            return location._replace(ref=commit, path="/".join(segments[size:])), "" if name == "HEAD" else short
+            is_named = name != "HEAD" and not abbreviates(name, commit)
+            return location._replace(ref=commit, path="/".join(segments[size:])), short if is_named else ""
     return location._replace(ref=remote.resolve(location.ref)), ""
 
 

@@ -4,17 +4,18 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lockfiles.digests import is_commit
-from resolver.manifest.urls import is_url, split_pin
+from resolver.manifest.policy import load_policy
+from resolver.manifest.urls import is_url, locate, split_pin
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import head_of, revision_of, tags_at
 from resolver.pins.inventory import Agents
-from resolver.pins.locating import accepted_form, unlocked_supply
+from resolver.pins.locating import accepted_form, foreign_commits, unlocked_supply
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site, harness_sites, registration_site
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pins.survey import COMMIT_SEGMENT, url_at
 from resolver.problems import Problem, SendlockError, error
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None
     new, *old = unlocked_supply(origins, agents.allowed).run(readings)
     if not isinstance(new, Used):
         raise SendlockError(new._replace(at=new.at or site.at))
+    if refused := foreign_commits(origins, {site: locate(urls[0])}, agents.allowed, load_policy(agents.workspace)):
+        raise SendlockError(refused[site]._replace(at=site.at))
     text = f"{urls[0]}#sha256={new.digest}"
     pin = PinStatus(
         site.at, site.used_by, *site.place, "current" if text == site.written else "outdated", current, target
@@ -72,8 +75,8 @@ def _own_pin(agents: Agents, name: str) -> Site:
 def _ends(site: Site, commit: str | None, remote: Remote) -> tuple[Revision, Revision, tuple[str, ...]]:
     assert site.location
     refs, written = remote.refs(), site.location.ref
-    old = written if is_commit(written) else refs.find(written) or ""
-    followed = site.ref or (written if refs.find(written) else "HEAD")
+    old = remote.find(written) or ""
+    followed = site.ref or (written if old and not abbreviates(written, old) else "HEAD")
     target = revision_of(commit, commit, refs) if commit else head_of(followed, refs)
     return revision_of(written, old, refs), target, tags_at(old, refs)
 

@@ -9,6 +9,7 @@ from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.config import TOP_FILE
 from resolver.manifest.config_edits import allow
 from resolver.manifest.editor import Editor
+from resolver.manifest.policy import load_policy
 from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import Location, is_url, split_pin
 from resolver.manifest.workspace import Workspace
@@ -117,7 +118,7 @@ def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed:
     locked = locked_commits(workspace, [site for site in sites if site.files])
     commits = [locked.get(ref_of(site.location), "") if site.location and site.files else "" for site in sites]
     within = AllowList([*allowed, *(prefix_for(site.written) for site in sites if is_url(site.written))])
-    answers = pin_urls(origins, list(map(_pasted, sites, commits, strict=False)), within)
+    answers = pin_urls(origins, list(map(_pasted, sites, commits, strict=False)), within, load_policy(workspace))
     rewrites, problems = [], Problems()
     for site, commit, answer in zip(sites, commits, answers, strict=True):
         if isinstance(answer, Problem):

@@ -1,6 +1,6 @@
 """The locks of a `sendlock.yaml` before and after an update, as one status for each skill and subagent."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
@@ -17,6 +17,7 @@ from resolver.pins.status import PinStatus, Revision, Status
 from resolver.problems import Position, Problem
 from resolver.reports.addresses import address_of
 from resolver.sources.origins import Origins
+from resolver.sources.trust import Ref, ref_of
 
 if TYPE_CHECKING:
     from resolver.sources.git.protocol import Refs
@@ -65,6 +66,13 @@ class SkillReport:
             for resource, _ in located([section]):
                 if not target.commit or resource.url == section.source_url:
                     self._marks[address_of(resource).identity] = status, target
+
+    def mark_diverged(self, tips: Mapping[Ref, str]) -> None:
+        """Say that whatever is on these refs stays, since their tips do not descend from the locked commits."""
+        for resource, place in located(self._before.sections):
+            if tip := tips.get(ref_of(place)):
+                target = self._revision(_Held(resource._replace(commit=tip), place, []))
+                self._marks[address_of(resource).identity] = "diverged", target
 
     def pins(self, entries: Sequence[Site], after: Lock) -> Iterator[PinStatus]:
         """For what `entries` need, and for whatever else moves with them."""

@@ -19,11 +19,13 @@ from resolver.pins.skill_entries import is_exact, with_version
 from resolver.pins.skill_report import SkillReport, located
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pins.survey import Survey, survey
+from resolver.pipeline.admission import divergences
 from resolver.pipeline.request import Request
 from resolver.pipeline.run import Run
 from resolver.pipeline.stages import open_runs, resolve_all
 from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED, UPDATED, Trust
 
@@ -60,8 +62,11 @@ class SkillsPlan:
             self.edits = rewritten(self._workspace, found.rewrites)
             locked = {section.name for section in self._lock.sections}
             names = tuple(section.name for section in moving if section.name in locked)
-            if run := self._resolve(UPDATED if names else LOCKED, names):
+            rewritable = tuple(site.location.repository for site in movable if to and site.location)
+            if run := self._resolve(UPDATED if names else LOCKED, Request(names, rewritable=rewritable)):
                 after = run.after
+                report.mark_diverged(run.supply.diverged)
+                self.problems += divergences(run)
             else:
                 report.mark(moving, "unchecked")
         self.pins = [*report.pins(entries, after), *found.pins]
@@ -71,11 +76,11 @@ class SkillsPlan:
         """The lock, or if an entry is not in it, the one that `lock` would write. A local one may need others."""
         locked = {section.source for section in self._lock.sections}
         is_stale = any(site.written not in locked for site in entries)
-        return run.after if is_stale and (run := self._resolve(LOCKED)) else self._lock
+        return run.after if is_stale and (run := self._resolve(LOCKED, Request())) else self._lock
 
-    def _resolve(self, trust: Trust, names: tuple[str, ...] = ()) -> Run | None:
+    def _resolve(self, trust: Trust, request: Request) -> Run | None:
         try:
-            runs = open_runs(self._project, self._origins, trust, Request(names), self.edits)
+            runs = open_runs(self._project, self._origins, trust, request, self.edits)
             resolve_all(runs)
         except SendlockError as failure:
             self.problems += failure.problems
@@ -172,7 +177,7 @@ def _has_news(section: Section, refs: Mapping[str, Refs]) -> bool:
 def _could_move(resource: Resource, ref: str, refs: Refs) -> bool:
     if parse_version(ref) and newest_tag(tuple(refs.tags), releases_only=False) != ref:
         return True
-    return not resource.commit.startswith(ref) and refs.find(ref) != resource.commit
+    return not abbreviates(ref, resource.commit) and refs.find(ref) != resource.commit
 
 
 def _retagged(sections: Iterable[Section], refs: Mapping[str, Refs]) -> Iterator[str]:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from lockfiles.digests import is_commit
 from lockfiles.model import Kind
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.policy import load_policy
 from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import Course, Standing, chart, is_release, left_behind, on_a_release, short_name
-from resolver.pins.locating import unlocked_supply
+from resolver.pins.locating import foreign_commits, unlocked_supply
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site
 from resolver.pins.status import PinStatus, Revision, could_not_check
@@ -44,6 +45,13 @@ def survey(
     }
     courses = chart(origins, allowed, {standings[site]: site.location for site in standings if site.location}, to)
     answers = {site: courses[standing] for site, standing in standings.items()}
+    targets = {
+        site: site.location._replace(ref=course.target.commit)
+        for site, course in answers.items()
+        if site.location and isinstance(course, Course) and course.status == "outdated"
+    }
+    refused = foreign_commits(origins, targets, allowed, load_policy(workspace))
+    found.problems.extend(refusal._replace(at=site.at) for site, refusal in refused.items())
     # The first pin on a repository that fails stands for them all.
     failures = {answer: site for site, answer in reversed(answers.items()) if isinstance(answer, Problem)}
     found.problems.extend(could_not_check(site.place[0], failure, site.at) for failure, site in failures.items())

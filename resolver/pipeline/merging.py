@@ -17,6 +17,7 @@ from resolver.pipeline.stored import read_lock_sides
 from resolver.problems import SendlockError
 from resolver.project import Project
 from resolver.sources.git.lineage import Lineage
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 from resolver.sources.trust import PROVED, Pins, Ref, ref_of
 
@@ -68,6 +69,8 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
 
 def _newest(commits: set[str], ref: str, remote: Remote) -> str:
     tip = remote.resolve(ref)
+    if not remote.may_move(ref):
+        return next((commit for commit in sorted(commits) if abbreviates(ref, commit)), tip)
     newest = None
     for commit in sorted(commits):
         lineage = Lineage(remote, commit, [tip])

@@ -49,7 +49,7 @@ def look_at_trees(
             with suppress(Incomplete):
                 found[source] = origins.inspect(place, commit, partial(look, source.item))
                 del unknown[source]
-    questions = [(place, partial(_trees, supply.commits.get(ref_of(place), place.ref))) for place in unknown.values()]
+    questions = [(place, partial(_trees, supply, place)) for place in unknown.values()]
     for (source, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
         if isinstance(answer, Problem):
             found[source] = answer
@@ -65,8 +65,8 @@ def look_at_trees(
     return [found[source] for source in sources]
 
 
-def _trees(ref: str, remote: Remote) -> tuple[str, Objects]:
-    commit = ref if is_commit(ref) else remote.resolve(ref)
+def _trees(supply: Supply, place: Location, remote: Remote) -> tuple[str, Objects]:
+    commit = supply.commit_of(place, remote)
     return commit, remote.trees(commit)
 
 

@@ -3,58 +3,91 @@
 A commit proves its content but not its place, so an edited lock could put any commit, even a fork's, under `v1`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles import native
 from lockfiles.digests import is_commit
-from resolver.manifest.urls import locate
+from resolver.manifest.policy import repository_name
+from resolver.manifest.urls import Location, locate
 from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
 from resolver.sources.git.lineage import Lineage
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
 
 
+_Places = dict[tuple[str, str, str], Location]
+"""By repository, ref and locked commit."""
+
+
 def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem]:
     """Only the origin can say, unless the user names a bundle to stand in for it. `run` has been resolved."""
-    pins = sorted({(r.url, r.commit) for section in run.requested().sections for r in section.resources if r.commit})
-    located = ((place, commit) for url, commit in pins if (place := locate(url)) and not is_commit(place.ref))
-    places = {(place.repository, place.ref, commit): place for place, commit in located}
-    at = Position(run.workspace.label(native.FILE_NAME))
+    places, at = _named_places(run), Position(run.workspace.label(native.FILE_NAME))
     if offline:
-        if named := tuple(f"{ref} of {home}" for home, ref, commit in places if not _abbreviates(ref, commit)):
+        if named := tuple(f"{ref} of {home}" for home, ref, _ in places):
             message = "could not check that the locked commits belong to these branches and tags: we are offline"
             hint = "run it without --offline, or name commits in place of them"
             yield Problem(
                 "unproved", message, at, hint, "warning" if _has_stand_in(origins) else "error", details=named
             )
         return
-    questions = [(place, partial(_belongs, commit, ref)) for (_, ref, commit), place in places.items()]
-    for (repository, ref, commit), answer in zip(places, origins.ask_all(questions, run.allowed), strict=True):
-        if isinstance(answer, Problem):
+    yield from _ask(run, origins, places, _why_misplaced)
+
+
+def check_releases(run: Run, origins: Origins) -> Iterator[Problem]:
+    """The part of `check_refs` that concerns release tags, unless we are offline or a bundle stands in."""
+    places = _named_places(run)
+    if places and not (origins.network.offline or _has_stand_in(origins)):
+        yield from _ask(run, origins, places, _why_another_release)
+
+
+def rewritten_hint(repository: str, ref: str) -> str:
+    command = f"sendlock update --repo {repository_name(repository)} --to {ref}"
+    return f"find out who changed the lock, or rewrote {ref}; `{command}` takes the origin's word"
+
+
+def _named_places(run: Run) -> _Places:
+    pins = sorted({(r.url, r.commit) for section in run.requested().sections for r in section.resources if r.commit})
+    located = ((place, commit) for url, commit in pins if (place := locate(url)) and not is_commit(place.ref))
+    return {(at.repository, at.ref, commit): at for at, commit in located if not abbreviates(at.ref, commit)}
+
+
+def _ask(
+    run: Run, origins: Origins, places: _Places, test: Callable[[str, str, str, Remote], Problem | None]
+) -> Iterator[Problem]:
+    at = Position(run.workspace.label(native.FILE_NAME))
+    answers = origins.ask_all([(place, partial(test, *key)) for key, place in places.items()], run.allowed)
+    for (repository, ref, _), answer in zip(places, answers, strict=True):
+        if answer and answer.code == "lock-mismatch":
+            yield answer._replace(at=at)
+        elif answer:
             problem = answer._replace(message=f"could not check {ref} of {repository}: {answer.message}", at=at)
             is_expected = answer.code == "network" and _has_stand_in(origins)
             yield problem._replace(code="unproved", severity="warning") if is_expected else problem
-        elif not answer:
-            message = f"the locked commit {commit} is not in the history of {ref} in {repository}"
-            hint = f"find out who changed the lock, or rewrote {ref}; `sendlock lock --update` takes the origin's word"
-            yield Problem("lock-mismatch", message, at, hint)
 
 
 def _has_stand_in(origins: Origins) -> bool:
     return origins.bundles is not None and origins.bundles.has_bundle()
 
 
-def _belongs(commit: str, ref: str, remote: Remote) -> bool:
-    if remote.refs().find(ref) is None and _abbreviates(ref, commit):
-        return True
+def _why_another_release(repository: str, ref: str, commit: str, remote: Remote) -> Problem | None:
+    if (named := remote.find(ref)) in (None, commit) or remote.may_move(ref):
+        return None
+    message = f"{ref} of {repository} names the commit {named}, but the lock gives it {commit}"
+    hint = f"find out who changed the lock, or moved {ref}; `sendlock lock --update` takes the origin's word"
+    return Problem("lock-mismatch", message, hint=hint)
+
+
+def _why_misplaced(repository: str, ref: str, commit: str, remote: Remote) -> Problem | None:
     tip = remote.resolve(ref)
-    return Lineage(remote, commit, [tip]).descends(tip, commit)
-
-
-def _abbreviates(ref: str, commit: str) -> bool:
-    return len(ref) >= 7 and commit.startswith(ref.lower())
+    if not remote.may_move(ref):
+        return _why_another_release(repository, ref, commit, remote)
+    if Lineage(remote, commit, [tip]).descends(tip, commit):
+        return None
+    message = f"the locked commit {commit} is not in the history of {ref} in {repository}"
+    return Problem("lock-mismatch", message, hint=rewritten_hint(repository, ref))

@@ -20,6 +20,8 @@ class Request(NamedTuple):
     """Whether to read both sides of a lock that has conflict markers."""
     incremental: bool = False
     """Whether memos may spare agents whose inputs are unchanged."""
+    rewritable: tuple[str, ...] = ()
+    """The repositories whose branches an update moves even if they have diverged."""
 
     def scope(self, recorded: Scope) -> Scope:
         given = {field: value for field in Scope._fields if (value := getattr(self, field)) is not None}

@@ -8,6 +8,7 @@ from lockfiles import fullsend
 from resolver.files import shown
 from resolver.manifest.config import BASE_FILE, TOP_FILE
 from resolver.manifest.workspace import Workspace
+from resolver.pipeline.admission import resolve_and_admit
 from resolver.pipeline.links import destination
 from resolver.pipeline.request import LockReport, Request
 from resolver.pipeline.run import Run
@@ -87,7 +88,7 @@ def resolve_all(runs: Sequence[Run]) -> None:
     problems = Problems()
     for run in runs:
         with problems:
-            run.resolve()
+            resolve_and_admit(run)
         problems += run.problems
     problems.raise_errors()
 

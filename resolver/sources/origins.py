@@ -13,6 +13,7 @@ from resolver.project import Project
 from resolver.sources.commits import Answer, CommitReader, Reading
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.network import Network, download
+from resolver.sources.provenance import Provenance
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
@@ -37,6 +38,7 @@ class Origins:
         self.lacking: dict[str, str] = {}
         """By URL, the code of each failure that is due to being offline."""
         self.bundles = _open_bundles(project, self.network, self.warnings) if project.cache_from else None
+        self.provenance = Provenance(self)
         self._progress = project.progress
         self._workers = Workers()
         self._downloads: dict[str, list[Callable[[Answer], None]] | Answer] = {}
@@ -157,6 +159,7 @@ class Origins:
             del self._stale[reader]
             if reader.waiting:
                 self._send(reader)
+        self.provenance.send_expected()
         return self._answered > answered or self._workers.wait()
 
     def _send(self, reader: CommitReader) -> None:

@@ -5,9 +5,9 @@ commit id through git's objects, or asked of the origin.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
@@ -17,8 +17,13 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location, locate
 from resolver.problems import Problem
 from resolver.sources.commits import Answer, Reading
+from resolver.sources.git.lineage import Lineage
+from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Ref, Trust, ref_of
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
 
 T = TypeVar("T")
 
@@ -34,8 +39,16 @@ class Supply:
         allowed: AllowList,
         nearby: Callable[[str, bool], Content | None] = lambda digest, is_tree: None,
     ) -> None:
-        self.commits: dict[Ref, str] = dict(pins.commits) if trust.refs else {}
-        """The one commit that each ref has in this project."""
+        self.commits = {
+            ref: commit for ref, commit in pins.commits.items() if trust.refs or abbreviates(ref[1], commit)
+        }
+        """The one commit that each ref has in this project. A locked short id keeps its commit in an update too."""
+        self.diverged: dict[Ref, str] = {}
+        """The tip of each ref that keeps its locked commit because the tip does not descend from it."""
+        self.rewritable: Collection[str] = ()
+        """The repositories whose refs move even if they have diverged."""
+        self.on_commit: Callable[[Location, str], None] = lambda location, commit: None
+        """Told of each commit that is about to be read."""
         self._origins = origins
         self._pins = pins
         self._trust = trust
@@ -81,6 +94,20 @@ class Supply:
             if want not in self._answers:
                 self._answers[want] = None
                 self._start(want)
+
+    def commit_of(self, location: Location, remote: Remote) -> str:
+        """The commit that the location's ref is to have. This may ask the origin, so it runs on a worker."""
+        ref = ref_of(location)
+        if commit := location.ref if is_commit(location.ref) else self.commits.get(ref):
+            return commit
+        tip = remote.resolve(location.ref)
+        locked = self._pins.commits.get(ref, tip)
+        if locked == tip or location.repository in self.rewritable or not remote.may_move(location.ref):
+            return tip
+        if Lineage(remote, locked, [tip]).descends(tip, locked):
+            return tip
+        self.diverged[ref] = tip
+        return locked
 
     def _has(self, wants: Iterable[Want]) -> bool:
         return all(map(self._answers.__getitem__, wants))
@@ -133,6 +160,7 @@ class Supply:
             if isinstance(commit, Problem):
                 answered(commit)
             else:
+                self.on_commit(reading.location, commit)
                 origins.read(commit, reading._replace(then=answered))
 
         self._resolve(origins, reading.location, resolved)
@@ -151,7 +179,7 @@ class Supply:
             self._resolving[ref].append(then)
         else:
             self._resolving[ref] = [then]
-            origins.ask(location, self._allowed, lambda remote: remote.resolve(location.ref), arrived)
+            origins.ask(location, self._allowed, partial(self.commit_of, location), arrived)
 
     def _find_on_disk(self, digest: str, is_tree: bool) -> Content | None:
         if not digest:

@@ -151,7 +151,8 @@ def test_a_commit_from_elsewhere_cannot_pose_as_a_branch_or_tag(world, project, 
 def test_a_short_commit_id_passes(world, project):
     world.fill(project, ref=world.kit.id[:9]).run("lock")
 
-    assert project.run("lock", "--check").stderr == project.run("lock", "--check", "--offline").stderr == ""
+    assert project.run("lock", "--check").stderr == ""
+    assert codes(project.run("lock", "--check", "--offline", "--json"), "warning") == ["origin-not-asked"]
 
 
 def test_one_agent_is_all_that_a_run_for_it_vouches_for(locked):

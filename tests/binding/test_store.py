@@ -196,9 +196,8 @@ def test_a_read_only_store_still_serves_and_warns_only_when_it_loses_a_download(
         lambda path, connect=sqlite3.connect, **rest: connect(f"file:{path}?mode=ro", uri=True, **rest),
     )
     clone = locked.clone(share_store=True)
-    assert [clone.run(*command, "--offline").stderr for command in (["fetch"], ["lock"], ["lock", "--check"])] == [
-        ""
-    ] * 3
+    assert [clone.run(*command, "--offline").stderr for command in (["fetch"], ["lock"])] == ["", ""]
+    assert clone.run("lock", "--check").stderr == ""
 
     newer = world.library.repo.commit({"skills/notes/more.md": "More.\n"})
     clone.write({"harness/omega.yaml": solo(newer.pin("skills/notes"))})

@@ -31,7 +31,7 @@ def test_a_fresh_clone_needs_no_origin(both, forge, place):
     forge.close()
     for command, clone in clones.items():
         # Only an origin can say that a commit belongs to a branch or tag.
-        assert set(codes(clone.run(*command, "--cache-from", place, "--json"))) <= {"unproved"}
+        assert set(codes(clone.run(*command, "--cache-from", place, "--json"))) <= {"unproved", "origin-not-asked"}
         assert clone.snapshot() == expected[command].snapshot()
     clones["fetch",].run("verify")
     checked = clones["lock", "--check"].run(

@@ -203,8 +203,8 @@ def test_the_next_source_stands_in_for_a_damaged_one(agent, layout, tmp_path):
         layout.path(layer := layout.layer_with(text)).unlink()
         layout.path(layer).touch()
     sources = ("--offline", "--json", "--cache-from", layout.folder, "--cache-from", tmp_path / "kit.tar")
-    for command in (["fetch"], ["lock", "--check"]):
-        assert codes(agent.clone().run(*command, *sources)) == ["bundle-damaged"]
+    assert codes(agent.clone().run("fetch", *sources)) == ["bundle-damaged"]
+    assert codes(agent.clone().run("lock", "--check", *sources)) == ["bundle-damaged", "origin-not-asked"]
 
 
 JSON = st.sampled_from([None, True, -1, 0.5, 1e99, float("nan"), "", "sha256:", [], [[]], {}, {"mediaType": 1}])

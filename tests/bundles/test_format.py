@@ -21,8 +21,9 @@ def small(project, forge):
 
 def test_version_1_is_read(small):
     small.run("lock", "--offline", "--cache-from", RELEASED)
-    for command in (["lock", "--check"], ["fetch"]):
-        assert small.clone().run(*command, "--offline", "--cache-from", RELEASED).stderr == ""
+    for command, codes in ((["lock", "--check"], ["origin-not-asked"]), (["fetch"], [])):
+        result = small.clone().run(*command, "--offline", "--json", "--cache-from", RELEASED)
+        assert [problem["code"] for problem in result.json["problems"]] == codes
 
 
 def test_version_1_is_written(small):

@@ -42,7 +42,7 @@ def test_config_and_harness(locked):
     expected = locked.read("sendlock.lock")
     for how, resave in ANY_MANIFEST.items():
         locked.write({name: resave(text) for name, text in clean.items()} | dict.fromkeys(LOCKS))
-        assert locked.run("lock", "--offline").stderr == "", how
+        assert locked.run("lock").stderr == "", how
         assert locked.read("sendlock.lock") == expected, how
 
 
@@ -51,7 +51,7 @@ def test_locks(locked, name, ways):
     clean = locked.read(name)
     for how, resave in ways.items():
         locked.write({name: resave(clean)})
-        assert locked.run("lock", "--check", "--offline").stderr == "", how
+        assert locked.run("lock", "--check").stderr == "", how
         assert locked.run("lock", "--offline", "--json").json["changes"] == [], how
 
 

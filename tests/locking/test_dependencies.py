@@ -183,7 +183,7 @@ def test_a_chain_of_commits_costs_one_request_each_if_the_repository_is_small(fo
     project.run("lock")
 
     assert len(resources(project)) == 4
-    assert sum(request.kind == "fetch" for request in forge.requests) == fetches
+    assert sum(request.kind == "fetch" for request in forge.requests) == fetches + 1  # One asks whose the commits are.
 
 
 def test_the_summary_tells_a_moved_resource_from_a_new_one(forge, project):

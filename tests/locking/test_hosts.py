@@ -66,7 +66,7 @@ def test_gh_is_asked_after_a_refusal(forge, project):
     )
     use(project, skills=[skill_at(forge, "acme/kit", token=TOKEN)])
     project.run("lock", env={"PATH": os.fspath(project.root / "bin")})
-    assert [request.token for request in forge.requests[:2]] == [None, TOKEN]
+    assert [request.token for request in forge.requests if request.kind == "advertise"] == [None, TOKEN]
 
 
 def test_a_rejected_token_is_dropped_and_never_reaches_another_host(forge, project):
@@ -77,7 +77,10 @@ def test_a_rejected_token_is_dropped_and_never_reaches_another_host(forge, proje
     project.run("lock", env={"GH_TOKEN": TOKEN, "GITLAB_TOKEN": "for-gitlab.com"})
 
     assert {unpinned(url) for url in skills} < resources(project).keys()
-    assert [request.host for request in forge.requests if request.token] == ["github.com"]
+    assert sorted((request.host, request.kind) for request in forge.requests if request.token) in (
+        [("github.com", "advertise")],
+        [("github.com", "advertise"), ("github.com", "ls-refs")],
+    )
 
 
 def test_an_enterprise_workflows_token_is_withheld_from_github(forge, project):

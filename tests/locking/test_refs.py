@@ -61,7 +61,7 @@ def test_a_branch_has_one_commit_in_a_project_until_update(forge, project):
     assert commits(clone, "a") | commits(clone, "b") == {second.id}
 
 
-def test_many_skills_of_one_commit_take_three_requests_and_none_of_the_bulk(forge, project):
+def test_many_skills_of_one_commit_take_four_requests_and_none_of_the_bulk(forge, project):
     files = {f"skills/s{n}/SKILL.md": skill(f"s{n}") for n in range(12)}
     kit = forge.repo("acme/kit").commit({**files, "bulk.bin": random.Random(1).randbytes(1 << 20)})
     for name in "ab":
@@ -69,7 +69,7 @@ def test_many_skills_of_one_commit_take_three_requests_and_none_of_the_bulk(forg
 
     project.run("lock")
 
-    assert [request.kind for request in forge.requests] == ["advertise", "fetch", "fetch"]
+    assert sorted(request.kind for request in forge.requests) == ["advertise", "fetch", "fetch", "ls-refs"]
     assert forge.bytes_sent < 10_000
     assert len(resources(project, "b")) == 12
 

@@ -57,6 +57,15 @@ class Chain:
     def has_bundle(self) -> bool:
         return any(not source.has_failed for source in self._opened())
 
+    def holding(self, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that a bundle has the proof of."""
+        lacking = set(commits)
+        for source in self._opened():
+            source.pull_commits(sorted(lacking), "proof")
+            if not (lacking := {commit for commit in lacking if commit not in source.objects(commit)}):
+                break
+        return set(commits) - lacking
+
     def proofs(self, commit: str) -> Iterator[Objects]:
         """What each source has of a commit."""
         for source in self._opened():

@@ -1,8 +1,7 @@
 """One repository, spoken to in git's protocol version 2."""
 
-import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
@@ -11,8 +10,10 @@ from resolver.manifest.urls import host_of
 from resolver.problems import SendlockError, error
 from resolver.sources.credentials import authorizations
 from resolver.sources.git import protocol
+from resolver.sources.git.lineage import reachable
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs
+from resolver.sources.git.ref_names import abbreviates, is_floating, looks_like_id
 from resolver.sources.http import Http, Reply
 
 T = TypeVar("T")
@@ -21,6 +22,11 @@ MAX_REFS_BYTES = 32 << 20
 
 _SMALL_TREES_BYTES = 8 << 10  # About 200 files.
 _HANDSHAKE = "/info/refs?service=git-upload-pack"
+_LISTING = ["peel", "symrefs", *(f"ref-prefix {prefix}" for prefix in ("HEAD", "refs/heads/", "refs/tags/"))]
+_COMMAND_HEADERS = {
+    "Content-Type": "application/x-git-upload-pack-request",
+    "Accept": "application/x-git-upload-pack-result",
+}
 
 
 class _Session(NamedTuple):
@@ -36,13 +42,14 @@ class Remote:
         self.repository = repository
         self._http = http
         self._may_move_to = may_move_to
-        self._guard = threading.RLock()
+        self._guards: dict[str, threading.Lock] = {}
         self._known: dict[str, object] = {}
         self._is_small = False
         self._eager = threading.Lock()
 
     def _once(self, key: str, ask: Callable[[], T]) -> T:
-        with self._guard:
+        # Each question has its own lock, so that no fetch waits for the list of refs.
+        with self._guards.setdefault(key, threading.Lock()):
             if key not in self._known:
                 try:
                     self._known[key] = ask()
@@ -53,23 +60,76 @@ class Remote:
         return answer  # type: ignore[return-value]
 
     def refs(self) -> Refs:
-        arguments = ["peel", "symrefs", *(f"ref-prefix {prefix}" for prefix in ("HEAD", "refs/heads/", "refs/tags/"))]
-        return self._once("refs", lambda: self._command("ls-refs", arguments, protocol.read_refs, MAX_REFS_BYTES))
+        return self._once("refs", self._list_refs)
+
+    def _list_refs(self) -> Refs:
+        return self._command("ls-refs", _LISTING, protocol.read_refs, MAX_REFS_BYTES)
+
+    def _list_refs_early(self) -> Refs:
+        """List the refs beside a fetch's handshake, which also opens the second connection in good time.
+
+        After a redirect, a refusal or an answer that is not git's, the handshake says how to ask.
+        """
+
+        def read(reply: Reply) -> Refs | None:
+            return protocol.read_refs(reply.body) if reply.status == 200 else None
+
+        if "session" not in self._known:
+            with suppress(SendlockError):
+                headers = _headers(next(authorizations(host_of(self.repository)))) | _COMMAND_HEADERS
+                url, body = f"{self.repository}.git/git-upload-pack", protocol.command("ls-refs", _LISTING)
+                refs = self._http.request(
+                    "POST", url, read, headers=headers, body=body, limit=MAX_REFS_BYTES, retries=0
+                )
+                if refs and refs.branches:
+                    return refs
+        return self._list_refs()
 
     def resolve(self, ref: str) -> str:
         """The commit that a branch, tag or abbreviated id names."""
-        refs = self.refs()
-        if commit := ref if is_commit(ref) else refs.find(ref):
+        if commit := self.find(ref):
             return commit
-        if re.fullmatch("[0-9a-fA-F]{7,39}", ref):
-            history = self._all_commits()
-            matches = [key for key, found in history.items() if key.startswith(ref.lower()) and found.type == b"commit"]
-            if len(matches) == 1:
-                return matches[0]
-            if matches:
-                raise error("unknown-ref", f"{ref} is ambiguous in {self.repository}", hint="write all 40 digits")
         hint = "check the spelling; in a URL, a branch such as feature/x is written feature%2Fx"
         raise error("unknown-ref", f'{self.repository} has no branch, tag or commit "{ref}"', hint=hint)
+
+    def find(self, ref: str) -> str | None:
+        """As `resolve`, with None for an unknown ref. A commit's id hides a branch or tag of the same name."""
+        refs = self.refs()
+        if is_commit(ref):
+            return ref
+        history = self._all_commits() if looks_like_id(ref) else {}
+        matches = [key for key, found in history.items() if key.startswith(ref.lower()) and found.type == b"commit"]
+        if len(matches) > 1:
+            raise error("unknown-ref", f"{ref} is ambiguous in {self.repository}", hint="write all 40 digits")
+        return matches[0] if matches else refs.find(ref)
+
+    def may_move(self, ref: str) -> bool:
+        """Whether the ref is a branch or a floating tag. A release tag and a short id name one commit for good."""
+        if looks_like_id(ref) and abbreviates(ref, self.resolve(ref)):
+            return False
+        tag = ref.removeprefix("refs/tags/")
+        return ref.startswith("refs/heads/") or tag not in self.refs().tags or is_floating(tag)
+
+    def containing(self, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that a branch or tag contains."""
+        self._once("refs", self._list_refs_early)
+        tips = set(self._tips())
+        doubted = set(commits) - tips
+        sent: Objects = {}
+        if doubted and tips:
+            try:
+                # The server leaves out what lies behind the tips. It may send more, so what it sends proves nothing.
+                sent = self.history(doubted, without=sorted(tips))
+                doubted &= sent.keys()
+            except SendlockError as refusal:
+                if not _is_unadvertised(refusal):
+                    raise
+        if doubted:
+            # The id of an annotated tag stands for its commit.
+            peeled = {key: found.links(b"object") for key, found in sent.items() if found.type == b"tag"}
+            own = reachable(self._all_commits(), tips)
+            doubted = {key for key in doubted if own.isdisjoint(peeled.get(key, [key]))}
+        return set(commits) - doubted
 
     def trees(self, commit: str) -> Objects:
         """A commit and its trees, perhaps with files. A server that cannot filter sends them all."""
@@ -130,8 +190,7 @@ class Remote:
         host, start = host_of(self.repository), f"{self.repository}.git{_HANDSHAKE}"
         status = 0
         for authorization in authorizations(host):
-            headers = {"Git-Protocol": "version=2", "Cache-Control": "no-cache"}
-            headers |= {"Authorization": authorization} if authorization else {}
+            headers = _headers(authorization)
             reply, lines = self._http.request(
                 "GET", start, _read_handshake, headers=headers, limit=MAX_REFS_BYTES, may_follow=self._may_follow
             )
@@ -161,11 +220,7 @@ class Remote:
     def _command(self, name: str, arguments: list[str], read: Callable[[bytes], T], limit: int) -> T:
         session = self._once("session", self._connect)
         body = protocol.command(name, arguments)
-        headers = {
-            **session.headers,
-            "Content-Type": "application/x-git-upload-pack-request",
-            "Accept": "application/x-git-upload-pack-result",
-        }
+        headers = {**session.headers, **_COMMAND_HEADERS}
 
         def read_reply(reply: Reply) -> T:
             if reply.status != 200:
@@ -175,6 +230,11 @@ class Remote:
 
         url = f"{session.url}/git-upload-pack"
         return self._http.request("POST", url, read_reply, headers=headers, body=body, limit=limit)
+
+
+def _headers(authorization: str | None) -> dict[str, str]:
+    headers = {"Git-Protocol": "version=2", "Cache-Control": "no-cache"}
+    return headers | ({"Authorization": authorization} if authorization else {})
 
 
 def _is_unadvertised(refusal: SendlockError) -> bool:

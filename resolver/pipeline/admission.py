@@ -1,0 +1,80 @@
+"""What the origin must confirm before a commit enters a lock, and what an update left where it was."""
+
+from collections.abc import Iterable, Iterator
+
+from lockfiles import native
+from lockfiles.model import Section
+from resolver.manifest.policy import RepositoryCommit, load_policy, repository_name
+from resolver.manifest.urls import Location, locate
+from resolver.pipeline.refs import check_releases, rewritten_hint
+from resolver.pipeline.run import Run
+from resolver.problems import Position, Problem
+from resolver.sources.git.ref_names import abbreviates
+from resolver.sources.trust import ref_of
+
+
+def resolve_and_admit(run: Run) -> None:
+    """Resolve the run, and add to its problems each commit that is not its repository's own.
+
+    A run that takes the lock's word, or updates only some names, asks only about new commits. Raises SendlockError.
+    """
+    policy = load_policy(run.workspace)
+    if not (run.origins and run.trust.extends):
+        run.resolve()
+        return
+    provenance = run.origins.provenance
+    locked = _places(run.before.sections)
+    trusted = locked.keys() if run.trust.digests or (run.request.names and not run.trust.refs) else set()
+
+    def expect(location: Location, commit: str) -> None:
+        if RepositoryCommit(location.repository, commit) not in trusted:
+            provenance.expect(location, commit, run.allowed, policy)
+
+    run.supply.on_commit = expect
+    run.supply.rewritable = run.request.rewritable
+    if run.trust.refs and not run.trust.digests and not run.request.names:
+        # These were requested ahead of resolving, all at once.
+        for pinned, place in locked.items():
+            if run.allowed.allows(place.url):
+                expect(place, pinned.commit)
+    try:
+        run.resolve()
+    finally:
+        run.problems += divergences(run)
+    if run.problems.failed:
+        return
+    places = {pinned: place for pinned, place in _places(run.after.sections).items() if pinned not in locked}
+    for pinned, place in _places(run.requested().sections).items():
+        # A diverged branch has lost its locked commit, and has a warning of its own.
+        if pinned not in trusted and ref_of(place) not in run.supply.diverged:
+            places[pinned] = place
+    for pinned, refusal in provenance.refusals(places, run.allowed, policy).items():
+        run.problems.append(_explained(run, pinned, places[pinned], refusal))
+    if run.trust.refs and not run.trust.digests:
+        run.problems += check_releases(run, run.origins)
+
+
+def divergences(run: Run) -> Iterator[Problem]:
+    """A warning for each branch or floating tag that stays because it was rewritten."""
+    for (repository, ref), tip in sorted(run.supply.diverged.items()):
+        name, commit = repository_name(repository), run.pins.commits[repository, ref]
+        message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
+        hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
+        for section in reversed(run.before.sections):
+            if any((place := locate(edge.url)) and ref_of(place) == (repository, ref) for edge in section.needs):
+                hint = f"to move it all the same, run `sendlock update {section.name} --repo {name} --to {ref}`"
+        yield Problem("diverged", message, Position(run.workspace.label(native.FILE_NAME)), hint, "warning")
+
+
+def _places(sections: Iterable[Section]) -> dict[RepositoryCommit, Location]:
+    pins = {(resource.url, resource.commit) for section in sections for resource in section.resources}
+    located = ((locate(url), commit) for url, commit in sorted(pins) if commit)
+    return {RepositoryCommit(place.repository, commit): place for place, commit in located if place}
+
+
+def _explained(run: Run, pinned: RepositoryCommit, place: Location, refusal: Problem) -> Problem:
+    """The refusal with the entries that need its commit, and the way out if a branch or tag has lost that commit."""
+    if refusal.code == "foreign-commit" and not abbreviates(place.ref, pinned.commit):
+        refusal = refusal._replace(hint=rewritten_hint(place.repository, place.ref))
+    users = [section.title for section in run.after.sections if pinned in _places([section])]
+    return refusal._replace(details=(f"needed by {', '.join(users)}",))
