@@ -36,10 +36,6 @@ class Package(NamedTuple):
     """The locked SKILL.md of a dependency, if a local one takes its place. It alone holds the dependency's name."""
 
     @property
-    def is_skill(self) -> bool:
-        return self.kind == "skill"
-
-    @property
     def title(self) -> str:
         return f"{self.kind} {self.name}"
 

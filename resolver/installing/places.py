@@ -90,6 +90,3 @@ def label_of(path: str) -> str:
     """A path as messages show it: from the working directory, or else from `~`."""
     label, home = shown(os.path.normpath(path)), os.path.expanduser("~").replace(os.sep, "/").rstrip("/")
     return "~" + label.removeprefix(home) if home and label.startswith(f"{home}/") else label
-
-
-Scope = InstallScope
