@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from resolver.files import shown
 from resolver.manifest.fields import Field
+from resolver.manifest.urls import short_repository
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
@@ -33,7 +34,7 @@ class Policy(NamedTuple):
 
 def repository_name(repository: str) -> str:
     """`OWNER/REPO` on GitHub and `HOST/PROJECT` elsewhere, as users write it."""
-    return repository.removeprefix("https://").removeprefix("github.com/")
+    return short_repository(repository)
 
 
 def load_policy(workspace: Workspace) -> Policy:

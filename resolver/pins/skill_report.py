@@ -7,7 +7,7 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.semver import newest_first, parse_version
-from resolver.manifest.skillset import Entry
+from resolver.manifest.skillset import SkillSetEntry
 from resolver.manifest.urls import Location, locate
 from resolver.pins.contents import Used, differences, read_used
 from resolver.pins.following import newest_tag, revision_of, short_name
@@ -41,7 +41,7 @@ def located(sections: Iterable[Section]) -> Iterator[tuple[Resource, Location]]:
 
 
 class SkillReport:
-    def __init__(self, origins: Origins, allowed: AllowList, entries: Sequence[Entry], before: Lock) -> None:
+    def __init__(self, origins: Origins, allowed: AllowList, entries: Sequence[SkillSetEntry], before: Lock) -> None:
         self.refs: dict[str, Refs] = {}
         """By repository, for those that have answered."""
         self._origins = origins

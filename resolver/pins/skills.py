@@ -8,7 +8,7 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.semver import looks_like_range, parse_version
 from resolver.manifest.skillset import load_skillset
-from resolver.manifest.urls import split_pin
+from resolver.manifest.urls import short_repository, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import read_used
 from resolver.pins.following import Course, Standing, chart, is_release, left_behind, newest_tag, short_name
@@ -99,7 +99,7 @@ class SkillsPlan:
         answers = self._origins.ask_all([(place, methodcaller("refs")) for place, _ in places.values()], self._allowed)
         for (repository, (_, site)), answer in zip(places.items(), answers, strict=True):
             if isinstance(answer, Problem):
-                subject = repository.removeprefix("https://").removeprefix("github.com/")
+                subject = short_repository(repository)
                 self.problems.append(could_not_check(subject, answer, site.at))
             else:
                 report.refs[repository] = answer

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from lockfiles.digests import is_commit
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.skill import MARKERS
-from resolver.manifest.skill_sources import Item, Source
+from resolver.manifest.skill_sources import Item, SkillSource
 from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
@@ -31,17 +31,17 @@ def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     folder = posixpath.dirname(pattern.path)
     copies = installed_in(workspace.path(folder))
     paths = [posixpath.join(folder, name) for name in workspace.names(folder) if name not in copies]
-    if not pattern.is_skill:
+    if pattern.kind != "skill":
         return [path for path in paths if path.endswith(".md")]
     return [path for path in paths if any(workspace.read(f"{path}/{marker}") is not None for marker in MARKERS)]
 
 
 def look_at_trees(
-    sources: Sequence[Source], look: Look, origins: Origins, supply: Supply, allowed: AllowList
+    sources: Sequence[SkillSource], look: Look, origins: Origins, supply: Supply, allowed: AllowList
 ) -> list[list[str] | Problem]:
     """What `look` finds for each source at its ref, in the commit's own trees."""
-    found: dict[Source, list[str] | Problem] = {}
-    unknown: dict[Source, Location] = {}
+    found: dict[SkillSource, list[str] | Problem] = {}
+    unknown: dict[SkillSource, Location] = {}
     for source in sources:
         assert source.location
         unknown[source] = place = source.location
@@ -77,6 +77,6 @@ def remote_members(pattern: Item, snapshot: Snapshot) -> list[str] | Problem:
     except SendlockError as failure:
         return failure.problems[0]
     modes = {posixpath.join(folder, name): entry.mode for name, entry in sorted(entries.items()) if name.isprintable()}
-    if not pattern.is_skill:
+    if pattern.kind != "skill":
         return [path for path, mode in modes.items() if path.endswith(".md") and not stat.S_ISDIR(mode)]
     return [path for path, mode in modes.items() if stat.S_ISDIR(mode) and snapshot.entries(path).keys() & set(MARKERS)]
