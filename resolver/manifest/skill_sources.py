@@ -31,10 +31,6 @@ class Item(NamedTuple):
     kind: ItemKind = "skill"
 
     @property
-    def is_skill(self) -> bool:
-        return self.kind == "skill"
-
-    @property
     def is_tree(self) -> bool:
         return self.kind in TREE_KINDS
 
@@ -159,6 +155,3 @@ def _tidy(path: str, kind: ItemKind) -> str:
 
 def _invalid(message: str, at: Position | None) -> SendlockError:
     return error("invalid-source", message, at, hint=_FORMS)
-
-
-Source = SkillSource

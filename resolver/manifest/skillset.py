@@ -99,6 +99,3 @@ def _owner(item: Field) -> str:
         hint = "write a GitHub owner, HOST/OWNER, or a URL prefix"
         raise error("invalid-allow-list", f'"{item.text()}" names no owner', item.at, hint=hint)
     return item.text()
-
-
-Entry = SkillSetEntry
