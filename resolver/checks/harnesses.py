@@ -70,7 +70,7 @@ def check_keys(keys: Iterable[UnknownKey], *, only_misspelt: bool = False) -> It
     """Warn of unknown keys, except those that start with `x-`, `_` or a dot, which usually hold YAML anchors."""
     for unknown in keys:
         likely = likeliest(unknown.key, unknown.known, 0.75)
-        if unknown.key.startswith(("x-", "_", ".")) or (only_misspelt and not likely):
+        if unknown.is_for_anchors or (only_misspelt and not likely):
             continue
         if likely:
             hint = f'did you mean "{likely}"?'
