@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -60,7 +60,12 @@ def _version(status: os.stat_result | None) -> str:
 
 
 def create(
-    path: str, data: bytes, mode: int = 0o666, *, like: os.stat_result | None = None, sync: bool = False
+    path: str,
+    data: bytes | Iterable[bytes],
+    mode: int = 0o666,
+    *,
+    like: os.stat_result | None = None,
+    sync: bool = False,
 ) -> None:
     """Write a new file. Raises FileExistsError rather than follow a link or truncate anything.
 
@@ -73,8 +78,9 @@ def create(
             os.fchmod(descriptor, stat.S_IMODE(like.st_mode))
         else:
             hand_over(path)
-        while data:
-            data = data[os.write(descriptor, data) :]
+        for piece in [data] if isinstance(data, bytes) else data:
+            while piece:
+                piece = piece[os.write(descriptor, piece) :]
         if sync:
             os.fsync(descriptor)
     except OSError as failure:
@@ -149,25 +155,20 @@ def remove(path: str) -> None:
 
 
 def draft_of(path: str) -> str:
-    """Where `replace_all` prepares a file. The name is fixed, so what a killed run leaves is cleared by the next."""
+    """Where `replace_file` prepares a file. The name is fixed, so what a killed run leaves is cleared by the next."""
     folder, name = os.path.split(path)
     return os.path.join(folder, f".{name}{DRAFT}")
 
 
-def replace_all(files: Mapping[str, bytes], *, sync: bool = True) -> None:
-    """Replace files in order, each in one step, for a cache or a bundle that is sound after any of those steps."""
+def replace_file(path: str, data: bytes | Iterable[bytes], *, sync: bool = True) -> None:
+    """Replace one file of a cache or a bundle in one step. `data` may come in pieces."""
+    remove(draft := draft_of(path))
+    ensure_folder(os.path.dirname(path))
     try:
-        for path, data in files.items():
-            remove(draft_of(path))
-            ensure_folder(os.path.dirname(path))
-            create(draft_of(path), data, like=os.stat(path) if os.path.isfile(path) else None, sync=sync)
-        for path in files:
-            os.replace(draft_of(path), path)
-    except BaseException:
-        for path in files:
-            with suppress(OSError):
-                os.unlink(draft_of(path))
-        raise
+        create(draft, data, like=os.stat(path) if os.path.isfile(path) else None, sync=sync)
+        os.replace(draft, path)
+    finally:
+        remove(draft)
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def build(
     exclusions = Exclusions(os.path.realpath(folder), assembly.files)
     exclusions.problems.raise_errors()
     record = record_of(assembly.files)
-    write_build(folder, assembly.files, record, exclusions)
+    write_build(folder, assembly.files, record, exclusions, notify=project.notify)
     return Build(
         chosen.agent.target.name,
         chosen.variant.forge,

@@ -54,7 +54,7 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
         if contents:
             artifact = assemble(contents, _proofs(origins))
             tags = tags_for(run.pins.resources.values() for run in runs)
-            tag, sent = place_at(address, origins.network, origins.warnings).push(artifact, tags)
+            tag, sent = place_at(address, origins.network, origins.warnings, project.notify).push(artifact, tags)
             report = report._replace(
                 tag=tag,
                 digest=f"sha256:{artifact.manifest.digest}",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-from resolver.files import folders_of, is_within, read_bytes, replace_all, shown
+from resolver.files import folders_of, is_within, read_bytes, replace_file, shown
 from resolver.outputs.reading import File
 from resolver.problems import Position, Problem, Problems
 from resolver.store.checkout import Checkout
@@ -57,7 +57,7 @@ class Exclusions:
         before, rules, after = self._read()
         if (wanted := (rules - self._lifted) | self._rules) - {_DRAFTS} != rules - {_DRAFTS}:
             block = [self._heading, *sorted({*wanted, _DRAFTS}), _END] if wanted - {_DRAFTS} else []
-            replace_all({self._exclude_file: os.fsencode("".join(f"{line}\n" for line in [*before, *block, *after]))})
+            replace_file(self._exclude_file, os.fsencode("".join(f"{line}\n" for line in [*before, *block, *after])))
 
     def _plan(self, checkout: Checkout, files: Mapping[str, File], origins: Collection[str]) -> None:
         ignored, outside = _uncommittable(origins)

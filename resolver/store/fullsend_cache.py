@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_digest, tree_digest
 from resolver.content import Blob, Content, check_paths
-from resolver.files import create, draft_of, folders_of, read_bytes, remove, replace_all, shown
+from resolver.files import (
+    create,
+    draft_of,
+    folders_of,
+    is_real_folder,
+    make_folder,
+    read_bytes,
+    remove,
+    replace_file,
+    shown,
+)
 from resolver.graph.wants import Use
 from resolver.problems import Position, SendlockError, error
 from resolver.store import cache_metadata
@@ -41,7 +51,7 @@ class FullsendCache:
         self._entries: dict[tuple[str, bool], _Entry] = {}
         self._parents = os.path.dirname(self._entries_folder), self._entries_folder
         # A checkout can hold links, and none may lead a read, a write or a deletion out of the cache.
-        self._exists = all(map(_is_real_folder, self._parents))
+        self._exists = all(map(is_real_folder, self._parents))
 
     def content(self, digest: str, is_tree: bool) -> Content | None:
         return self._entry(digest, is_tree).content
@@ -143,14 +153,14 @@ class FullsendCache:
             finally:
                 remove(draft)
         for folder in self._parents:
-            if not _is_real_folder(folder):
+            if not is_real_folder(folder):
                 _make_empty(folder)
         self._exists = True
 
     def _write_index(self, index: dict[str, str]) -> None:
-        if _is_real_folder(self._index_path):
+        if is_real_folder(self._index_path):
             remove(self._index_path)
-        replace_all({self._index_path: json.dumps(index, indent=2, sort_keys=True).encode()}, sync=False)
+        replace_file(self._index_path, json.dumps(index, indent=2, sort_keys=True).encode(), sync=False)
 
     def _write(self, content: Content) -> None:
         """The metadata appears last and whole, so a killed run leaves a miss and never a wrong entry."""
@@ -159,7 +169,7 @@ class FullsendCache:
         loaded = {path: blob.data for path, blob in files.items()}
         _make_empty(folder)
         for parent in folders_of(files):
-            os.mkdir(f"{folder}/{parent}", 0o700)
+            make_folder(f"{folder}/{parent}", 0o700)
         for path, data in loaded.items():
             create(f"{folder}/{path}", data, 0o600)
         create(f"{folder}/.draft", cache_metadata.render(content.digest, _digests(content.files)), 0o600)
@@ -194,16 +204,12 @@ def _is_alias(folder: str, name: str) -> bool:
     return is_free_name and os.path.islink(path) and os.readlink(path) in ("content", "tree")
 
 
-def _is_real_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
 def _make_empty(folder: str) -> None:
     try:
-        os.mkdir(folder, 0o700)
+        make_folder(folder, 0o700)
     except FileExistsError:
         remove(folder)
-        os.mkdir(folder, 0o700)
+        make_folder(folder, 0o700)
 
 
 def _is_safe(paths: Iterable[str]) -> bool:

@@ -8,18 +8,17 @@ rename onto that name. The answer is the child's exit status, and the calls and 
 
 import json
 import os
+import pkgutil
 import signal
 import sys
 import time
 from importlib import import_module
 
+import resolver
 from resolver.cli import main
 
 WATCHED = ("open", "write", "fsync", "mkdir", "rename", "replace", "unlink", "chmod", "link", "rmdir")
-PRELOADED = (
-    *("cli.commands.lock", "pipeline.locking", "sources.http", "sources.git.packs", "store.index"),
-    *("authoring.new", "authoring.registering", "authoring.skills", "pins.updating", "pins.pinning", "outputs.build"),
-)
+PRELOADED = ("httpcore", "tomllib", "tomli_w", "networkx")
 
 
 def be_the_victim(order, report):
@@ -28,8 +27,7 @@ def be_the_victim(order, report):
     def watch(function):
         def watched(*args, **kwargs):
             phase = "late" if calls["late"] or str(args[0]).endswith(".sendlock-journal") else "early"
-            is_read = function.__name__ == "open" and not args[1] & os.O_CREAT
-            if phase == "late" and (is_read or function.__name__ == "fsync"):
+            if phase == "late" and function.__name__ in ("open", "fsync"):
                 return function(*args, **kwargs)
             is_onto = function.__name__ == "replace" and os.path.basename(args[1]) == order.get("onto")
             calls[phase] += 1
@@ -67,7 +65,8 @@ def carry_out(order):
 
 
 if __name__ == "__main__":
-    for module in (*(f"resolver.{name}" for name in PRELOADED), "httpcore", "tomllib", "tomli_w"):
+    own = [each.name for each in pkgutil.walk_packages(resolver.__path__, "resolver.") if "__main__" not in each.name]
+    for module in (*own, *PRELOADED):
         import_module(module)
     for line in sys.stdin:
         print(json.dumps(carry_out(json.loads(line))), flush=True)

@@ -3,17 +3,16 @@
 import json
 import os
 import posixpath
-import shutil
 import tarfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from lockfiles.digests import file_digest
 from resolver.content import Blob
-from resolver.files import draft_of, exclusive, read_bytes, remove, replace_all
+from resolver.files import ensure_folder, read_bytes, replace_file
 from resolver.problems import SendlockError, error
 from resolver.sources.bundles.layers import MAX_LAYER_BYTES, damaged, entries, reading_tar, tar_pieces, too_large
 from resolver.sources.bundles.manifests import (
@@ -27,6 +26,7 @@ from resolver.sources.bundles.manifests import (
     reading_json,
     to_json,
 )
+from resolver.transaction import Notify, holding_folders
 
 _MARKER = "oci-layout"
 _VERSION = to_json({"imageLayoutVersion": "1.0.0"})
@@ -34,15 +34,16 @@ _INDEX = "index.json"
 _TAG = "org.opencontainers.image.ref.name"
 
 
-def layout_at(path: str) -> Layout:
+def layout_at(path: str, notify: Notify) -> Layout:
     """What is there decides, so a file that was renamed on its way still serves."""
     is_folder = os.path.isdir(path) if os.path.exists(path) else not path.lower().endswith(".tar")
-    return Folder(path) if is_folder else Archive(path)
+    return Folder(path, notify) if is_folder else Archive(path, notify)
 
 
 class Layout(ABC):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, notify: Notify) -> None:
         self.path = path
+        self._notify = notify
 
     @abstractmethod
     def _read(self, name: str, limit: int) -> bytes:
@@ -95,13 +96,14 @@ class Folder(Layout):
         return read_bytes(os.path.join(self.path, name), limit)
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        with _writing_in(self.path):
+        with _writing_in(self.path, self._notify):
             index = self._index_with(artifact.manifest, tags[0])
             lacking = [blob for blob in (*artifact.blobs, artifact.manifest) if not self._has(blob)]
             # The index comes last, so a reader never learns of a blob that is not there yet.
             for blob in lacking:
-                replace_all({os.path.join(self.path, _blob_name(blob.digest)): blob.data})
-            replace_all({os.path.join(self.path, _MARKER): _VERSION, os.path.join(self.path, _INDEX): index})
+                replace_file(os.path.join(self.path, _blob_name(blob.digest)), blob.data)
+            replace_file(os.path.join(self.path, _MARKER), _VERSION)
+            replace_file(os.path.join(self.path, _INDEX), index)
         return tags[0], [blob for blob in lacking if blob is not artifact.manifest]
 
     def _index_with(self, manifest: Blob, tag: str) -> bytes:
@@ -145,37 +147,22 @@ class Archive(Layout):
         files = {_MARKER: Blob.of(_VERSION), _INDEX: Blob.of(_with_entry(artifact.manifest, tags[0]))}
         files |= {_blob_name(blob.digest): blob for blob in (artifact.manifest, *artifact.blobs)}
         path = os.path.realpath(self.path)
-        with _writing_in(os.path.dirname(path)):
+        with _writing_in(os.path.dirname(path), self._notify):
             if os.path.exists(path) and not _starts_as(path, next(tar_pieces(files))):
                 raise self._not_ours("another file")
-            _replace_with(path, tar_pieces(files))
+            replace_file(path, tar_pieces(files))
         return tags[0], artifact.blobs
 
 
 @contextmanager
-def _writing_in(folder: str) -> Iterator[None]:
+def _writing_in(folder: str, notify: Notify) -> Iterator[None]:
     try:
-        os.makedirs(folder, exist_ok=True)
-        with exclusive(folder):
+        ensure_folder(folder)
+        with holding_folders([folder], notify):
             yield
     except OSError as failure:
         hint = "check the path, its permissions and the free space"
         raise error("disk", f"cannot write in {folder}: {failure.strerror}", hint=hint) from None
-
-
-def _replace_with(path: str, pieces: Iterable[bytes]) -> None:
-    """Replace a file in one step, with only one piece in memory at a time."""
-    remove(draft := draft_of(path))
-    try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        remove(draft)
 
 
 def _starts_as(path: str, header: bytes) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from resolver.content import Blob
     from resolver.sources.bundles.manifests import Artifact
     from resolver.sources.network import Network
+    from resolver.transaction import Notify
 
 # Each of these would otherwise become a folder with a misleading name.
 _NO_PLACE = r"(?is)-?|.*://.*|oci(-archive)?:.*|.*\.(tar\.(gz|xz|bz2|zst)|tgz|zip)"
@@ -53,11 +54,11 @@ def parse_destination(name: str) -> Reference | str:
     return address
 
 
-def place_at(address: Reference | str, network: Network, warnings: Problems) -> Place:
+def place_at(address: Reference | str, network: Network, warnings: Problems, notify: Notify = None) -> Place:
     if isinstance(address, Reference):
         from resolver.sources.bundles.registry import Registry
 
         return Registry(address, network, warnings)
     from resolver.sources.bundles.layouts import layout_at
 
-    return layout_at(address)
+    return layout_at(address, notify)
