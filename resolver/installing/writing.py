@@ -22,7 +22,7 @@ def _add(plan: Plan, transaction: Transaction) -> None:
     for path in _with_emptied_folders(plan):
         transaction.delete(os.path.join(folder, path))
     for path, (data, mode) in plan.writes.items():
-        transaction.write(os.path.join(folder, path), bytes(data), mode)
+        transaction.write(os.path.join(folder, path), data, mode)
     receipt = os.path.join(folder, plan.receipt_name)
     if plan.after.rows:
         transaction.write(receipt, plan.after.dump(), 0o666)
