@@ -1,12 +1,10 @@
 """One harness file, as written: a layer of a `base:` chain."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from resolver.manifest.fields import UnknownKey
 from resolver.problems import Position
-
-T = TypeVar("T")
 
 SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
 FILE_FIELDS = {"agent", "policy", *SCRIPTS, "validation_loop.schema"}

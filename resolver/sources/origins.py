@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from resolver.content import Content
 from resolver.manifest.allowlist import AllowList
@@ -20,8 +20,6 @@ from resolver.store.blobs import Store
 if TYPE_CHECKING:
     from resolver.sources.bundles.chain import Chain
     from resolver.sources.git.remote import Remote
-
-T = TypeVar("T")
 
 
 class Origins:
@@ -71,7 +69,7 @@ class Origins:
             return []
         return [Problem(reported[0].code, "these are missing too", hint=reported[0].hint, details=tuple(others))]
 
-    def ask(
+    def ask[T](
         self, location: Location, allowed: AllowList, call: Callable[[Remote], T], then: Callable[[T | Problem], None]
     ) -> None:
         """Put a question to the location's repository, on a worker."""
@@ -80,7 +78,7 @@ class Origins:
         except SendlockError as failure:
             then(failure.problems[0])
 
-    def ask_all(
+    def ask_all[T](
         self, questions: Sequence[tuple[Location, Callable[[Remote], T]]], allowed: AllowList
     ) -> list[T | Problem]:
         """Put several questions at once, and wait for the answers."""
@@ -97,7 +95,7 @@ class Origins:
             self.readers[key] = CommitReader(commit, self.store)
         return self.readers[key]
 
-    def inspect(self, location: Location, commit: str, look: Callable[[Snapshot], T]) -> T:
+    def inspect[T](self, location: Location, commit: str, look: Callable[[Snapshot], T]) -> T:
         """Look at a commit's trees without asking its origin. Raises Incomplete if the store and bundles lack them."""
         snapshot = self.reader(location, commit).snapshot
         proofs = iter(self.bundles.proofs(commit) if self.bundles else ())
@@ -172,7 +170,7 @@ class Origins:
             self._stale[reader] = None
             self._submit(call, arrived)
 
-    def _submit(self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
+    def _submit[T](self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
         if not self._connected:
             self._connected = True
             # These are needed once the first reply is in, so they load while we wait for it.

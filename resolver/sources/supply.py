@@ -7,7 +7,7 @@ commit id through git's objects, or asked of the origin.
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
@@ -24,8 +24,6 @@ from resolver.sources.trust import Pins, Ref, Trust, ref_of
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
-
-T = TypeVar("T")
 
 
 class Supply:
@@ -60,7 +58,7 @@ class Supply:
         if origins and origins.bundles:
             origins.bundles.expect(pins.resources.values())
 
-    def run(self, tasks: Sequence[Steps[T]]) -> list[T]:
+    def run[T](self, tasks: Sequence[Steps[T]]) -> list[T]:
         """Drive all tasks together, so that what they want from one commit travels in one request."""
         results: dict[int, T] = {}
         ready: deque[tuple[int, Sequence[Want] | None]] = deque((index, None) for index in range(len(tasks)))

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from resolver.manifest.urls import host_of
@@ -15,8 +15,6 @@ from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs
 from resolver.sources.git.ref_names import abbreviates, is_floating, looks_like_id
 from resolver.sources.http import Http, Reply
-
-T = TypeVar("T")
 
 MAX_REFS_BYTES = 32 << 20
 
@@ -47,7 +45,7 @@ class Remote:
         self._is_small = False
         self._eager = threading.Lock()
 
-    def _once(self, key: str, ask: Callable[[], T]) -> T:
+    def _once[T](self, key: str, ask: Callable[[], T]) -> T:
         # Each question has its own lock, so that no fetch waits for the list of refs.
         with self._guards.setdefault(key, threading.Lock()):
             if key not in self._known:
@@ -217,12 +215,12 @@ class Remote:
             raise error("unsupported-repository", message, hint="use a repository with SHA-1 ids")
         return [word for line in lines if line.startswith("fetch=") for word in line[6:].split()]
 
-    def _command(self, name: str, arguments: list[str], read: Callable[[bytes], T], limit: int) -> T:
+    def _command[T](self, name: str, arguments: list[str], read: Callable[[bytes], T], limit: int) -> T:
         session = self._once("session", self._connect)
         body = protocol.command(name, arguments)
         headers = {**session.headers, **_COMMAND_HEADERS}
 
-        def read_reply(reply: Reply) -> T:
+        def read_reply[T](reply: Reply) -> T:
             if reply.status != 200:
                 message = f"{self.repository} answers HTTP {reply.status} to git's {name}"
                 raise error("network", message, hint="check that the commit exists and that you may read it")
