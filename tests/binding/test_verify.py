@@ -219,7 +219,7 @@ def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
 def test_a_manifest_of_skills_is_checked_against_its_lock(world, project):
     skills_only(project, "acme/library/skills/review@main").run("lock")
     clone = project.clone()
-    assert "stale-lock" not in codes(clone.run("verify", "--json", expect=1), "error")
+    assert codes(clone.run("verify", "--json"), "error") == []
 
     edit(clone, "../sendlock.yaml", "review", "notes")
     assert "stale-lock" in codes(clone.run("verify", "--json", expect=1), "error")

@@ -47,10 +47,6 @@ def problems(project, *args, expect=1, **options):
     return project.run(*args, "--json", expect=expect, **options).json["problems"]
 
 
-def codes(project, *args, **options):
-    return sorted({problem["code"] for problem in problems(project, *args, **options)})
-
-
 def refused(project, *args, **options):
     """The errors of a command that must fail and change nothing."""
     before = project.snapshot(), tree(project.home)

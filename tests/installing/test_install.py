@@ -4,8 +4,8 @@ import sys
 import pytest
 
 import resolver
-from tests.installing.helpers import REVIEW, as_tree, codes, manifest, names, problems, put, refused, tree, under
-from tests.support import Executable, Symlink, config, harness, skill
+from tests.installing.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
+from tests.support import Executable, Symlink, codes, config, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"
 
@@ -107,7 +107,9 @@ def test_committed_skills_serve_in_place_of_the_network(project, forge, kit):
     clone.run("install", "--frozen", "--offline", "--target", "claude")
     assert tree(clone.root / ".claude/skills/review") == as_tree(REVIEW)
     put(damaged, {".opencode/skills/review/.settings": "loud\n"})
-    assert codes(damaged, "install", "--frozen", "--offline", "--target", "claude") == ["not-cached"]
+    assert set(codes(damaged.run("install", "--frozen", "--offline", "--target", "claude", "--json", expect=1))) == {
+        "not-cached"
+    }
 
 
 def test_an_update_keeps_modes_and_drops_old_files(project, kit):
@@ -203,25 +205,29 @@ def test_an_agents_skills_are_installed_as_composed(project, kit):
     own = {"deploy/SKILL.md": skill("deploy", "Own.\n"), "mine/SKILL.md": skill("mine")}
     assert tree(project.root / ".claude/skills") == as_tree(under("review", REVIEW) | own)
     assert tree(project.dir) == before
-    assert codes(project, "install", "--agent", "dev", "--frozen") == ["stale-lock"]
-    assert codes(project, "install", "--agent", "deb") == ["unknown-agent"]
+    assert set(codes(project.run("install", "--agent", "dev", "--frozen", "--json", expect=1))) == {"stale-lock"}
+    assert set(codes(project.run("install", "--agent", "deb", "--json", expect=1))) == {"unknown-agent"}
     project.run("install", "--agent", "dev", "--remove")
     assert names(project.root / ".claude/skills") == ["mine"]
 
 
 def test_bad_usage_is_explained(project):
-    assert codes(project, "install") == codes(project, "install", "--user") == ["no-project"]
+    assert (
+        set(codes(project.run("install", "--json", expect=1)))
+        == set(codes(project.run("install", "--user", "--json", expect=1)))
+        == {"no-project"}
+    )
     manifest(project, targets=["cluade"])
     (problem,) = refused(project, "install")
     assert (problem["line"], problem["hint"]) == (2, 'did you mean "claude"?')
     for flags in (["--target", "emacs"], ["--exclusive"], ["--forge", "github"]):
-        assert codes(project, "install", *flags, expect=2) == ["usage"]
+        assert set(codes(project.run("install", *flags, "--json", expect=2))) == {"usage"}
 
 
 def test_an_agents_platform_skills_need_the_platform(project):
     dev = harness(agent="a.md", role="dev", forge={"gitlab": {"skills": ["lab"]}, "github": {"skills": ["hub"]}})
     project.write({"config.yaml": config(), "a.md": "Work.\n", "harness/dev.yaml": dev})
     project.write({f"{name}/SKILL.md": skill(name) for name in ("lab", "hub")})
-    assert codes(project, "install", "--agent", "dev", expect=0) == ["no-platform"]
+    assert set(codes(project.run("install", "--agent", "dev", "--json", expect=0))) == {"no-platform"}
     project.run("install", "--agent", "dev", "--forge", "gitlab")
     assert names(project.root / ".claude/skills") == ["lab"]

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.installing.helpers import codes, manifest, names, put, tree
-from tests.support import config, harness, skill
+from tests.installing.helpers import manifest, names, put, tree
+from tests.support import codes, config, harness, skill
 
 DEPLOY, REVIEW = "acme/kit/skills/deploy", "acme/kit/skills/review"
 
@@ -41,7 +41,7 @@ def shelf(request, project, kit):
 def test_a_moved_projects_skills_are_verified_updated_and_removed(project, kit, shelf):
     move(project)
     (shelf / "deploy/extra.md").write_text("More.\n")
-    assert "installed-differs" in codes(project, "verify")
+    assert "installed-differs" in sorted(set(codes(project.run("verify", "--json", expect=1))))
     (shelf / "deploy/extra.md").unlink()
     kit.commit({"skills/deploy/new.md": "New.\n"})
     project.run("lock", "--update")
@@ -81,6 +81,6 @@ def test_an_agents_skills_follow_a_move_to_another_disk(project):
     moved = beside(project)
     shutil.rmtree(project.root)
     put(moved, {"~/.claude/skills/own/SKILL.md": "Edited.\n"})
-    assert "installed-differs" in codes(moved, "verify")
+    assert "installed-differs" in sorted(set(codes(moved.run("verify", "--json", expect=1))))
     moved.run("install", "--agent", "dev", "--user", "--remove", "--force")
     assert list((moved.home / ".claude/skills").iterdir()) == []

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.installing.helpers import REVIEWER, codes, manifest, put, refused
-from tests.support import config, harness, skill
+from tests.installing.helpers import REVIEWER, manifest, put, refused
+from tests.support import codes, config, harness, skill
 
 SECRET = "KEY=invented"
 
@@ -41,12 +41,16 @@ def test_a_skills_file_an_override_and_a_subagent_stay_private(checkout, kit):
     (checkout.root / "own").chmod(0o700)
     skills = "./notes", {"acme/kit/skills/review": {".settings": "own/key"}}
     manifest(checkout, *skills, subagents=["./own/aide.md"], targets=["opencode"])
-    assert "kept-private" in codes(checkout, "install", expect=0)
+    assert "kept-private" in sorted(set(codes(checkout.run("install", "--json", expect=0))))
     copies = {path: bits for path, bits in secrets(checkout).items() if path.startswith(".opencode")}
     assert list(copies.values()) == [0, 0, 0]
     assert committable(checkout).isdisjoint(copies)
     assert ".opencode/skills/notes/SKILL.md" in committable(checkout)
-    assert codes(checkout, "install", expect=0) == codes(checkout, "verify", expect=0) == []
+    assert (
+        set(codes(checkout.run("install", "--json", expect=0)))
+        == set(codes(checkout.run("verify", "--json", expect=0)))
+        == set()
+    )
 
 
 def test_a_copy_follows_its_source_both_ways(checkout):

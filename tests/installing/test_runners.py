@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.installing.helpers import REVIEW, as_tree, codes, manifest, put, refused, tree, under
-from tests.support import Executable, Symlink, skill
+from tests.installing.helpers import REVIEW, as_tree, manifest, put, refused, tree, under
+from tests.support import Executable, Symlink, codes, skill
 
 EXCLUSIVE = ("install", "--user", "--exclusive", "--target")
 ELSEWHERE = {
@@ -32,7 +32,7 @@ def test_a_link_a_shared_tree_and_a_tree_that_holds_a_source_are_refused(project
     manifest(project, str(project.home / ".vibe/skills/b"))
     for target, code in {"claude": "symlink", "codex": "overlap", "vibe": "overlap"}.items():
         assert [problem["code"] for problem in refused(project, *EXCLUSIVE, target)] == [code]
-    assert codes(project, "install", "--user", "--exclusive", expect=2) == ["usage"]
+    assert set(codes(project.run("install", "--user", "--exclusive", "--json", expect=2))) == {"usage"}
 
 
 @pytest.mark.parametrize("source", ["acme/kit/skills/*", "acme/kit/skills/review"])

@@ -7,8 +7,8 @@ from py_compile import PycInvalidationMode
 
 import pytest
 
-from tests.installing.helpers import codes, manifest, names, problems, put, refused, under
-from tests.support import config, harness, skill
+from tests.installing.helpers import manifest, names, problems, put, refused, under
+from tests.support import codes, config, harness, skill
 
 SHELF = ".claude/skills"
 NOTES = {".DS_Store": "x", "deep/Thumbs.db": "x", "desktop.ini": "x", "._SKILL.md": b"\0\5\x16\7\0\2"}
@@ -51,7 +51,7 @@ def test_a_receipt_cannot_pass_a_local_skill_off_as_laid_over_a_dependency(maps)
     put(maps, {f"{SHELF}/ebb/lib.py": "print('other')\n"})
     forge_receipt(maps.root / SHELF, "ebb/SKILL.md\tfile", "house/SKILL.md\tupstream")
     forge_receipt(maps.root / SHELF, "ebb", "house")
-    assert "installed-differs" in codes(maps, "verify")
+    assert "installed-differs" in sorted(set(codes(maps.run("verify", "--json", expect=1))))
 
 
 def test_a_dependency_is_verified_under_a_local_skill_and_without_a_receipt(maps):
@@ -72,9 +72,9 @@ def test_a_folder_that_the_manifest_does_not_name_is_compared_whatever_its_recei
     (folder / "maps/SKILL.md").write_text(skill("maps", "Edited.\n"))
     for row in (".\textra", "maps", "ebb"):
         forge_receipt(folder, row, "#")
-    assert "installed-differs" in codes(maps, "verify")
+    assert "installed-differs" in sorted(set(codes(maps.run("verify", "--json", expect=1))))
     next(folder.glob(".sendlock-*")).unlink()
-    assert "namesake" in codes(maps, "verify", expect=0)
+    assert "namesake" in sorted(set(codes(maps.run("verify", "--json", expect=0))))
     assert [problem["code"] for problem in refused(maps, "verify", "--strict")] == ["namesake"]
 
 
