@@ -9,6 +9,7 @@ import resolver
 from resolver import content
 from resolver.graph import solver
 from tests.installing.helpers import manifest
+from tests.locking.helpers import add_agent
 from tests.support import skill
 
 SKILLS, SIZE = 24, 1 << 20
@@ -40,8 +41,18 @@ def test_no_command_holds_the_sum(forge, project, nothing_held):
     publish(forge, project, SKILLS, SIZE)
     project.run("lock")
     archive = project.folder / "all.tar"
-    for command in (["lock", "--check"], ["fetch"], ["bundle", archive], ["bundle", project.folder / "layout"]):
+    for command in (["lock", "--check"], ["fetch"], ["install"], ["verify"], ["bundle", archive]):
         assert peak_of(project, *command) < SKILLS * SIZE / 2, command
+
+
+def test_an_agent_with_local_skills_is_built_without_the_sum(project, nothing_held):
+    for n in range(SKILLS):
+        project.write({f"skills/s{n}/SKILL.md": skill(f"s{n}"), f"skills/s{n}/data.bin": bytes([n]) * SIZE})
+    project.write({"prompt.md": "Help.\n"})
+    add_agent(project, agent="prompt.md", role="triage", skills=[f"skills/s{n}" for n in range(SKILLS)])
+    project.run("lock")
+    assert peak_of(project, "build", "a", "--out", project.folder / "out") < SKILLS * SIZE / 2
+    assert (project.folder / "out/skills/s7/data.bin").read_bytes() == bytes([7]) * SIZE
 
 
 def test_content_that_is_left_on_disk_arrives_whole(forge, project, nothing_held):

@@ -40,7 +40,7 @@ def write_build(
             transaction.delete(os.path.join(real, name))
         for name, file in {**files, RECORD: File(record)}.items():
             mode = _mode(file) & ~withheld_bits(file.origins, real)
-            transaction.write(os.path.join(real, name), file.data, mode)
+            transaction.write(os.path.join(real, name), file.body, mode)
         transaction.commit()
 
 

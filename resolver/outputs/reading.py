@@ -145,12 +145,12 @@ def _follow(link: str, folder: str, files: dict[str, File], label: str, at: Posi
 
 
 def _load(workspace: Workspace, name: str, at: Position) -> File:
-    data = workspace.read(name, MAX_FILE_BYTES)
-    if data is None:
+    blob = workspace.blob(name, MAX_FILE_BYTES)
+    if blob is None:
         raise _missing(workspace, name, at)
     origins = () if name in workspace.edits else (os.path.realpath(workspace.path(name)),)
     executable = any(os.stat(path).st_mode & 0o100 for path in origins)
-    return File(data, executable, workspace.label(name), origins)
+    return File(blob, executable, workspace.label(name), origins)
 
 
 def _require_in_checkout(workspace: Workspace, name: str, at: Position) -> None:
