@@ -63,7 +63,8 @@ def test_what_the_action_caches_is_enough_for_the_next_job(agent, forge):
     assert sorted(os.listdir(second.written("GITHUB_ENV")["SENDLOCK_CACHE_DIR"])) == ["blobs", "proofs"]
     forge.clear_traffic()
     assert second.run(STEPS["check"]).returncode == 0
-    assert forge.requests == []
+    # The origin is asked only whether the commits are its own.
+    assert {request.kind for request in forge.requests} == {"ls-refs"}
     assert second.project.snapshot() == agent.snapshot()
 
 

@@ -91,7 +91,8 @@ def test_an_enterprise_workflows_token_is_withheld_from_github(forge, project):
 
 def test_a_token_does_not_follow_a_repository_to_another_host(forge, project):
     moved = forge.repo("acme/kit", GITLAB, layout="github").commit({"s/SKILL.md": skill("s")})
-    forge.inject(faults.redirect(f"{moved.repo.url}.git/info/refs?service=git-upload-pack", 301), when="//github.com")
+    redirect = faults.redirect(f"{moved.repo.url}.git/info/refs?service=git-upload-pack", 301)
+    forge.inject(redirect, when="//github.com", forever=True)
     use(project, skills=[moved.pin("s").replace(GITLAB, "github.com")])
 
     project.run("lock", env={"GH_TOKEN": TOKEN})

@@ -87,8 +87,9 @@ def test_a_redirect_is_checked_like_a_first_request(forge, project, policy, targ
 
 def test_a_repository_cannot_move_out_of_the_allow_list(forge, project):
     add_agent(project, base=publish_base(forge).pin("harness/base.yaml"))
-    forge.inject(faults.redirect("https://github.com/other/kit.git/info/refs?service=git-upload-pack"))
-    assert (error_of(project)["code"], len(forge.requests)) == ("not-allowed", 1)
+    forge.inject(faults.redirect("https://github.com/other/kit.git/info/refs?service=git-upload-pack"), forever=True)
+    assert error_of(project)["code"] == "not-allowed"
+    assert not any("/other/" in request.url for request in forge.requests)
 
 
 def test_redirects_end(forge, project, policy):
