@@ -87,7 +87,8 @@ class Lookup:
         found: Found = {}
         for node, resource in self._graph.resources.items():
             address = address_of(resource)
-            if _holds(address.path, name) or self._declares(resource, name):
+            path = address.path if resource.commit else address.path.partition("?")[0]  # A query is no part of a name.
+            if _holds(path, name) or self._declares(resource, name):
                 found[node] = ()
             elif files := tuple(file for file in self._listing(resource) if _holds(address.inside(file), name)):
                 found[node] = files
