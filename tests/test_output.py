@@ -52,8 +52,8 @@ def test_no_report_prints_a_token(forge, project):
     add_agent(project, agent=f"https://{HOST}/acme/a.md?k=invented#sha256={file_hash(b'Text.\n')}")
     for command in ("lock -v", "tree", "graph", "sbom", "explain a", "why a.md", "outdated", "verify"):
         for flags in ([], ["--json"]):
-            result = project.run(*command.split(), *flags, expect=None)
-            assert "invented" not in result.stdout + result.stderr, command
+            result = project.run(*command.split(), *flags)
+            assert result.stdout and "invented" not in result.stdout + result.stderr, command
 
 
 def test_remote_text_is_no_workflow_command(forge, project):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from resolver.files import exclusive
-from tests.support import Symlink, codes, skill
+from tests.support import Symlink, as_reported, codes, skill
 
 from .test_crashes import needs_fork, strike  # noqa: F401
 from .world import solo
@@ -96,7 +96,7 @@ def test_a_command_killed_at_each_of_its_writes_is_made_whole_by_the_next(ready,
         if command == "build":
             victim.run("build", "one", "--out", "out")
         else:
-            victim.run("lint", "--offline", expect=None)
+            victim.run("lint", "--offline", "--json", expect=as_reported)
         state = state_of(victim)
         assert state in (old, new), call
         outcomes.add(state == new)

@@ -41,7 +41,7 @@ class Result:
         output = f"\n--- stdout\n{self.stdout}\n--- stderr\n{self.stderr}"
         assert "Traceback (most recent call last)" not in output, output
         status = expect(self) if callable(expect) else expect
-        assert status in (None, self.status), f"exit status {self.status}, expected {status}{output}"
+        assert self.status == status, f"exit status {self.status}, expected {status}{output}"
         return self
 
 
