@@ -71,9 +71,9 @@ def test_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_right(relo
     outcomes = set()
     for moment in moments:
         victim = relock.copy()
-        status = strike(victim, signal=signal.SIGKILL, **moment)["status"]
+        result = strike(victim, signal=signal.SIGKILL, **moment)
 
-        assert status == -signal.SIGKILL or "seconds" in moment
+        assert result["status"] == -signal.SIGKILL or "seconds" in moment or result["late"] < moment["late"]
         assert all(victim.read(name) in (relock.old[name], relock.new[name]) for name in LOCKS), moment
         outcomes.add(tuple(victim.read(name) == relock.new[name] for name in LOCKS))
         relock.assert_next_run_is_right(victim)
@@ -88,7 +88,9 @@ def test_an_interrupt_leaves_both_locks_old_or_both_new_and_no_draft(relock, str
     for moment in ({"early": early // 4}, {"early": early // 2}, *({"late": call} for call in late)):
         victim = relock.copy()
 
-        assert strike(victim, signal=signal.SIGINT, **moment)["status"] == 130
+        result = strike(victim, signal=signal.SIGINT, **moment)
+        # The number of calls varies, so a run may end before the moment.
+        assert result["status"] == 130 or result["late"] < moment["late"], (moment, result)
         assert not list(victim.root.rglob("*.sendlock-[dj]*"))
         outcomes.append([relock.old, relock.new].index(locks_of(victim)))
     assert set(outcomes) == {0, 1}
