@@ -77,7 +77,7 @@ def test_git_replies(forge, project):
     }
     for name, (fault, _) in cases.items():
         add_agent(project, name, base=publish_base(forge, repo=f"acme/{name}").pin("harness/base.yaml"))
-        forge.inject(fault, when=f"/{name}.git/git-upload-pack")
+        forge.inject(fault, when=lambda request, name=name: request.kind == "fetch" and f"/{name}.git/" in request.url)
     assert_refused(project, {name: limit for name, (_, limit) in cases.items()})
 
 
