@@ -18,20 +18,20 @@ if TYPE_CHECKING:
     from resolver.checks.classify import classify as classify
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
-    from resolver.installing.install import install as install
+    from resolver.installer.install import install as install
     from resolver.outputs.build import build as build
     from resolver.outputs.bundle import bundle as bundle
     from resolver.pins.hashing import hash_of as hash_of
-    from resolver.pins.outdated import outdated as outdated
-    from resolver.pins.pinning import pin as pin
-    from resolver.pins.updating import agent_update as agent_update
-    from resolver.pins.updating import update as update
+    from resolver.pins.pin import pin as pin
+    from resolver.pins.update import agent_update as agent_update
+    from resolver.pins.update import outdated as outdated
+    from resolver.pins.update import update as update
+    from resolver.pipeline.cache import cache_clean as cache_clean
+    from resolver.pipeline.cache import cache_info as cache_info
+    from resolver.pipeline.cache import cache_key as cache_key
+    from resolver.pipeline.cache import cache_prune as cache_prune
     from resolver.pipeline.lock import lock as lock
-    from resolver.pipeline.locking import fetch as fetch
-    from resolver.pipeline.upkeep import cache_clean as cache_clean
-    from resolver.pipeline.upkeep import cache_info as cache_info
-    from resolver.pipeline.upkeep import cache_key as cache_key
-    from resolver.pipeline.upkeep import cache_prune as cache_prune
+    from resolver.pipeline.relock import fetch as fetch
     from resolver.problems import Problem as Problem
     from resolver.problems import SendlockError as SendlockError
     from resolver.project import Project as Project
@@ -54,24 +54,24 @@ _HOMES = {
     "agent_new": "authoring.new",
     "agent_remove": "authoring.agents",
     "agent_set": "authoring.agents",
-    "agent_update": "pins.updating",
+    "agent_update": "pins.update",
     "build": "outputs.build",
     "bundle": "outputs.bundle",
-    "cache_clean": "pipeline.upkeep",
-    "cache_info": "pipeline.upkeep",
-    "cache_key": "pipeline.upkeep",
-    "cache_prune": "pipeline.upkeep",
+    "cache_clean": "pipeline.cache",
+    "cache_info": "pipeline.cache",
+    "cache_key": "pipeline.cache",
+    "cache_prune": "pipeline.cache",
     "classify": "checks.classify",
     "dependency_graph": "reports.graph",
     "diff": "reports.diff",
     "explain": "reports.explain",
-    "fetch": "pipeline.locking",
+    "fetch": "pipeline.relock",
     "hash_of": "pins.hashing",
-    "install": "installing.install",
+    "install": "installer.install",
     "lint": "checks.lint",
     "lock": "pipeline.lock",
-    "outdated": "pins.outdated",
-    "pin": "pins.pinning",
+    "outdated": "pins.update",
+    "pin": "pins.pin",
     "sbom": "reports.sbom",
     "skills_add": "authoring.skills",
     "skills_catalog": "reports.skills",
@@ -79,7 +79,7 @@ _HOMES = {
     "skills_remove": "authoring.skills",
     "skills_search": "reports.skills",
     "skills_show": "reports.skills",
-    "update": "pins.updating",
+    "update": "pins.update",
     "verify": "checks.verify",
     "why": "reports.graph",
 }

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
 from resolver.files import JOURNAL, create, is_real_folder, make_folder, read_bytes, remove, walk
-from resolver.store.seals import seal, unseal
+from resolver.store.stamp import seal, unseal
 
 _IGNORE, _SCOPE, _RENAMES = ".gitignore", "scope", "renames"
 

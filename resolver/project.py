@@ -2,10 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from resolver.problems import Problem, error
+
+
+def as_names(given: Iterable[str]) -> tuple[str, ...]:
+    """A bare string is one name, and not a sequence of letters."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
 
 FULLSEND_DIR = ".fullsend"
 SKILLS_MANIFEST = "sendlock.yaml"

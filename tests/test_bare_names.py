@@ -3,7 +3,7 @@
 import pytest
 
 import resolver
-from tests.locking.helpers import add_agent
+from tests.agents.helpers import add_agent
 
 SOUND = {"agent": "prompt.md", "role": "triage"}
 

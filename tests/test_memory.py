@@ -7,9 +7,9 @@ import pytest
 
 import resolver
 from resolver import content
-from resolver.graph import solver
-from tests.installing.helpers import manifest
-from tests.locking.helpers import add_agent
+from resolver.skills import solver
+from tests.agents.helpers import add_agent
+from tests.installer.helpers import manifest
 from tests.support import skill
 
 SKILLS, SIZE = 24, 1 << 20

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from resolver.cli.redaction import without_credentials
-from tests.installing.helpers import manifest
-from tests.locking.helpers import add_agent
+from tests.agents.helpers import add_agent
+from tests.installer.helpers import manifest
 from tests.support import faults, file_hash, skill
 
 HOST = "raw.githubusercontent.com"

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tests.bundles.registry import Registry, running_registry
+from tests.sources.oci.registry import Registry, running_registry
+
 from tests.support import Project, Request
 
 from ..bench import Bench

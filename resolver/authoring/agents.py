@@ -6,11 +6,52 @@ Listing reads only the config, so the pipeline loads in the functions that write
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from resolver.authoring.entries import AgentChange, AgentEntry, require_config
-from resolver.manifest.config_rules import check_registrations
+from resolver.agents.config import BUILT_IN_AGENTS
+from resolver.agents.config_edits import AGENTS, as_mapping, entry_at, entry_indexes, extend, items, put, restore
+from resolver.agents.config_rules import check_registrations
+from resolver.authoring.draft import drafting
+from resolver.authoring.entries import AgentChange, AgentEntry, not_registered, require_config
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, error
 from resolver.project import Project
+from resolver.yamltext.editor import Editor
+
+
+def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]) -> AgentChange:
+    with drafting(project) as draft:
+        known = draft.config.current().get(name.lower())
+        if not known and name.lower() not in BUILT_IN_AGENTS:
+            raise not_registered(draft.config, name, built_in_too=True)
+        name = known.name if known else name.lower()
+        _write_settings(draft.editor, name, settings, subagents)
+        entry = draft.drafted_config().current().get(name.lower())
+        for key, value in settings.items():
+            if not value and entry and (inherited := entry.fields.get(key)):
+                message = f'{key} is still "{inherited.value}", which is set here'
+                hint = f"clear it there, or pass another value to --{key}"
+                draft.warnings.append(Problem("inherited-setting", message, inherited.at, hint, "warning"))
+        # Every overlay is locked, whatever the settings that its condition reads.
+        draft.commit(affects_lock=False)
+    return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), None, warnings=tuple(draft.warnings))
+
+
+def _write_settings(
+    editor: Editor, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]
+) -> None:
+    index = entry_indexes(editor).get(name.lower())
+    if index is None:
+        extend(editor, AGENTS, {"name": name})
+        index = max(items(editor, AGENTS))
+    for key, value in settings.items():
+        put(editor, index, key, value)
+    for persona, model in subagents.items():
+        as_mapping(editor, index)
+        editor.set([AGENTS, index, "subagents", persona], model or None)
+    entry = entry_at(editor, index)
+    if entry.is_mapping and list(entry.mapping()) == ["name"]:
+        # fullsend refuses an entry that is only a name.
+        editor.remove([AGENTS, index])
+        restore(editor, AGENTS)
 
 
 class AgentList(NamedTuple):
@@ -27,14 +68,14 @@ def agent_list(project: Project) -> AgentList:
 
 def agent_add(project: Project, source: str, *, name: str | None = None) -> AgentChange:
     """Register a harness: by its path from the `.fullsend` directory, or by a URL, which is pinned and allowed."""
-    from resolver.authoring.registering import add
+    from resolver.authoring.registration import add
 
     return add(project, source, name)
 
 
 def agent_remove(project: Project, name: str) -> AgentChange:
     """Drop the agent's entry, and its allow-list prefix if nothing else needs that. Its files stay."""
-    from resolver.authoring.registering import remove
+    from resolver.authoring.registration import remove
 
     return remove(project, name)
 
@@ -49,7 +90,6 @@ def agent_set(
     subagents: Mapping[str, str | None] = {},
 ) -> AgentChange:
     """Change the settings given. An empty string clears one, and None leaves it; for a persona, both clear it."""
-    from resolver.authoring.tuning import tune
 
     given = {"runtime": runtime, "model": model, "effort": effort}
     settings = {key: value for key, value in given.items() if value is not None}

@@ -7,15 +7,101 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from resolver.agents.conditions import check_trigger
+from resolver.agents.harness import Origin, Setting
+from resolver.agents.value_rules import SLUG, check_form
 from resolver.authoring.entries import require_valid_name
-from resolver.authoring.roles import ROLES, require_role
-from resolver.authoring.triggers import Trigger, expand_preset
-from resolver.manifest.conditions import check_trigger
-from resolver.manifest.fields import Field
-from resolver.manifest.harness import Origin, Setting
-from resolver.manifest.value_rules import SLUG, check_form
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, Problems, did_you_mean, error
+from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error
+from resolver.yamltext.fields import Field
+
+_IMAGES = "ghcr.io/fullsend-ai/fullsend"
+_SANDBOX_IMAGE = f"{_IMAGES}-sandbox@sha256:eaf365ad038d762954d8fd5f41618cd6766a8a6a6f76d944aaf160819666734d"
+_CODE_IMAGE = f"{_IMAGES}-code@sha256:de3ecbd7719a1927c983142ada96475f3314d2505d0f258bcf19c31411856eb6"
+
+
+class Role(NamedTuple):
+    permissions: str
+    providers: tuple[str, ...] = ("vertex-ai", "github-ro")
+    image: str = _SANDBOX_IMAGE
+
+
+ROLES = {
+    "triage": Role("contents:read, issues:write, metadata:read"),
+    "review": Role("contents:read, pull_requests:write, issues:write, checks:read, metadata:read", image=_CODE_IMAGE),
+    "coder": Role(
+        "contents:write, packages:read, pull_requests:write, issues:write, checks:read, metadata:read",
+        ("vertex-ai", "github"),
+        _CODE_IMAGE,
+    ),
+    "retro": Role(
+        "actions:read, contents:read, pull_requests:write, issues:write, metadata:read",
+        ("vertex-ai", "github-ro", "github-artifacts"),
+    ),
+    "prioritize": Role("contents:read, issues:write, organization_projects:write, metadata:read"),
+}
+
+
+def require_role(name: str, at: Position | None) -> None:
+    if name not in ROLES:
+        table = tuple(f"{known:<12}{role.permissions}" for known, role in ROLES.items())
+        hint = "pick the role whose permissions fit; any other needs a mint of your own"
+        raise SendlockError(Problem("unknown-role", f'unknown role "{name}"', at, hint, details=table))
+
+
+_STEP, _ENTITY, _PROPOSAL = "event.transition", "event.entity", "event.state.change_proposal"
+_PRESETS = {
+    "command[:/COMMAND]": "a slash command on an issue, or on a pull request that is not from a fork",
+    "label[:LABEL]": "the label is added",
+    "issue-opened": "an issue is opened",
+    "pr-opened": "a pull request that is not from a fork is opened, updated or marked ready",
+}
+
+
+class Trigger(NamedTuple):
+    expression: str
+    action: str
+    """What someone does to start the agent."""
+
+
+def expand_preset(written: str, agent: str, at: Position | None) -> Trigger:
+    preset, _, argument = (part.strip(" ") for part in written.partition(":"))
+    if not argument.isprintable() or set(argument) & set("\"'\\"):
+        message = f"the argument of {preset} cannot hold quotes, backslashes, tabs or line breaks"
+        raise error("invalid-trigger", message, at, hint="write the expression yourself, with --trigger")
+    if preset == "command":
+        command = "/" + (argument or f"fs-{agent}").removeprefix("/")
+        if " " in command or command == "/":
+            raise error("invalid-trigger", f'"{command}" is no slash command', at, hint="write one word after the `/`")
+        action = f"comment `{command}` on an issue or pull request"
+        clauses = [
+            f'{_STEP}.kind == "comment_added"',
+            f'{_ENTITY}.kind == "work_item"',
+            f"has({_STEP}.comment.command)",
+            f'{_STEP}.comment.command == "{command}"',
+            f"(!has({_PROPOSAL}) || !{_PROPOSAL}.is_fork)",
+        ]
+    elif preset == "label":
+        action = f"add the label `{(label := argument or agent)}`"
+        clauses = [
+            f'{_STEP}.kind == "label_changed"',
+            f'{_STEP}.label.name == "{label}"',
+            f'{_STEP}.label.action == "added"',
+        ]
+    elif preset not in ("issue-opened", "pr-opened"):
+        table = tuple(f"{name:<20}{event}" for name, event in _PRESETS.items())
+        hint = "use one of these, or pass CEL with --trigger"
+        raise SendlockError(Problem("unknown-preset", f'unknown --on preset "{written}"', at, hint, details=table))
+    elif argument:
+        raise error("invalid-trigger", f"the preset {preset} takes no argument", at, hint=f"write {preset} alone")
+    elif preset == "issue-opened":
+        action, clauses = "open an issue", [f'{_ENTITY}.kind == "work_item"', f'{_STEP}.kind == "opened"']
+    else:
+        kinds = " || ".join(f'{_STEP}.kind == "{kind}"' for kind in ("opened", "synchronized", "marked_ready"))
+        action = "open a pull request"
+        clauses = [f'{_ENTITY}.kind == "change_proposal"', f"({kinds})", f"!{_PROPOSAL}.is_fork"]
+    return Trigger("\n&& ".join(clauses), action)
+
 
 _DEFAULT_ROLE = "triage"
 _RUNTIMES = ("claude", "pi", "codex")

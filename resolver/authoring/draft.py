@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from resolver.agents.config import TOP_FILE, Config, load_config
+from resolver.agents.config_edits import open_config
+from resolver.agents.config_rules import check_registrations
 from resolver.authoring.entries import require_config
-from resolver.manifest.config import TOP_FILE, Config, load_config
-from resolver.manifest.config_edits import open_config
-from resolver.manifest.config_rules import check_registrations
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.editing import is_locked, resolve_edits
-from resolver.pipeline.request import LockReport
-from resolver.pipeline.stages import holding, write
+from resolver.pipeline.context import holding, is_locked, resolve_edits, write
 from resolver.problems import Problems
 from resolver.project import Project
+from resolver.request import LockReport
 from resolver.sources.origins import Origins
 from resolver.transaction import Transaction
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from resolver.manifest.config import BUILT_IN_AGENTS, TOP_FILE, Config, Registration, load_config
-from resolver.manifest.value_rules import SLUG
+from resolver.agents.config import BUILT_IN_AGENTS, TOP_FILE, Config, Registration, load_config
+from resolver.agents.value_rules import SLUG
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 
 if TYPE_CHECKING:
-    from resolver.pipeline.request import LockReport
+    from resolver.request import LockReport
 
 TUNABLE = ("runtime", "model", "effort")
 MAX_NAME_LENGTH = 128

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
-from resolver.installing.install import InstallReport, checked_targets, holding_scope, install_manifest
-from resolver.installing.installation import Options
-from resolver.installing.places import InstallScope, label_of, user_folder
-from resolver.outputs.reading import checkout_of
+from resolver.installer.install import InstallReport, Options, checked_targets, holding_scope, install_manifest
+from resolver.installer.places import InstallScope, label_of, user_folder
+from resolver.outputs.file_trees import checkout_of
 from resolver.problems import SendlockError, error
 from resolver.project import SKILLS_MANIFEST, Project
 

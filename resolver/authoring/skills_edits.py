@@ -8,18 +8,18 @@ from contextlib import suppress
 from glob import glob
 from typing import Literal, NamedTuple
 
-from resolver.installing.targets import DEFAULT_TARGETS
-from resolver.manifest.editor import Editor
-from resolver.manifest.fields import Field
-from resolver.manifest.nodes import Collection
-from resolver.manifest.skill import MARKERS, is_valid_identity, parse_frontmatter
-from resolver.manifest.skill_sources import GROUPS, Item, is_local, parse_source
-from resolver.manifest.skillset import SkillSet, SkillSetEntry, load_skillset
+from resolver.installer.targets import DEFAULT_TARGETS
+from resolver.manifest.frontmatter import MARKERS, is_valid_identity, parse_frontmatter
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.patterns import local_members
-from resolver.pipeline.stored import read_lock
 from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.skills.discovery import local_members
+from resolver.skills.manifest import SkillSet, SkillSetEntry, load_skillset
+from resolver.skills.sources import GROUPS, Item, is_local, parse_source
+from resolver.store.locks import read_lock
+from resolver.yamltext.editor import Editor
+from resolver.yamltext.fields import Field
+from resolver.yamltext.nodes import Collection
 
 
 class Edit(NamedTuple):

@@ -1,27 +1,153 @@
 """`lint` for a `.fullsend` directory."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import chain
 
-from resolver.checks.dependencies import check_dependencies
+from lockfiles.model import FORGES
+from resolver.agents.compose import compose
+from resolver.agents.conditions import check_trigger, has_library, overlay_matcher
+from resolver.agents.config import TOP_FILE, Config
+from resolver.agents.config_rules import check_settings, check_sources
+from resolver.agents.effective import platforms_in, platforms_named, runnable
+from resolver.agents.harness import Layer, Overlay, SkillEntry
+from resolver.agents.pinned import frontmatter_of
+from resolver.agents.resolve import Agent, Variant
+from resolver.agents.run import AgentsRun
+from resolver.checks.agent_files import check_named
+from resolver.checks.findings import warning
 from resolver.checks.harnesses import check_composed, check_keys, check_layer
-from resolver.checks.named_files import check_named
-from resolver.checks.references import check_urls
 from resolver.checks.repository import Repository
-from resolver.checks.scenarios import overlays_on, own_platforms, platforms_of, refused_positions, variant_with
 from resolver.checks.skills import check_skill
-from resolver.graph.agent import Agent
-from resolver.manifest.conditions import check_trigger, has_library
-from resolver.manifest.config import TOP_FILE, Config
-from resolver.manifest.config_rules import check_settings, check_sources
-from resolver.manifest.harness import Overlay
-from resolver.outputs.named import named_in
+from resolver.graph.wants import Want
+from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, locate
+from resolver.outputs.agent_files import named_in
 from resolver.outputs.personas import find_personas
-from resolver.outputs.staging import marker_of, stage_skills
-from resolver.pipeline.agents import AgentsRun
-from resolver.pipeline.running import runnable
-from resolver.problems import Position, Problem, Problems
+from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of, stage_skills
+from resolver.problems import Position, Problem, Problems, SendlockError
+
+
+def platforms_of(agent: Agent) -> list[str]:
+    locked = agent.target.scope.forge
+    return (_platforms_meant(agent.layers) or [""]) if locked == "all" else [locked]
+
+
+def own_platforms(agent: Agent) -> list[str]:
+    """Return the platforms that the user's own files name, which are therefore known to be in use."""
+    return _platforms_meant([layer for layer in agent.layers if not layer.origin.root])
+
+
+def _platforms_meant(layers: Sequence[Layer]) -> list[str]:
+    """Return the platforms that the layers name, and one more if a condition rules a platform out."""
+    named = platforms_named(layers)
+    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not layers[0].forge:
+        named += [name for name in FORGES if name not in named][:1]
+    return named
+
+
+def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overlay]]:
+    """Yield the overlays that match an empty event, then those plus the overlays of each condition that could hold."""
+    matches = overlay_matcher(forge, {}, config)
+    certain: list[Overlay] = []
+    possible: dict[str, list[Overlay]] = {}
+    for overlay in _overlays(agent.layers):
+        try:
+            if matches(overlay):
+                certain.append(overlay)
+                continue
+            is_open = bool(re.search(r"\b(event|config)\b", overlay.when.value))
+        except SendlockError:
+            is_open = True  # check_layer reports a condition that does not compile.
+        if is_open and forge in (platforms_in(overlay) or [forge]):
+            possible.setdefault(overlay.when.value, []).append(overlay)
+    yield certain
+    yield from (certain + overlays for overlays in possible.values())
+
+
+def variant_with(agent: Agent, forge: str, overlays: list[Overlay]) -> Variant:
+    """Compose the agent with these overlays, less the skills and overrides that were refused. Raises SendlockError."""
+    harness = compose(agent.layers, forge, overlays.__contains__, agent.identify)
+    variant = next((variant for variant in agent.variants if variant.harness == harness), None)
+    if not agent.problems.failed:
+        return variant or agent.variant(forge, overlays.__contains__)
+    refused = refused_positions(agent)
+    skills = tuple(
+        SkillEntry(e.source, e.overrides and {key: own for key, own in e.overrides.items() if own.at not in refused})
+        for e in harness.skills
+        if e.source.at not in refused
+    )
+    return Variant(forge, harness._replace(skills=skills), (), variant.direct if variant else ())
+
+
+def refused_positions(agent: Agent) -> set[Position | None]:
+    return {problem.at for problem in agent.problems if problem.severity == "error"}
+
+
+def _overlays(layers: Sequence[Layer]) -> list[Overlay]:
+    return [overlay for layer in layers for overlay in layer.overlays]
+
+
+_FIXED_REF = r"refs/tags/.*|v?\d+\.\d+\.\d+.*"
+
+
+def check_urls(agent: Agent) -> Iterator[Problem]:
+    """Check each URL that the agent uses. An inherited file's finding goes on the line that names its harness."""
+    named_at = {link.layer.origin.name: link.use.at for link in agent.chain if link.use}
+    for use in agent.uses():
+        if content := agent.contents.get(use.want.url):
+            for fault in _faults(use.want, content.commit):
+                yield fault._replace(at=use.at if use.want.pin else named_at[use.parent])
+
+
+@lru_cache(maxsize=1 << 14)
+def _faults(want: Want, commit: str) -> list[Problem]:
+    """Return the warnings about one URL, without positions. `commit` is the one that the URL's ref led to."""
+    host, location = host_of(want.url), locate(want.url)
+    ref = location.ref if location and commit else ""
+    is_short = 0 < len(ref) < len(commit) and commit.startswith(ref)
+    repin = f"run `sendlock pin`, or write {commit} in its place"
+    faults = []
+    if want.pin and not (commit.startswith(ref) or re.fullmatch(_FIXED_REF, ref)):
+        message = f'the URL names "{ref}", not a commit, so its pin stops matching when that moves'
+        faults.append(warning("moving-ref", message, None, repin))
+    if want.is_tree and host != ("github.com" if want.pin else RAW_HOST):
+        what, hint = f"a folder from {host}", "mirror it on github.com, or run the output of `sendlock build`"
+    elif want.is_tree and (is_short or "/" in ref):
+        what, hint = f'a folder at "{ref}"', repin
+    elif want.pin and host not in ("github.com", RAW_HOST):
+        what, hint = f"a file from {host}", "run `sendlock fetch` before each run, so that it is in fullsend's cache"
+    else:
+        return faults
+    return [*faults, warning("fullsend-cannot-fetch", f"fullsend itself cannot fetch {what}", None, hint)]
+
+
+def check_dependencies(
+    agent: Agent, variant: Variant, skill: StagedSkill, staged: Sequence[StagedSkill]
+) -> Iterator[Problem]:
+    """Warn of each dependency of `skill` that fullsend ignores, unless the agent has that skill anyway."""
+    marker = marker_of(skill.files)
+    if marker is None or not (declared := frontmatter_in(marker).dependencies):
+        return
+    where, followed = "an inherited skill" if skill.source in agent.contents else "a local skill", set()
+    if any(use.url == skill.source for use in variant.direct):
+        published = agent.contents[skill.source].files.get("SKILL.md")
+        where = "an override" if published else "a file that is not spelt SKILL.md"
+        if published:
+            followed = {each.text for each in frontmatter_of(skill.source, published.data).dependencies}
+    others = [other for other in staged if other is not skill]
+    for dependency in declared:
+        if dependency.text not in followed and not any(_supplies(other, dependency.text) for other in others):
+            message = f"fullsend ignores dependencies: in {where}"
+            yield warning("ignored-dependencies", message, dependency.at, "list this one under skills: in the harness")
+
+
+def _supplies(skill: StagedSkill, dependency: str) -> bool:
+    """Whether `skill` is the dependency. fullsend never resolves a path, so only its last segment is compared."""
+    target = dependency.partition("#")[0]
+    return (
+        skill.source == target if is_url(target) else last_segment(target) in (skill.name, last_segment(skill.source))
+    )
 
 
 class AgentsLinter:

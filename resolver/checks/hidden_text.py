@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from resolver.manifest.harness import Setting
-from resolver.outputs.reading import File
+from resolver.agents.harness import Setting
+from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem
 
 _TAG_OFFSET = 0xE0000

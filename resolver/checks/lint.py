@@ -3,19 +3,18 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 
-from resolver.arguments import as_names
+from resolver.agents.effective import checked_forge, configured_forge, runnable
+from resolver.agents.run import AgentsRun
+from resolver.agents.value_rules import INVALID_VALUE
 from resolver.checks.agents import AgentsLinter
 from resolver.checks.findings import Finding, LintReport, is_upstream
-from resolver.checks.skillset import check_skillset
-from resolver.manifest.value_rules import INVALID_VALUE
-from resolver.pipeline.agents import AgentsRun
-from resolver.pipeline.request import Request
-from resolver.pipeline.run import Run
-from resolver.pipeline.running import checked_forge, configured_forge, runnable
-from resolver.pipeline.skills import SkillsRun
-from resolver.pipeline.stages import holding, open_runs
+from resolver.checks.skills_manifest import check_skillset
+from resolver.pipeline.context import holding, open_runs
 from resolver.problems import Position, Problem, Problems, distinct
-from resolver.project import Project
+from resolver.project import Project, as_names
+from resolver.request import Request
+from resolver.run import Run
+from resolver.skills.run import SkillsRun
 from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED
 

@@ -8,8 +8,8 @@ from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_file, check_files
 from resolver.checks.skills import key_position
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.reading import File, checkout_of, read_file, read_folder
-from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
+from resolver.outputs.file_trees import File, checkout_of, read_file, read_folder
+from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem, SendlockError
 
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills")

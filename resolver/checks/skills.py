@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_files
-from resolver.manifest.skill import MARKERS, MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
-from resolver.outputs.reading import File
-from resolver.outputs.staging import StagedSkill, frontmatter_in, marker_of
+from resolver.manifest.frontmatter import MARKERS, MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
+from resolver.outputs.file_trees import File
+from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from resolver.files import shown
-from resolver.manifest.fields import Field
 from resolver.manifest.urls import short_repository
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.yamltext.fields import Field
 
 POLICY_FILE = "sendlock-policy.yaml"
 

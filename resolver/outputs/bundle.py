@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from resolver.agents.run import AgentsRun
 from resolver.content import Content
 from resolver.graph.wants import Want
-from resolver.pipeline.agents import AgentsRun
-from resolver.pipeline.run import Run
-from resolver.pipeline.stages import holding, open_runs, require_current, resolve_all
+from resolver.pipeline.context import holding, open_runs, require_current, resolve_all
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import PathArgument, Project, distinct_projects
-from resolver.sources.bundles.packing import assemble
-from resolver.sources.bundles.places import parse_destination, place_at
-from resolver.sources.bundles.tags import tags_for
+from resolver.run import Run
 from resolver.sources.git.objects import Objects
+from resolver.sources.oci.packing import assemble
+from resolver.sources.oci.places import parse_destination, place_at
+from resolver.sources.oci.references import tags_for
 from resolver.sources.origins import Origins
 from resolver.sources.trust import BUNDLED
 

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.manifest.config import BUILT_IN_AGENTS
-from resolver.manifest.fields import Field, Fields
-from resolver.manifest.skill import is_plain_name
-from resolver.outputs.reading import File
-from resolver.outputs.staging import StagedSkill
+from resolver.agents.config import BUILT_IN_AGENTS
+from resolver.manifest.frontmatter import is_plain_name
+from resolver.outputs.file_trees import File
+from resolver.outputs.skill_files import StagedSkill
 from resolver.problems import Position, Problem, SendlockError, error
+from resolver.yamltext.fields import Field, Fields
 
 _PATH = r"sub-agents/([^/]*)\.md"
 _RESERVED = ("agent", "default", "explore", "claude", "general-purpose", "plan", "statusline-setup", *BUILT_IN_AGENTS)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from resolver.files import folders_of, is_within, read_bytes, replace_file, shown
-from resolver.outputs.reading import File
+from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem, Problems
 from resolver.store.checkout import Checkout
 

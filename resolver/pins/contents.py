@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind
+from resolver.agents.harness import Origin
+from resolver.agents.harness_reader import parse_layer
+from resolver.agents.inherited import inherited_uses, path_problem
 from resolver.content import Content
-from resolver.graph.inherited import inherited_uses, path_problem
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.harness import Origin
-from resolver.manifest.harness_reader import parse_layer
 from resolver.manifest.urls import last_segment, locate
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.semver import newest_first, parse_version
 from resolver.manifest.urls import Location
+from resolver.manifest.versions import abbreviates, newest_first, parse_version
 from resolver.pins.status import Revision, Status
 from resolver.problems import Position, Problem, error
 from resolver.sources.git.lineage import Lineage
-from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from lockfiles.model import Lock
-from resolver.arguments import as_names
+from resolver.agents.config import Config, load_config
+from resolver.agents.roster import Roster, built_in_note
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.config import Config, load_config
 from resolver.manifest.urls import short_repository
 from resolver.manifest.workspace import Workspace
 from resolver.pins.sites import Site, agent_sites, skill_sites
-from resolver.pipeline.stored import read_lock
-from resolver.pipeline.targets import Roster, built_in_note
 from resolver.problems import Problem, Problems, error
-from resolver.project import Project
+from resolver.project import Project, as_names
+from resolver.store.locks import read_lock
 
 
 class Agents:

@@ -11,11 +11,11 @@ from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import Policy, RepositoryCommit
 from resolver.manifest.urls import Location, is_url, locate, split_pin
+from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem, SendlockError
-from resolver.sources.commits import Answer
-from resolver.sources.git.ref_names import abbreviates
+from resolver.sources.fetcher import Supply
+from resolver.sources.git.commits import Answer
 from resolver.sources.origins import Origins
-from resolver.sources.supply import Supply
 from resolver.sources.trust import UPDATED, Pins
 
 if TYPE_CHECKING:

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from resolver.manifest.config import TOP_FILE
-from resolver.manifest.config_edits import register
-from resolver.manifest.editor import Editor
-from resolver.manifest.layout import descend
-from resolver.manifest.nodes import Scalar
-from resolver.manifest.replacing import Replacement, target_of
+from resolver.agents.config import TOP_FILE
+from resolver.agents.config_edits import register
 from resolver.manifest.workspace import Workspace
-from resolver.pins import comments
+from resolver.pins import sites
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision
 from resolver.problems import Problems
+from resolver.yamltext.editor import Editor
+from resolver.yamltext.layout import descend
+from resolver.yamltext.nodes import Scalar
+from resolver.yamltext.replacing import Replacement, target_of
 
 
 class Rewrite(NamedTuple):
@@ -86,5 +86,5 @@ def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Repl
 
 def _replacement(rewrite: Rewrite) -> Replacement:
     site, text, target, old_commit, old_tags, ref = rewrite
-    comment = partial(comments.moved, old=old_commit, old_tags=old_tags, new=target, ref=ref)
+    comment = partial(sites.moved, old=old_commit, old_tags=old_tags, new=target, ref=ref)
     return Replacement(site.at.line, site.written, text, comment)

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from resolver.pipeline.request import LockReport
 from resolver.problems import Position, Problem
 from resolver.reports.addresses import SHORT_ID
+from resolver.request import LockReport
 
 Status = Literal["current", "outdated", "held", "diverged", "broken", "unversioned", "unchecked"]
 """`held` is as new as its range allows. `diverged` has a target that does not descend from it, and

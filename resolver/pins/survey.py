@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Kind
+from resolver.agents.rules import url_problem
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import load_policy
-from resolver.manifest.rules import url_problem
 from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import Used, differences, read_used
@@ -17,10 +17,10 @@ from resolver.pins.locating import foreign_commits, unlocked_supply
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site
 from resolver.pins.status import PinStatus, Revision, could_not_check
-from resolver.pipeline.stored import read_lock
 from resolver.problems import Problem, Problems
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Ref, ref_of
+from resolver.store.locks import read_lock
 
 COMMIT_SEGMENT = r"(?i)(?<=/)[0-9a-f]{40}(?=/)"
 

@@ -6,10 +6,10 @@ from lockfiles import native
 from lockfiles.model import Section
 from resolver.manifest.policy import RepositoryCommit, load_policy, repository_name
 from resolver.manifest.urls import Location, locate
+from resolver.manifest.versions import abbreviates
 from resolver.pipeline.refs import check_releases, rewritten_hint
-from resolver.pipeline.run import Run
 from resolver.problems import Position, Problem
-from resolver.sources.git.ref_names import abbreviates
+from resolver.run import Run
 from resolver.sources.trust import ref_of
 
 

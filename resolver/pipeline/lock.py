@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 
 from lockfiles.model import FORGES, MAX_DEPTH
-from resolver.arguments import as_names
-from resolver.pipeline.request import LockReport, Request
 from resolver.problems import error
-from resolver.project import Project
+from resolver.project import Project, as_names
+from resolver.request import LockReport, Request
 from resolver.store.stamp import CACHE_ENTRIES, Stamp
 
 FORGE_CHOICES = (*FORGES, "all")
@@ -49,7 +48,7 @@ def lock(
             if not (project.fullsend_dir or project.skills_dir):
                 return report
 
-    from resolver.pipeline import locking
+    from resolver.pipeline import relock as locking
 
     return report.plus(locking.check(project, request) if check else locking.relock(project, request, update, stamps))
 

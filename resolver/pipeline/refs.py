@@ -11,10 +11,10 @@ from lockfiles import native
 from lockfiles.digests import is_commit
 from resolver.manifest.policy import repository_name
 from resolver.manifest.urls import Location, locate
-from resolver.pipeline.run import Run
+from resolver.manifest.versions import abbreviates
 from resolver.problems import Position, Problem
+from resolver.run import Run
 from resolver.sources.git.lineage import Lineage
-from resolver.sources.git.ref_names import abbreviates
 from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from resolver.graph.compose import merge
-from resolver.manifest.document import document_of, flattened
-from resolver.manifest.harness import Block, Layer, Setting
-from resolver.pipeline.request import Request
-from resolver.pipeline.running import Running, agents_run, running
-from resolver.pipeline.stages import resolve_all
+from resolver.agents.compose import merge
+from resolver.agents.effective import Running, agents_run, document_of, flattened, running
+from resolver.agents.harness import Block, Layer, Setting
+from resolver.pipeline.context import resolve_all
 from resolver.problems import Position, Problem, did_you_mean, distinct, error
 from resolver.project import Project
+from resolver.request import Request
 from resolver.sources.trust import LOCKED
 
 

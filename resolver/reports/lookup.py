@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 from lockfiles.digests import parse_listing
 from lockfiles.model import Resource
+from resolver.agents.cache import FullsendCache
 from resolver.graph.dag import DependencyGraph
-from resolver.manifest.skill import MARKERS, parse_frontmatter
-from resolver.manifest.skill_sources import split_version
+from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
 from resolver.manifest.urls import Location, last_segment, locate, split_pin
 from resolver.problems import Problem, SendlockError, did_you_mean
 from resolver.project import Project
 from resolver.reports.addresses import address_of
+from resolver.skills.sources import split_version
 from resolver.store.blobs import Store
-from resolver.store.fullsend_cache import FullsendCache
 
 Found = dict[str, tuple[str, ...]]
 """The matching files inside each matching node. There are none if the resource matches as a whole."""

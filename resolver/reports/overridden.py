@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lockfiles.model import Kind, Section
-from resolver.graph.agent import Agent, Variant
-from resolver.graph.compose import applied_blocks
-from resolver.manifest.harness import FILE_FIELDS, SCRIPTS, Block, Setting
-from resolver.outputs.reading import url_of
-from resolver.pipeline.request import Request
-from resolver.pipeline.run import Run
+from resolver.agents.compose import applied_blocks
+from resolver.agents.harness import FILE_FIELDS, SCRIPTS, Block, Setting
+from resolver.agents.resolve import Agent, Variant
+from resolver.outputs.file_trees import url_of
 from resolver.problems import Position, Problem, Problems
+from resolver.request import Request
+from resolver.run import Run
 
 
 class OverriddenFile(NamedTuple):
@@ -26,7 +26,7 @@ class OverriddenFile(NamedTuple):
 
 def overrides_in(run: Run, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
     """Return the files that these sections' manifests override now. An agent that does not resolve adds a warning."""
-    from resolver.pipeline.agents import AgentsRun
+    from resolver.agents.run import AgentsRun
 
     if not isinstance(run, AgentsRun):
         return set(_of_skills(run, sections))
@@ -48,7 +48,7 @@ def overrides_in(run: Run, sections: Collection[Section], problems: Problems) ->
 
 
 def _of_skills(run: Run, sections: Collection[Section]) -> Iterator[OverriddenFile]:
-    from resolver.manifest.skillset import load_skillset
+    from resolver.skills.manifest import load_skillset
 
     overrides = {entry.written: entry.overrides for entry in load_skillset(run.workspace).entries}
     for section in sections:

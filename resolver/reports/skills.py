@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
 from resolver.files import is_within, read_bytes, walk
-from resolver.installing.discovery import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
-from resolver.installing.targets import TARGETS, any_tool, unknown_target
-from resolver.outputs.reading import checkout_of
+from resolver.installer.loading import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
+from resolver.installer.targets import TARGETS, any_tool, unknown_target
+from resolver.outputs.file_trees import checkout_of
 from resolver.problems import SendlockError, did_you_mean, error
 from resolver.project import PathArgument, Project
 from resolver.store.receipts import receipts_in

@@ -10,7 +10,7 @@ from resolver.problems import error
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
-    from resolver.sources.http import Http, Reply
+    from resolver.sources.http.client import Http, Reply
 
 
 class Network:
@@ -22,7 +22,7 @@ class Network:
     def http(self) -> Http:
         if self.offline:
             raise error("offline", "the network is needed", hint="run it again without --offline")
-        from resolver.sources.http import Http
+        from resolver.sources.http.client import Http
 
         return Http()
 

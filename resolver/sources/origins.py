@@ -10,7 +10,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
-from resolver.sources.commits import Answer, CommitReader, Reading
+from resolver.sources.git.commits import Answer, CommitReader, Reading
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.network import Network, download
 from resolver.sources.provenance import Provenance
@@ -18,8 +18,8 @@ from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
-    from resolver.sources.bundles.chain import Chain
     from resolver.sources.git.remote import Remote
+    from resolver.sources.oci.cache_from import Chain
 
 
 class Origins:
@@ -196,6 +196,6 @@ class Origins:
 
 
 def _open_bundles(project: Project, network: Network, warnings: Problems) -> Chain:
-    from resolver.sources.bundles.chain import Chain
+    from resolver.sources.oci.cache_from import Chain
 
     return Chain(project.cache_from, network, warnings)

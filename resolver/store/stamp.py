@@ -8,7 +8,7 @@ import os
 import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
 from lockfiles.native import FILE_NAME
@@ -16,7 +16,30 @@ from resolver import __version__
 from resolver.files import JOURNAL, create, ensure_folder, read_bytes, remove, walk
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
-from resolver.store.seals import seal, unseal
+
+
+def seal(record: object, witness: str) -> dict[str, str]:
+    """Empty if there is nothing at the path `witness`."""
+    text = json.dumps(record)
+    mark = _mark(text, witness)
+    return {"text": text, "seal": mark} if mark else {}
+
+
+def unseal(sealed: object, witness: str) -> Any:
+    """The record, or None if it or `witness` has changed since `seal`."""
+    if not isinstance(sealed, dict) or not isinstance(text := sealed.get("text"), str):
+        return None
+    mark = _mark(text, witness)
+    return json.loads(text) if mark and mark == sealed.get("seal") else None
+
+
+def _mark(text: str, witness: str) -> str | None:
+    try:
+        status = os.lstat(witness)
+    except OSError:
+        return None
+    return file_digest(ascii((text, status.st_ino, status.st_ctime_ns)).encode())
+
 
 CACHE_DIR = ".fullsend-cache"
 CACHE_ENTRIES = f"{CACHE_DIR}/resources/sha256"

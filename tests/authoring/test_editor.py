@@ -1,8 +1,8 @@
 import pytest
 
 from resolver import SendlockError
-from resolver.manifest.editor import Editor
-from resolver.manifest.replacing import Replacement
+from resolver.yamltext.editor import Editor
+from resolver.yamltext.replacing import Replacement
 
 
 def edited(text, method, *args):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resolver import SendlockError
-from resolver.manifest.editor import Editor
+from resolver.yamltext.editor import Editor
 
 from .formats import TEXTS, WORDS, documents, values
 

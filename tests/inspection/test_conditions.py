@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from resolver.manifest import conditions
+from resolver.agents import conditions
 from tests.support import config, skill
 from tests.support.cel import needs_cel
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resolver.manifest import nodes
+from resolver.yamltext import nodes
 from tests.support import Symlink, codes, config, faults, harness
 
 from .helpers import FILES, FIX, REVIEW, inherit, register, reword

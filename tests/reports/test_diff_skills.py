@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from resolver.reports.hunks import hunks_of
+from resolver.reports.changes import hunks_of
 from tests.reports.history import changed_files, commit_all
 from tests.support import Executable, skill
 from tests.support.checkout import git

@@ -1,9 +1,9 @@
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 
 import resolver
-from resolver.cli import agents
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
+from resolver.cli.views import agents
 from resolver.files import shown
 
 _EFFORT = "low, medium, high, xhigh or max"
@@ -72,7 +72,7 @@ def run(args: Namespace, console: Console) -> int:
     elif args.action == "list":
         agents.show_list(resolver.agent_list(project), console)
     elif args.action == "update":
-        from resolver.cli.pins import show_agent_update
+        from resolver.cli.views.pins import show_agent_update
 
         show_agent_update(args.name, resolver.agent_update(project, args.name, args.commit), console)
     elif args.action == "set":

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console
 from resolver.cli.options import projects_of
-from resolver.cli.summary import summarise
+from resolver.cli.views.summary import summarise
 
 
 def configure(parser: ArgumentParser) -> None:

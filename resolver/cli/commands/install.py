@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
-from resolver.installing.targets import TARGETS
+from resolver.installer.targets import TARGETS
 
 if TYPE_CHECKING:
-    from resolver.installing.install import InstallReport
+    from resolver.installer.install import InstallReport
 
 _MOST_NAMES_SHOWN = 8
 

@@ -1,13 +1,40 @@
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import resolver
-from resolver.cli.console import Console, count
+from resolver.checks.findings import LintReport, is_upstream
+from resolver.cli.console import Console, count, printable
 from resolver.cli.options import project_of
+from resolver.cli.redaction import without_credentials, without_workflow_commands
 
 if TYPE_CHECKING:
     from resolver.checks.findings import Finding
+
+
+_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+
+
+def annotations(report: LintReport, root: str) -> Iterator[str]:
+    """Paths start at the checkout's `root`. An upstream finding is put on the line that brings its file in."""
+    for finding in report.problems:
+        at = report.entry_points.get(finding.at.file, finding.at) if finding.at else None
+        properties = {}
+        if at and not is_upstream(at):
+            properties = {"file": os.path.relpath(at.file, root).replace(os.sep, "/"), "line": str(at.line or 1)}
+        field = f"{at.field}: " if at and at.field else ""
+        lines = [str(finding) if finding.is_upstream else field + finding.message, *finding.details]
+        text = "%0A".join(map(_escaped, [*lines, f"hint: {finding.hint}"]))
+        listed = ",".join(
+            f"{key}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+            for key, value in (properties | {"title": f"sendlock {finding.code}"}).items()
+        )
+        yield f"::{_LEVELS[finding.severity]} {listed}::{text}"
+
+
+def _escaped(text: str) -> str:
+    return without_workflow_commands(printable(without_credentials(text))).replace("%", "%25")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,8 +54,7 @@ def run(args: Namespace, console: Console) -> int:
     console.data({"agents": report.agents, "skills": report.skills, "subagents": report.subagents})
     console.data({"errors": errors, "warnings": warnings})
     if args.format == "github" and not console.as_json:
-        from resolver.cli.annotations import annotations
-        from resolver.outputs.reading import checkout_of
+        from resolver.outputs.file_trees import checkout_of
 
         console.annotate(*annotations(report, checkout_of(project.folders()[0])))
     else:

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
-from resolver.cli.pins import as_json, listing, merged, tally
+from resolver.cli.views.pins import as_json, listing, merged, tally
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
-from resolver.cli.pins import show_written
+from resolver.cli.views.pins import show_written
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from resolver.cli.commands.install import add_targets, add_writing_options, show
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
 from resolver.cli.views.table import table
-from resolver.installing.places import label_of
-from resolver.installing.targets import TARGETS
+from resolver.installer.places import label_of
+from resolver.installer.targets import TARGETS
 from resolver.project import Project
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from resolver.cli.console import Console
 from resolver.cli.options import project_of
 from resolver.cli.views.graph import node_json, step_text, whole_number
 from resolver.graph.dag import DependencyGraph
-from resolver.reports.tree import TreeRow, rows
+from resolver.reports.graph import TreeRow, rows
 
 
 def configure(parser: ArgumentParser) -> None:

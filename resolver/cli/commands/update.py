@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
-from resolver.cli.pins import show_update
+from resolver.cli.views.pins import show_update
 
 
 def configure(parser: ArgumentParser) -> None:

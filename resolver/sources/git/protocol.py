@@ -8,7 +8,7 @@ from lockfiles.digests import is_commit
 from resolver.content import limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.git.objects import Objects
-from resolver.sources.responses import Transient
+from resolver.sources.http.responses import Transient
 
 MAX_PACKETS = 500_000
 

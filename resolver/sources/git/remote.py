@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from resolver.manifest.urls import host_of
+from resolver.manifest.versions import abbreviates, is_floating, looks_like_id
 from resolver.problems import SendlockError, error
-from resolver.sources.credentials import authorizations
 from resolver.sources.git import protocol
 from resolver.sources.git.lineage import reachable
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs
-from resolver.sources.git.ref_names import abbreviates, is_floating, looks_like_id
-from resolver.sources.http import Http, Reply
+from resolver.sources.http.client import Http, Reply
+from resolver.sources.http.credentials import authorizations
 
 MAX_REFS_BYTES = 32 << 20
 
@@ -220,7 +220,7 @@ class Remote:
         body = protocol.command(name, arguments)
         headers = {**session.headers, **_COMMAND_HEADERS}
 
-        def read_reply[T](reply: Reply) -> T:
+        def read_reply(reply: Reply) -> T:
             if reply.status != 200:
                 message = f"{self.repository} answers HTTP {reply.status} to git's {name}"
                 raise error("network", message, hint="check that the commit exists and that you may read it")

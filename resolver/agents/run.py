@@ -1,0 +1,208 @@
+"""Resolving the agents of a `.fullsend` directory, and working out its two locks and its cache."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+from lockfiles import fullsend, native
+from lockfiles.model import Lock, Scope
+from resolver.agents import lock_yaml
+from resolver.agents.cache import FullsendCache, index_keys
+from resolver.agents.config import load_config
+from resolver.agents.config_rules import source_problem
+from resolver.agents.lock_yaml import Listed, adopted_pins, adopted_scope, use_of, why_left_out
+from resolver.agents.memos import Memos, why_unusable
+from resolver.agents.resolve import Agent, AgentTarget
+from resolver.agents.roster import Roster
+from resolver.content import Content
+from resolver.graph.wants import Use
+from resolver.manifest.allowlist import AllowList
+from resolver.manifest.urls import locate
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problem, error
+from resolver.project import SKILLS_MANIFEST
+from resolver.request import Request
+from resolver.run import Run
+from resolver.sources.fetcher import Supply
+from resolver.sources.origins import Origins
+from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
+from resolver.store.locks import FullsendLock, read_lock_sides
+
+
+class AgentsRun(Run):
+    def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
+        if workspace.read(SKILLS_MANIFEST) is not None:
+            message = f"it would share one {native.FILE_NAME} with the agents in this folder"
+            at = Position(workspace.label(SKILLS_MANIFEST))
+            raise error("two-manifests", message, at, hint="move it to another folder")
+        super().__init__(workspace, origins, trust, request)
+        self.config = load_config(workspace)
+        self.roster = Roster.of(workspace, self.config)
+        self.cache = FullsendCache(workspace.folder)
+        self.agents: dict[str, Agent] = {}
+        """The agents that this run resolved, with or without errors."""
+        self.allowed = AllowList(entry.value for entry in self.config.allowed)
+        if not self.config.exists:
+            self.allowed = AllowList(
+                (), fix="a URL needs a config: create config.yaml, with {} in allowed_remote_resources"
+            )
+        sides = read_lock_sides(workspace, merge=True) if request.merge else [self.before]
+        self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
+        self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
+        """Whether the project has a `lock.yaml` and no `sendlock.lock`."""
+        self._adopted: Listed = []
+        if self.is_first_lock and trust == FROZEN:
+            # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
+            self._adopted = self.stored_uses(self.stored.pieces)
+            self.pins, trust = adopted_pins(self._adopted), LOCKED
+        self.supply = Supply(origins, self.pins, trust, self.allowed, self.cache.content)
+
+    @cached_property
+    def stored(self) -> FullsendLock:
+        return FullsendLock(self.workspace, merge=self.request.merge)
+
+    def stored_uses(self, names: Iterable[str]) -> Listed:
+        """Return the resources that `lock.yaml` lists for the named agents, each with its digest."""
+        return [
+            (use_of(dependency, self.stored.at(name)), dependency.sha256)
+            for name in names
+            if name in self.stored.pieces
+            for dependency in self.stored.entry(name).dependencies
+        ]
+
+    def knows(self, name: str) -> bool:
+        return bool(self.roster.find(name))
+
+    def requested(self) -> Lock:
+        names = set(self.roster.select(self.request.names))
+        return Lock.of(section for section in self.after.sections if section.name in names)
+
+    def resolve(self) -> None:
+        self.problems += self.roster.notes(self.config, self.request.names)
+        targets = [self._target(name, self.request) for name in self.roster.select(self.request.names)]
+        self._resolve(self._outdated(targets) if self.request.incremental else targets)
+        # A ref has one commit in a project, so when it moves, the other agents on it move too. Their other refs stay.
+        self.supply.commits = {**self.pins.commits, **self.supply.commits}
+        while moved := [name for name in self.roster.sources if name not in self.redone and self._has_moved(name)]:
+            self.redone |= dict.fromkeys(moved, "a branch or tag that it uses has moved")
+            self._resolve([self._target(name, Request()) for name in moved])
+        if not self.problems.failed:
+            kept = [section for name, section in self._sections.items() if self._carries_over(name)]
+            self.after = Lock.of([*kept, *(agent.section() for agent in self.agents.values())])
+            if self.trust.refs and self.trust != FROZEN:
+                newcomers = {name: agent for name, agent in self.agents.items() if name not in self._sections}
+                self.problems += lock_yaml.check_first_lock(newcomers, self.stored)
+
+    def _target(self, name: str, request: Request) -> AgentTarget:
+        recorded = self._sections[name].scope if name in self._sections else Scope()
+        if self._adopted:
+            recorded = adopted_scope(self.stored_uses([name]), self.supply, self.allowed)
+        return AgentTarget(name, self.roster.sources[name], request.scope(recorded))
+
+    def _resolve(self, targets: list[AgentTarget]) -> None:
+        agents = []
+        for target in targets:
+            self.redone.setdefault(target.name, "it was asked for")
+            if problem := source_problem(target.source):
+                self.problems.append(problem)
+            else:
+                agents.append(Agent(target, self.workspace, self.config, self.allowed))
+        for agent in self.supply.run([agent.resolve() for agent in agents]):
+            if not agent.problems.failed:
+                agent.problems += filter(None, [why_left_out(agent)])
+            self.agents[agent.target.name] = agent
+            self.problems += agent.problems
+            self.workspace.reads |= agent.workspace.reads
+
+    def _carries_over(self, name: str) -> bool:
+        """Whether the agent's entries in both locks are kept unchanged."""
+        return name not in self.agents and (bool(self.request.names) or name in self.roster.sources)
+
+    def _has_moved(self, name: str) -> bool:
+        resources = self._sections[name].resources if name in self._sections else ()
+        located = ((locate(resource.url), resource.commit) for resource in resources if resource.commit)
+        return any(place and self.supply.commits.get(ref_of(place), commit) != commit for place, commit in located)
+
+    def _outdated(self, targets: list[AgentTarget]) -> list[AgentTarget]:
+        """Return the agents that must be resolved again, and repeat the recorded warnings of the others."""
+        if not self._sections:
+            self.redone = {target.name: "nothing is locked yet" for target in targets}
+            return targets
+        for target in targets:
+            section = self._sections.get(target.name)
+            reason = self._memos.why_redo(target, section, self.stored.pieces.get(target.name))
+            if reason := reason or (section and why_unusable(section, self.pins, self.cache)):
+                self.redone[target.name] = reason
+            else:
+                self.problems += self._memos.warnings(target.name)
+        return [target for target in targets if target.name in self.redone]
+
+    @cached_property
+    def _memos(self) -> Memos:
+        assert self.origins
+        allow_list = self.config.exists, [entry.value for entry in self.config.allowed]
+        return Memos(self.origins.store.index, self.workspace, allow_list, self.cache.url_index())
+
+    def url_keys(self) -> dict[str, str]:
+        """Return the digests for `url-index.json`. Where a key names both a file and its folder, the file wins."""
+        files = {use.url: digest for use, digest in self._adopted if not use.want.is_tree}
+        files |= {resource.url: resource.sha256 for resource in self.after.resources().values() if not resource.is_tree}
+        return {
+            key: files.get(key) or agent.contents[use.want.url].digest
+            for use, agent in self.inherited_uses().items()
+            for key in index_keys(use)
+        }
+
+    def images(self) -> set[str]:
+        """The container images that the resolved agents name."""
+        harnesses = (variant.harness for agent in self.agents.values() for variant in agent.variants)
+        return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
+
+    def inherited_uses(self) -> dict[Use, Agent]:
+        """Return each use of a remote layer or of its files, with one of the agents that have that use."""
+        return {use: agent for agent in self.agents.values() for variant in agent.variants for use in variant.inherited}
+
+    def fill(self) -> int:
+        contents = [content for agent in self.agents.values() for content in agent.contents.values()]
+        # fullsend's lock may list a script on its own where we take its folder.
+        if listed := [use.want for use, _ in self._adopted if self.allowed.allows(use.want.url)]:
+            contents += (answer for answer in self.supply.get(listed) if isinstance(answer, Content))
+        return self.cache.fill(contents, self.url_keys())
+
+    @cached_property
+    def _pieces(self) -> dict[str, str]:
+        """The text that `lock.yaml` should hold for each agent."""
+        pieces = {name: piece for name, piece in self.stored.pieces.items() if self._carries_over(name)}
+        for name, agent in self.agents.items():
+            if piece := lock_yaml.piece_of(agent, self.stored, keep_digest=self.trust.refs):
+                pieces[name] = piece
+        return pieces
+
+    def files(self) -> Mapping[str, bytes | None]:
+        if self._pieces == self.stored.pieces and not self.stored.is_conflicted:
+            return super().files()
+        return {**super().files(), fullsend.FILE_NAME: fullsend.join(self._pieces).encode() if self._pieces else None}
+
+    def staleness(self) -> Iterator[Problem]:
+        if not (self.is_first_lock and self.trust == FROZEN):
+            return super().staleness()
+        return (
+            problem._replace(severity="error") if problem.code == "lock-yaml-incomplete" else problem
+            for problem in self.check_rendered()
+        )
+
+    def check_rendered(self) -> Iterator[Problem]:
+        # An agent that `staleness` reports needs no second error.
+        stale = () if self.is_first_lock else {change.section.name for change in self.changes()}
+        for name, agent in self.agents.items():
+            if name not in stale:
+                yield from lock_yaml.check_entry(agent, self._pieces.get(name), self.stored)
+        gone = (name for name in self.stored.pieces if name not in self.agents and not self._carries_over(name))
+        yield from (lock_yaml.no_agent(name, self.stored) for name in gone)
+
+    def remember(self) -> None:
+        if not (self.after.sections and self.agents):
+            return
+        sections = {section.name: section for section in self.after.sections}
+        for name, agent in self.agents.items():
+            self._memos.record(agent, sections.get(name), self._pieces.get(name))
+        self._memos.save(self.cache.url_index(), self.roster.sources)

@@ -1,0 +1,39 @@
+"""`lint` for a `sendlock.yaml`."""
+
+from resolver.checks.harnesses import check_keys
+from resolver.checks.hidden_text import check_file
+from resolver.checks.skills import check_frontmatter, check_skill
+from resolver.installer.targets import unknown_target
+from resolver.outputs.file_trees import fetched_file, read_file
+from resolver.outputs.skill_files import StagedSkill, read_skill
+from resolver.problems import Problem, Problems
+from resolver.skills.run import SkillsRun
+from resolver.skills.sections import Skill
+
+
+def check_skillset(run: SkillsRun) -> Problems:
+    """Lint the skills and subagents of a resolved run."""
+    problems = Problems(check_keys(run.manifest.unknown))
+    problems += filter(None, (unknown_target(target.value, target.at) for target in run.manifest.targets))
+    refused = {p.at for p in run.problems if p.severity == "error" and p.code != "duplicate-skill"}
+    for skill in run.skills.values():
+        if skill.url in run.contents or (skill.is_local and skill.at not in refused):
+            with problems:
+                problems += (
+                    _check_skill(run, skill) if skill.source.item.kind == "skill" else _check_subagent(run, skill)
+                )
+    return problems
+
+
+def _check_skill(run: SkillsRun, skill: Skill) -> list[Problem]:
+    _, patched = read_skill(run.workspace, run.contents, skill.url, skill.at, skill.overrides)
+    return list(check_skill(StagedSkill(skill.name, str(skill.source), skill.at, *patched)))
+
+
+def _check_subagent(run: SkillsRun, subagent: Skill) -> list[Problem]:
+    if subagent.is_local:
+        file = read_file(run.workspace, subagent.url, subagent.at)
+    else:
+        file = fetched_file(subagent.url, run.contents[subagent.url])
+    # A subagent's description often holds examples, and no tool bounds it.
+    return [*check_file(file), *(problem for problem in check_frontmatter(file) if problem.code != "long-description")]

@@ -1,0 +1,97 @@
+"""A fullsend agent's skills as packages, to try them in another tool. Nothing in its directory is written."""
+
+import os
+from collections.abc import Iterator
+
+from lockfiles.digests import file_digest
+from lockfiles.model import FORGES
+from resolver.agents.effective import running
+from resolver.agents.run import AgentsRun
+from resolver.installer.ownership import own_receipt
+from resolver.installer.packages import Package
+from resolver.installer.places import InstallScope, Place
+from resolver.installer.units import survey, units_for
+from resolver.manifest.urls import is_url
+from resolver.manifest.workspace import Workspace
+from resolver.outputs.skill_files import StagedSkill, stage_skills
+from resolver.pipeline.context import require_current, resolve_all
+from resolver.problems import Position, Problem, Problems
+from resolver.project import Project
+from resolver.request import Request
+from resolver.sources.origins import Origins
+from resolver.sources.trust import FROZEN, LOCKED
+from resolver.store.litter import check_bytecode
+from resolver.store.receipts import Receipt
+
+
+def composed_packages(
+    project: Project, name: str, forge: str | None, *, frozen: bool
+) -> tuple[list[Package], Problems]:
+    """With the warnings about them. Raises SendlockError."""
+    workspace = Workspace(project.require_fullsend_dir())
+    with Origins(project) as origins:
+        run = AgentsRun(workspace, origins, FROZEN if frozen else LOCKED, Request((name,)))
+        resolve_all([run])
+        if frozen:
+            require_current([run])
+    problems = Problems(origins.warnings)
+    return _packages(run, name, forge, problems), problems
+
+
+def check_composed(run: AgentsRun, place: Place, scope: InstallScope, *, strict: bool) -> list[Problem]:
+    """How a folder differs from the agent's skills, on the platform that they were installed for.
+
+    If the receipt names no platform, the one that fits best is taken.
+    """
+    receipt = own_receipt(place.real, scope)
+    if not receipt.rows:
+        return []
+    failures = Problems()
+    outcomes = []
+    for forge in [receipt.forge] if receipt.forge in ("", *FORGES) else ["", *FORGES]:
+        with failures:
+            outcomes.append(list(_differences(run, place, receipt, scope._replace(forge=forge), strict)))
+    return min(outcomes, key=lambda found: (sum(p.code == "not-locked" for p in found), len(found)), default=failures)
+
+
+def _differences(
+    run: AgentsRun, place: Place, receipt: Receipt, scope: InstallScope, strict: bool
+) -> Iterator[Problem]:
+    is_there = run.roster.find(scope.agent) in run.agents
+    units = units_for(_packages(run, scope.agent, scope.forge, Problems()), "skill") if is_there else []
+    command = scope.command + (" --remove" if not is_there else f" --forge {scope.forge}" if scope.forge else "")
+    for unit in (unit for unit in units if not unit.is_in_place(place)):
+        found = survey(place.real, unit.name)
+        yield from check_bytecode(place.real, found.keys() - unit.marks.keys(), place.label(), command, strict=strict)
+        if details := unit.differences(found, place):
+            message, at = f"{unit.package.title} differs from agent {scope.agent}'s", Position(place.label(unit.name))
+            hint = f"run `{command}`; if it finds edits, add --force to discard them"
+            yield Problem("installed-differs", message, at, hint, details=details)
+    for name in sorted(receipt.units.keys() - {unit.name for unit in units}):
+        if receipt.of(name, "file") and survey(place.real, name):
+            message = f"it is installed, but no longer one of agent {scope.agent}'s"
+            yield Problem("not-locked", message, Position(place.label(name)), f"run `{command}`")
+
+
+def _packages(run: AgentsRun, name: str, forge: str | None, problems: Problems) -> list[Package]:
+    composed = running(run, name, forge)
+    problems += composed.notes()
+    skills = stage_skills(composed.agent, composed.variant, problems)
+    problems.raise_errors()
+    source = f"agent {composed.agent.target.name}" + (f" on {forge}" if forge else "")
+    return [_package(skill, source) for skill in skills]
+
+
+def _package(skill: StagedSkill, source: str) -> Package:
+    origin = "" if is_url(skill.source) else os.path.realpath(skill.source)
+    return Package(
+        skill.name,
+        kind="skill",
+        source=source,
+        at=skill.at,
+        files=skill.files,
+        digests={path: file_digest(file.data) for path, file in skill.files.items()},
+        origin=origin,
+        inputs=(origin,) if origin else (),
+        warnings=skill.warnings,
+    )

@@ -1,0 +1,193 @@
+"""What must change in one folder, and what may not. Nothing here writes.
+
+A file is ours while the receipt lists it with the digest that it has now. Only such a file is replaced or deleted.
+"""
+
+import os
+import posixpath
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from resolver.content import Blob
+from resolver.files import is_within
+from resolver.installer.ownership import own_among, owner_rows
+from resolver.installer.places import InstallScope, Place, label_of
+from resolver.installer.units import Mark, Unit, digests, survey, without_litter
+from resolver.problems import Position, Problem, Problems
+from resolver.store.drift import Drift
+from resolver.store.litter import is_bytecode
+from resolver.store.receipts import PREFIX, Receipt, Row, name_for, receipts_in
+
+Action = Literal["installed", "updated", "removed", "unchanged"]
+
+
+class Step(NamedTuple):
+    action: Action
+    path: str
+    """As messages show it."""
+    targets: tuple[str, ...]
+
+
+class Permission(NamedTuple):
+    force: bool = False
+    exclusive: bool = False
+    """Whether all else in a folder of skills goes."""
+    sources: Collection[str] | None = None
+    """If given, `force` holds for these alone. One that ends in `*` stands for its members."""
+
+    def forces(self, source: str) -> bool:
+        names = source, f"{posixpath.dirname(source)}/*"
+        return self.force and (self.sources is None or any(name in self.sources for name in names))
+
+
+class Plan:
+    def __init__(self, place: Place, scope: InstallScope, permission: Permission, inputs: Collection[str]) -> None:
+        """`inputs` are the real paths of the user's own sources, which no permission lets us change."""
+        self.place = place
+        self.steps: list[Step] = []
+        self.problems = Problems()
+        self.deletions: list[str] = []
+        self.writes: dict[str, tuple[bytes | Blob, int]] = {}
+        """Bytes, and the mode to create them with. These paths and `deletions` start at the folder."""
+        self.receipt_name = name_for(place.real, scope.owner)
+        self._neighbours = receipts_in(place.real)
+        own = own_among(self._neighbours, place.real, scope)
+        self.before = self.after = Receipt.merged(map(self._neighbours.pop, own))
+        # Those that the project left under another name before it moved.
+        self.deletions += own.keys() - {self.receipt_name}
+        self._scope = scope
+        self._owns_folder = permission.exclusive and place.form == "skill"
+        self._permission = permission
+        self._inputs = [path for path in inputs if is_within(path, place.real)]
+        self._rows: list[Row] = []
+
+    def make(self, units: Iterable[Unit], *, is_extra: bool) -> None:
+        wanted = {unit.name: unit for unit in units}
+        present = os.listdir(self.place.real) if self._owns_folder and os.path.isdir(self.place.real) else []
+        for name in sorted({*self.before.units, *present} - wanted.keys() - {self.receipt_name, *self.deletions}):
+            self._drop(name)
+        for name in sorted(wanted):
+            self._place(wanted[name])
+        if self._rows:
+            self._rows += owner_rows(self.place.real, self._scope)
+            self._rows += [Row(".", "extra", "")] if is_extra else []
+        self.after = Receipt(self._rows)
+
+    def _drop(self, name: str) -> None:
+        path = os.path.join(self.place.real, name)
+        if self._holds_input(name) or not os.path.lexists(path):
+            return
+        if self._owns_folder:
+            self.deletions.append(name)
+            self.steps += [] if name.startswith(PREFIX) else [self._step("removed", name)]
+            return
+        claims = self.before.of(name, "file")
+        everything = survey(self.place.real, name)
+        if not claims or self._other_owner(name, everything):
+            return
+        found = without_litter(self.place.real, everything, dict(claims))
+        strangers = _strangers(found, claims)
+        if not strangers or any(self._permission.forces(source) for _, source in self.before.of(name, "source")):
+            self.deletions.append(name)
+        elif edited := sorted(path for path in strangers if _obstructs(path, dict(claims))):
+            self._rows += self.before.units[name]
+            hint = "move it elsewhere, or delete it"
+            self._warn("edited", name, "is no longer wanted, but was edited, so it stays", hint, Drift(tuple(edited)))
+            return
+        else:
+            self.deletions += everything.keys() - strangers
+        self.steps.append(self._step("removed", name))
+
+    def _place(self, unit: Unit) -> None:
+        name, package = unit.name, unit.package
+        if self._is_in_place(unit):
+            self.steps.append(self._step("unchanged", name))
+            return
+        if self._holds_input(name):
+            message = f"{package.title} would be installed over {self.place.label(name)}, which holds a source"
+            self.problems.append(Problem("overlap", message, package.at, "move that source out of the tool's folder"))
+            return
+        force = self._owns_folder or self._permission.forces(package.source)
+        everything = survey(self.place.real, name)
+        found = everything if force else without_litter(self.place.real, everything, unit.marks)
+        claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
+        strangers = _strangers(found, [*claims, *digests(unit.marks).items()])
+        stale = [path for path, mark in unit.marks.items() if found.get(path) != mark]
+        stale += [] if found and not claims and not force else unit.exposed(found, self.place)
+        is_foreign = bool(found) and not claims and not other and not force
+        if not force and not self._may_change(unit, found, strangers, other, is_foreign):
+            return
+        kept = set() if force else strangers
+        # Python would run bytecode in place of a module, and no digest covers it.
+        obsolete = {*found, *filter(is_bytecode, everything)} - unit.marks.keys() - kept
+        if kept:
+            hint = f"keep them as overrides, or delete them with `{self._scope.command} --force`"
+            what = "holds files that are not part of it"
+            self._warn("extra-files", name, what, hint, Drift(unexpected=tuple(sorted(kept))))
+        if stale or obsolete:
+            self.deletions += obsolete | (everything.keys() - found.keys())
+            self.writes |= {path: (unit.files[path].body, unit.mode_of(path, self.place)) for path in stale}
+        self._rows += [*unit.notes, *([] if is_foreign else unit.claims())]
+        self.steps.append(
+            self._step("installed" if not found else "updated" if stale or obsolete else "unchanged", name)
+        )
+
+    def _may_change(
+        self, unit: Unit, found: Mapping[str, Mark], strangers: set[str], other: Receipt | None, is_foreign: bool
+    ) -> bool:
+        label = self.place.label(unit.name)
+        mine = {*unit.marks, *dict(self.before.of(unit.name, "file"))}
+        edited = sorted(path for path in strangers if _obstructs(path, mine))
+        if other and dict(other.of(unit.name, "file")) != digests(unit.marks):
+            owner = label_of(other.owner_path(self.place.real))
+            message = f"{label} holds another {unit.package.title}, installed for {owner}"
+            problem = Problem("clash", message, unit.package.at, "remove it there, or add --force to replace it")
+        elif is_foreign and found != unit.marks:
+            message = f"{unit.package.title} would replace {label}, which sendlock did not write"
+            problem = Problem("clash", message, unit.package.at, "rename one of them, or add --force to replace it")
+        elif edited:
+            hint = f"keep the edit as an override, or discard it with `{self._scope.command} --force`"
+            details = Drift(tuple(edited)).lines(self.place.label())
+            problem = Problem("edited", f"{label} was edited after it was installed", None, hint, details=details)
+        else:
+            return True
+        self.problems.append(problem)
+        return False
+
+    def _is_in_place(self, unit: Unit) -> bool:
+        """Whether the tool already reads the local source itself."""
+        if not unit.is_in_place(self.place):
+            return False
+        if unit.package.kind == "skill" and len(unit.package.inputs) > 1:
+            message = f"{unit.package.title} is read where it lies, so its overrides do not apply there"
+            hint = f"move it out of {self.place.label()}"
+            self.problems.append(Problem("overlap", message, unit.package.at, hint, "warning"))
+        return True
+
+    def _holds_input(self, name: str) -> bool:
+        return any(is_within(path, os.path.join(self.place.real, name)) for path in self._inputs)
+
+    def _other_owner(self, name: str, found: Mapping[str, Mark]) -> Receipt | None:
+        """One whose files are all still there, and so in use."""
+        for receipt in self._neighbours.values():
+            claims = receipt.of(name, "file")
+            if claims and all(path in found and found[path].digest == digest for path, digest in claims):
+                return receipt
+        return None
+
+    def _step(self, action: Action, name: str) -> Step:
+        return Step(action, self.place.label(name), self.place.targets)
+
+    def _warn(self, code: str, name: str, message: str, hint: str, drift: Drift) -> None:
+        at, details = Position(self.place.label(name)), drift.lines(self.place.label())
+        self.problems.append(Problem(code, f"it {message}", at, hint, "warning", details=details))
+
+
+def _strangers(found: Mapping[str, Mark], known: Iterable[tuple[str, str]]) -> set[str]:
+    return {path for path, _ in digests(found).items() - {pair for pair in known if pair[1]}}
+
+
+def _obstructs(path: str, others: Iterable[str]) -> bool:
+    """Whether the file is one of `others`, or stands in the way of one, on any disk."""
+    own = f"{path.lower()}/"
+    return any(own.startswith(other := f"{name.lower()}/") or other.startswith(own) for name in others)

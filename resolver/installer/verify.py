@@ -1,0 +1,207 @@
+"""How installed files differ from the lock, with no store and no network.
+
+The lock has one digest for a whole skill, and no name for a dependency. A list of files, from the receipt or from the
+disk, counts only if it hashes to that digest, and a name only if a SKILL.md in such a list declares it. So a forged
+receipt proves nothing.
+"""
+
+import os
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, partial
+
+from lockfiles.digests import file_digest, tree_digest
+from resolver.content import MAX_FILE_BYTES, Blob, Content
+from resolver.files import read_bytes
+from resolver.installer.destinations import choose, targets_of
+from resolver.installer.ownership import own_receipt
+from resolver.installer.packages import Recipe, pack, recipes_of
+from resolver.installer.places import InstallScope, Place
+from resolver.installer.targets import TARGETS
+from resolver.installer.units import Unit, digests, survey, unit_of, without_litter
+from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
+from resolver.problems import Position, Problem, Problems, Severity
+from resolver.skills.run import SkillsRun
+from resolver.skills.sections import Skill
+from resolver.store.litter import check_bytecode
+from resolver.store.receipts import ABSENT
+
+
+def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
+    """Every tool's folder, in the project and in the user's home."""
+    problems = Problems()
+    own = InstallScope.of_manifest(run.workspace.folder, user=False)
+    seen: set[str] = set()
+    for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
+        with problems:
+            wanted, _, _ = choose(scope, targets_of(run.manifest))
+            for place in (*wanted, *scope.places(TARGETS)):
+                if place.real in seen or not ((scope is own and place in wanted) or os.path.isdir(place.real)):
+                    continue
+                seen.add(place.real)
+                audit = _Audit(run, place, scope, strict=strict)
+                if place in wanted and (scope is own or audit.receipt.rows):
+                    problems += audit.check_wanted()
+                else:
+                    problems += audit.check_namesakes()
+    return iter(problems)
+
+
+class _Audit:
+    def __init__(self, run: SkillsRun, place: Place, scope: InstallScope, *, strict: bool) -> None:
+        self.receipt = own_receipt(place.real, scope)
+        self._run = run
+        self._place = place
+        self._command = scope.command
+        self._strict = strict
+        self._hints = self.receipt.sources()
+        self._survey = cache(partial(survey, place.real))
+        self._checked: set[str] = set()
+        self._is_untouched = not self.receipt.rows
+
+    def check_wanted(self) -> Problems:
+        """For a folder that must hold all that the manifest lists."""
+        problems = self._check_all(is_required=True)
+        problems += self._leftovers(self._checked)
+        if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
+            # A fresh clone that ignores its installed skills is in order.
+            at, hint = Position(self._place.label()), f"run `{self._command}`"
+            note = Problem("not-installed", "nothing is installed", at, hint, "note")
+            return Problems([note, *(problem for problem in problems if problem.code != "not-installed")])
+        return problems
+
+    def check_namesakes(self) -> list[Problem]:
+        """For any other folder. Whatever has a locked name there is compared, since a receipt can be deleted."""
+        problems = self._check_all(is_required=False)
+        if self.receipt.rows:
+            return [*problems, *self._leftovers(())]
+        severity: Severity = "error" if self._strict else "warning"
+        hint = f"if it is not meant to differ, run `{self._command} --force --target {self._place.targets[0]}`"
+        return [
+            problem._replace(code="namesake", hint=hint, severity=severity)
+            if problem.code == "installed-differs"
+            else problem
+            for problem in problems
+        ]
+
+    def _check_all(self, *, is_required: bool) -> Problems:
+        problems = Problems()
+        is_for_skills = self._place.form == "skill"
+        skills = [skill for item, skill in self._run.skills.items() if (item.kind == "skill") == is_for_skills]
+        for recipe in recipes_of([self._named(skill, may_search=is_required) for skill in skills]):
+            with problems:
+                problems += self._check(recipe, is_required=is_required)
+        return problems
+
+    def _leftovers(self, wanted: Collection[str]) -> Iterator[Problem]:
+        for name in sorted(self.receipt.units.keys() - set(wanted)):
+            paths = (os.path.join(self._place.real, path) for path, _ in self.receipt.of(name, "file"))
+            if any(map(os.path.lexists, paths)):
+                at, hint = Position(self._place.label(name)), f"run `{self._command}`; if it was edited, move it away"
+                yield Problem("not-locked", "it is installed, but no longer in the manifest", at, hint)
+
+    def _named(self, skill: Skill, *, may_search: bool) -> Skill:
+        """A dependency, under the name that its locked SKILL.md declares. The receipt only says where to look first."""
+        if skill.is_local or skill.entry or skill.source.item.kind != "skill":
+            return skill
+        for unit in self._candidates(skill, may_search=may_search):
+            content = self._proved(skill, unit)
+            if content and (marker := self._marker(unit, {path: blob.digest for path, blob in content.files.items()})):
+                return skill._replace(name=marker.name if is_valid_identity(marker.name) else skill.name)
+        # Its SKILL.md is damaged or gone, which is reported under any name but that of a local skill laid over it.
+        hint = self._hints.get(str(skill.source.item), skill.name)
+        is_local_name = any(each.is_local and each.name.lower() == hint.lower() for each in self._run.skills.values())
+        return skill if is_local_name else skill._replace(name=hint)
+
+    def _candidates(self, skill: Skill, *, may_search: bool) -> Iterator[str]:
+        """The entries of the folder that may hold a copy of the skill, likeliest first."""
+        yield from filter(None, (self._hints.get(str(skill.source.item)), skill.name))
+        if may_search and os.path.isdir(self._place.real):
+            yield from sorted(filter(is_valid_identity, os.listdir(self._place.real)))
+
+    def _marker(self, unit: str, listing: Mapping[str, str]) -> Frontmatter | None:
+        """The frontmatter of the listing's SKILL.md, if bytes with its digest are at hand."""
+        name = next((name for name in MARKERS if name in listing), "")
+        texts = (text for text in self._texts(unit, f"{unit}/{name}") if file_digest(text) == listing.get(name))
+        return next((parse_frontmatter(text, name) for text in texts), None)
+
+    def _texts(self, unit: str, path: str) -> Iterator[bytes]:
+        yield from self.receipt.originals(unit)
+        with suppress(OSError):
+            yield read_bytes(os.path.join(self._place.real, path), MAX_FILE_BYTES)
+
+    def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
+        skill, place = recipe.skill, self._place
+        if (
+            not is_required
+            and skill.source.item.kind == "skill"
+            and not skill.overrides
+            and not self._survey(skill.name)
+        ):
+            return
+        unit, is_proved = self._expected(recipe)
+        self._checked.add(unit.name)
+        if unit.is_in_place(place):
+            return
+        found, title, label = self._survey(unit.name), unit.package.title, place.label(unit.name)
+        self._is_untouched &= not found
+        if not found:
+            if is_required:
+                message = f"{title} is not installed in {place.label()}"
+                yield Problem("not-installed", message, skill.at, f"run `{self._command}`")
+        elif not is_proved:
+            hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
+            yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
+        elif details := unit.differences(found, place):
+            message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
+            hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
+            yield Problem("installed-differs", message, Position(label), hint, details=details)
+        if is_proved:
+            command = self._command + ("" if is_required else f" --target {place.targets[0]}")
+            extra = found.keys() - unit.marks.keys()
+            yield from check_bytecode(place.real, extra, place.label(), command, strict=self._strict)
+
+    def _expected(self, recipe: Recipe) -> tuple[Unit, bool]:
+        """What should be installed, and whether its files are known. If they are not, only its name counts."""
+        skill = recipe.skill
+        if skill.is_local:
+            return self._unit(recipe, {}), True
+        if skill.source.item.kind != "skill":
+            bare = self._unit(recipe, {})
+            content = self._proved(skill, bare.name)
+            return (self._unit(recipe, {skill.url: content}), True) if content else (bare, False)
+        for name in self._candidates(skill, may_search=bool(skill.overrides)):
+            if content := self._proved(skill, name):
+                unit = self._unit(recipe, {skill.url: content})
+                if not skill.overrides:
+                    return unit, True
+                # An override by URL may rename the skill, and only the installed copy has its bytes.
+                if (marker := self._marker(name, unit.package.digests)) and is_valid_identity(marker.name):
+                    unit = unit_of(unit.package._replace(name=marker.name), "skill")
+                # Without those bytes the name is a guess, and an intact copy under it would prove nothing.
+                if marker or not any(path in unit.package.digests for path in MARKERS) or unit.name == name:
+                    return unit, True
+        return self._unit(recipe, {}), False
+
+    def _unit(self, recipe: Recipe, contents: dict[str, Content]) -> Unit:
+        return unit_of(pack(recipe, self._run.workspace, ChainMap(contents, self._run.contents)), self._place.form)
+
+    def _proved(self, skill: Skill, name: str) -> Content | None:
+        """The locked content, if the entry `name` yields it: a subagent's bytes, or a skill's digests without them."""
+        locked = self._run.contents[skill.url]
+        if skill.source.item.kind != "skill":
+            contents = map(Content.of_file, self._texts(name, name))
+            return next((content for content in contents if content.digest == locked.digest), None)
+        upstream = dict(self.receipt.of(name, "upstream"))
+        for listed in self._listings(name):
+            files = {path.partition("/")[2]: digest for path, digest in (listed | upstream).items() if digest != ABSENT}
+            # A line break in a file's name could spell the listing's line for another file.
+            if tree_digest(files) == locked.digest and not any("\n" in path for path in files):
+                return locked._replace(files={path: Blob(files[path], b"") for path in sorted(files)})
+        return None
+
+    def _listings(self, name: str) -> Iterator[dict[str, str]]:
+        yield dict(self.receipt.of(name, "file"))
+        yield digests(without_litter(self._place.real, self._survey(name)))
+        yield digests(self._survey(name))

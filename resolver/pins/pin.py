@@ -1,0 +1,155 @@
+"""`pin`: from URLs as people paste them, and from built-in agents, to pins that can be locked."""
+
+from collections.abc import Iterable, Sequence
+from operator import methodcaller
+from typing import NamedTuple
+
+from lockfiles.digests import is_commit
+from resolver.agents.config import TOP_FILE
+from resolver.agents.config_edits import allow
+from resolver.agents.rules import url_problem
+from resolver.manifest.allowlist import AllowList, prefix_for
+from resolver.manifest.policy import load_policy
+from resolver.manifest.urls import Location, is_url, split_pin
+from resolver.manifest.workspace import Workspace
+from resolver.pins.following import revision_of, short_name
+from resolver.pins.inventory import Agents, Inventory, refuse_empty
+from resolver.pins.locating import Pasted, accepted_form, pin_urls
+from resolver.pins.rewriting import Rewrite, rewritten
+from resolver.pins.sites import Site
+from resolver.pins.status import Revision
+from resolver.pins.survey import locked_commits, ref_to_record
+from resolver.pipeline.context import commit_edits, holding
+from resolver.problems import Position, Problem, Problems, distinct, error
+from resolver.project import Project
+from resolver.request import LockReport
+from resolver.sources.origins import Origins
+from resolver.sources.trust import ref_of
+from resolver.yamltext.editor import Editor
+
+_PLACEHOLDER = "0" * 64
+
+
+class Pinned(NamedTuple):
+    at: Position
+    used_by: tuple[str, ...]
+    url: str
+    """As it now stands, with its `#sha256=`."""
+
+
+class PinReport(NamedTuple):
+    pinned: tuple[Pinned, ...]
+    allowed: tuple[str, ...]
+    """The prefixes added to the allow-list."""
+    lock: LockReport
+
+
+def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -> PinReport:
+    """Pin the loose URLs of these agents and skills, or all. With `to`, register these built-in agents at that ref.
+
+    A locked project stays locked. Raises SendlockError, with nothing written.
+    """
+    refuse_empty(to=to)
+    with holding(project), Origins(project) as origins:
+        inventory = Inventory(project, names)
+        built_in = _built_in_sites(inventory, to)
+        rewrites: list[Rewrite] = []
+        edits: dict[str, bytes] = {}
+        added: list[str] = []
+        problems = Problems()
+        if agents := inventory.agents:
+            with problems:
+                loose = [] if to else _allowed(filter(_is_loose, inventory.urls), agents.allowed)
+                rewrites += _pin_all(origins, agents.workspace, loose + built_in, agents.allowed.prefixes)
+                edits |= rewritten(agents.workspace, rewrites)
+                added = _extend_allow_list(agents, rewrites, edits)
+        if inventory.skills and not to:
+            overrides = _pin_all(origins, inventory.skills, list(filter(_is_loose, inventory.overrides)))
+            edits |= rewritten(inventory.skills, overrides)
+            rewrites += overrides
+        problems.raise_errors()
+        lock = commit_edits(project, origins, edits) if edits else LockReport(0, 0)
+    pinned = tuple(Pinned(site.at, site.used_by, text) for site, text, *_ in rewrites)
+    return PinReport(pinned, tuple(added), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
+
+
+def _built_in_sites(inventory: Inventory, to: str | None) -> list[Site]:
+    built_in, agents = inventory.built_in(), inventory.agents
+    if to is None:
+        if notes := inventory.notes():
+            raise error("usage", notes[0].message, hint=notes[0].hint)
+        return []
+    if not inventory.names:
+        raise error("usage", "--to needs the name of a built-in agent", hint=f"as in `sendlock pin review --to {to}`")
+    if other := next((name for name in inventory.names if name.lower() not in built_in), None):
+        message = f'"{other}" is not a built-in agent without a source'
+        raise error("usage", message, hint=f"`sendlock update {other} --to {to}` moves the pins that it has")
+    assert agents
+    at = Position(agents.workspace.label(TOP_FILE), 0, "agents")
+    places = {
+        name: Location("github.com", "fullsend-ai/agents", to, f"harness/{name}.yaml", "raw", "github")
+        for name in built_in
+    }
+    return [Site(place.url, "harness", at, (), (name,), place, is_registration=True) for name, place in places.items()]
+
+
+def _is_loose(site: Site) -> bool:
+    if url_problem(site.written, site.kind, site.at) or split_pin(site.written)[1] == _PLACEHOLDER:
+        return True
+    place = site.location
+    return place is not None and (not is_commit(place.ref) or place.view != accepted_form(place, site.is_tree).view)
+
+
+def _allowed(sites: Iterable[Site], allowed: AllowList) -> list[Site]:
+    """Raises SendlockError unless each is allowed, as pasted or as it will be written."""
+    sites, problems = list(sites), Problems()
+    for site in sites:
+        url = site.written.partition("#")[0]
+        if is_url(url) and not allowed.allows(url):
+            with problems:
+                allowed.require(accepted_form(site.location, site.is_tree).url if site.location else url, site.at)
+    problems.raise_errors()
+    return sites
+
+
+def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed: Iterable[str] = ()) -> list[Rewrite]:
+    """A branch or tag that is locked keeps its commit. Raises SendlockError."""
+    locked = locked_commits(workspace, [site for site in sites if site.files])
+    commits = [locked.get(ref_of(site.location), "") if site.location and site.files else "" for site in sites]
+    within = AllowList([*allowed, *(prefix_for(site.written) for site in sites if is_url(site.written))])
+    answers = pin_urls(origins, list(map(_pasted, sites, commits, strict=False)), within, load_policy(workspace))
+    rewrites, problems = [], Problems()
+    for site, commit, answer in zip(sites, commits, answers, strict=True):
+        if isinstance(answer, Problem):
+            problems.append(answer._replace(at=site.at))
+            continue
+        rewrite = Rewrite(site, answer.url, Revision(answer.commit))
+        if site.location and (name := short_name(site.location.ref) if commit else answer.ref):
+            (refs,) = origins.ask_all([(site.location, methodcaller("refs"))], within)
+            if isinstance(refs, Problem):
+                problems.append(refs._replace(at=site.at))
+                continue
+            target = revision_of(name, answer.commit, refs)
+            rewrite = rewrite._replace(target=target, ref=ref_to_record(site, target, refs.default_branch))
+        rewrites.append(rewrite)
+    problems.raise_errors()
+    return rewrites
+
+
+def _pasted(site: Site, commit: str) -> Pasted:
+    """A pin that is malformed, or all zeros, is as good as none."""
+    digest = split_pin(site.written)[1]
+    url = site.location._replace(ref=commit).url if site.location and commit else site.written.partition("#")[0]
+    return Pasted(url if digest in ("", _PLACEHOLDER) else f"{url}#sha256={digest}", site.is_tree)
+
+
+def _extend_allow_list(agents: Agents, rewrites: list[Rewrite], edits: dict[str, bytes]) -> list[str]:
+    """A pasted URL's repository was allowed, but its pin may be on the forge's other host."""
+    urls = [url for rewrite in rewrites if not agents.allowed.allows(url := split_pin(rewrite.text)[0])]
+    if not urls:
+        return []
+    workspace = agents.workspace
+    editor = Editor(edits.get(workspace.path(TOP_FILE)) or workspace.read(TOP_FILE) or b"", workspace.label(TOP_FILE))
+    added = [prefix for url in urls if (prefix := allow(editor, (), url))]
+    edits[workspace.path(TOP_FILE)] = editor.data
+    return added

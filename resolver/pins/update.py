@@ -1,0 +1,119 @@
+"""`update` and `agent update`: commits, hashes, comments and locks move together or not at all."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lockfiles.digests import is_commit
+from resolver.files import shown
+from resolver.pins.agent_pin import move_own_pin
+from resolver.pins.inventory import Agents, Inventory, refuse_empty
+from resolver.pins.rewriting import Rewrite, rewritten
+from resolver.pins.status import OutdatedReport, PinStatus, UpdateReport
+from resolver.pins.survey import survey
+from resolver.pipeline.context import holding, resolve_edits, write
+from resolver.problems import Problems, distinct, error
+from resolver.project import Project
+from resolver.request import LockReport
+from resolver.run import Run
+from resolver.sources.origins import Origins
+
+
+class Plan(NamedTuple):
+    inventory: Inventory
+    pins: list[PinStatus]
+    problems: Problems
+    rewrites: list[Rewrite]
+    """For the `.fullsend` directory."""
+    skills_edits: dict[str, bytes]
+    skills_run: Run | None
+    """`sendlock.yaml` as resolved with its edits, unless its lock is to stay."""
+
+
+def make_plan(
+    project: Project, origins: Origins, names: Sequence[str], repository: str | None, to: str | None = None
+) -> Plan:
+    refuse_empty(repo=repository, to=to)
+    inventory = Inventory(project, names)
+    if repository:
+        inventory.keep_repository(repository)
+    elif to:
+        inventory.keep_one_repository()
+    plan = Plan(inventory, [], Problems(inventory.notes()), [], {}, None)
+    if agents := inventory.agents:
+        found = survey(agents.workspace, origins, agents.allowed, inventory.urls, to)
+        plan.pins.extend(found.pins)
+        plan.problems.extend(found.problems)
+        plan.rewrites.extend(found.rewrites)
+    if inventory.skills and (inventory.entries or inventory.overrides):
+        from resolver.pins.skills import SkillsPlan
+
+        skills = SkillsPlan(project, inventory.skills, origins, inventory.skills_lock)
+        skills.make(inventory.entries, inventory.overrides, to)
+        plan.pins.extend(skills.pins)
+        plan.problems.extend(skills.problems)
+        plan = plan._replace(skills_edits=skills.edits, skills_run=skills.run)
+    plan.pins.sort(key=lambda pin: (pin.repository, pin.path, pin.at))
+    return plan
+
+
+def outdated(project: Project, names: Sequence[str] = (), *, repository: str | None = None) -> OutdatedReport:
+    """Writes nothing in the project. A pin that cannot be checked is `unchecked`, with an error among the problems.
+
+    Raises SendlockError if a manifest cannot be read.
+    """
+    with Origins(project) as origins:
+        plan = make_plan(project, origins, names, repository)
+    return OutdatedReport(tuple(plan.pins), distinct([*plan.problems, *origins.warnings]))
+
+
+def update(
+    project: Project,
+    names: Sequence[str] = (),
+    *,
+    repository: str | None = None,
+    to: str | None = None,
+    dry_run: bool = False,
+) -> UpdateReport:
+    """Move the pins of these agents and skills, or all. Without `to`, a pin moves only to a descendant.
+
+    Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
+    """
+    with holding(project), Origins(project) as origins:
+        plan = make_plan(project, origins, names, repository, to)
+        plan.problems.raise_errors()
+        edits = rewritten(plan.inventory.agents.workspace, plan.rewrites) if plan.inventory.agents else {}
+        runs = [*_relock_agents(project, origins, edits), *filter(None, [plan.skills_run])]
+        edits |= plan.skills_edits
+        lock = _preview(runs, edits) if dry_run else write(runs, edits)
+    warnings = distinct([*plan.problems, *lock.warnings, *origins.warnings])
+    return UpdateReport(tuple(plan.pins), lock._replace(warnings=warnings), dry_run)
+
+
+def agent_update(project: Project, name: str, commit: str | None = None) -> UpdateReport:
+    """Move one pin, the agent's URL or its own `base:`, to `commit` or else to the head of its branch.
+
+    As in fullsend, releases and ancestry play no part, and the hash is computed anew even if the commit stays.
+    Raises SendlockError.
+    """
+    if commit is not None and not is_commit(commit):
+        hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
+        raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
+    project = project.agents_only()
+    with holding(project), Origins(project) as origins:
+        agents = Agents(project.require_fullsend_dir())
+        pin, rewrite = move_own_pin(origins, agents, name, commit)
+        edits = rewritten(agents.workspace, [rewrite])
+        lock = write(_relock_agents(project, origins, edits), edits)
+    return UpdateReport((pin,), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
+
+
+def _relock_agents(project: Project, origins: Origins, edits: dict[str, bytes]) -> list[Run]:
+    return resolve_edits(project._replace(skills_dir=None), origins, edits) if edits else []
+
+
+def _preview(runs: Sequence[Run], edits: dict[str, bytes]) -> LockReport:
+    paths = [*edits, *(run.workspace.path(name) for run in runs for name in run.files())]
+    report = LockReport(0, 0, written=tuple(map(shown, paths)))
+    for run in runs:
+        report = report.plus(run.report())
+    return report

@@ -1,0 +1,79 @@
+"""Giving each branch and tag one commit again, after git has merged two locks.
+
+Git merges by lines, so it can even pair one resource's URL with another's digest or commit.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lockfiles.digests import is_commit
+from lockfiles.model import Lock
+from resolver.manifest.urls import Location, locate
+from resolver.manifest.versions import abbreviates
+from resolver.pipeline.context import open_runs, resolve_all
+from resolver.problems import SendlockError
+from resolver.project import Project
+from resolver.request import Request
+from resolver.run import Run
+from resolver.sources.git.lineage import Lineage
+from resolver.sources.origins import Origins
+from resolver.sources.trust import PROVED, Pins, Ref, ref_of
+from resolver.store.locks import read_lock_sides
+
+if TYPE_CHECKING:
+    from resolver.sources.git.remote import Remote
+
+
+def resolve_merge(project: Project, origins: Origins, request: Request) -> list[Run]:
+    """No digest is trusted. If the manifests' pins forbid the newest commits, each side's own are tried."""
+    failures = []
+    for preferred in (None, 0, -1):
+        runs = open_runs(project, origins, PROVED, request)
+        for run in runs:
+            sides = read_lock_sides(run.workspace, merge=True)
+            settle_refs(run, origins, sides)
+            if preferred is not None:
+                run.supply.commits |= Pins.of(sides[preferred].sections).commits
+        try:
+            resolve_all(runs)
+        except SendlockError as failure:
+            failures.append(failure)
+            if not any(problem.code in ("integrity", "unproved") for problem in failure.problems):
+                break
+        else:
+            return runs
+    raise failures[0]
+
+
+def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
+    """A ref in doubt gets the newest of its locked commits that is in its history, or else is left to move."""
+    pins = {(r.url, r.commit) for lock in locks for section in lock.sections for r in section.resources if r.commit}
+    places: dict[Ref, Location] = {}
+    candidates: dict[Ref, set[str]] = {}
+    homes: dict[str, set[str]] = {}
+    for url, commit in sorted(pins):
+        if place := locate(url):
+            homes.setdefault(commit, set()).add(place.repository)
+            if not is_commit(place.ref) and run.allowed.allows(url):
+                places[ref_of(place)] = place
+                candidates.setdefault(ref_of(place), set()).add(commit)
+    doubtful = [ref for ref, commits in candidates.items() if sum(len(homes[commit]) for commit in commits) > 1]
+    if not run.request.merge:
+        doubtful = [ref for ref in doubtful if len(candidates[ref]) > 1]
+    questions = [(places[ref], partial(_newest, candidates[ref], places[ref].ref)) for ref in doubtful]
+    for ref, answer in zip(doubtful, origins.ask_all(questions, run.allowed), strict=True):
+        if isinstance(answer, str):
+            run.supply.commits[ref] = answer
+
+
+def _newest(commits: set[str], ref: str, remote: Remote) -> str:
+    tip = remote.resolve(ref)
+    if not remote.may_move(ref):
+        return next((commit for commit in sorted(commits) if abbreviates(ref, commit)), tip)
+    newest = None
+    for commit in sorted(commits):
+        lineage = Lineage(remote, commit, [tip])
+        if lineage.descends(tip, commit) and not (newest and lineage.descends(newest, commit)):
+            newest = commit
+    return newest or tip

@@ -1,0 +1,222 @@
+"""The version solver's questions, answered from the workspace, the lock, the store and the origins."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from operator import methodcaller
+from typing import NamedTuple
+
+from lockfiles.model import Lock, Resource
+from resolver.content import Content
+from resolver.graph.wants import Want
+from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
+from resolver.manifest.urls import locate
+from resolver.manifest.versions import newest_first
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problem, Problems, SendlockError
+from resolver.skills.discovery import local_members, look_at_trees, remote_members
+from resolver.skills.manifest import SkillSet
+from resolver.skills.solver import Choice, Need
+from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
+from resolver.sources.fetcher import Supply
+from resolver.sources.origins import Origins
+
+_MOST_VERSIONS_TRIED_IN_VAIN = 10
+
+
+class Facts(NamedTuple):
+    """What a choice turned out to be. Its problems matter only if it is chosen in the end."""
+
+    frontmatter: Frontmatter = Frontmatter()
+    needs: Sequence[tuple[SkillSource, Position]] = ()
+    problems: Sequence[Problem] = ()
+    content: Content | None = None
+    is_absent: bool = False
+    failure: Problem | None = None
+    """Why it could not be fetched."""
+
+
+def source_of(resource: Resource) -> SkillSource | None:
+    """A locked skill or subagent, at its locked ref."""
+    if resource.kind in GROUPS and (location := locate(resource.url)):
+        return SkillSource.remote(location, resource.kind)
+    return None
+
+
+class SkillCatalog:
+    """With no `origins` there are no bytes to read, so dependencies are taken from the lock's edges."""
+
+    def __init__(
+        self,
+        manifest: SkillSet,
+        workspace: Workspace,
+        origins: Origins | None,
+        supply: Supply,
+        lock: Lock,
+        kept: Mapping[Item, str],
+        *,
+        frozen: bool,
+    ) -> None:
+        self.facts: dict[Choice, Facts] = {}
+        self._allowed = manifest.allowed()
+        self._entries = {entry.source.item: entry for entry in reversed(manifest.entries)}
+        self._workspace = workspace
+        self._origins = origins
+        self._supply = supply
+        self._lock = lock
+        self._resources = lock.resources()
+        self._kept = kept
+        self._frozen = frozen
+        self._tags: dict[str, list[str] | Problem] = {}
+        self._misses: Counter[Item] = Counter()
+
+    def locked(self, item: Item) -> str | None:
+        return self._kept.get(item)
+
+    def tags(self, need: Need) -> Sequence[str]:
+        self.prepare(tags=[need])
+        tags = self._tags[need.source.item.repository]
+        if isinstance(tags, Problem):
+            raise SendlockError(tags._replace(message=f"{need.source}: {tags.message}", at=need.at, chain=need.chain))
+        return tags
+
+    def commit(self, choice: Choice) -> str:
+        self.prepare(choices=[choice])
+        content = self.facts[choice].content
+        return content.commit if content else ""
+
+    def needs(self, choice: Choice, via: Need) -> Sequence[Need] | None:
+        item = choice.source.item
+        if choice not in self.facts and via.source.range and self._misses[item] >= _MOST_VERSIONS_TRIED_IN_VAIN:
+            return None
+        self.prepare(choices=[choice])
+        if self.facts[choice].is_absent and via.source.range:
+            return None
+        chain = (*via.chain, str(choice.source))
+        return [Need(source, at, chain) for source, at in self.facts[choice].needs]
+
+    def prepare(self, *, tags: Sequence[Need] = (), choices: Sequence[Choice] = ()) -> None:
+        self._list_tags(need.source for need in tags)
+        sources = [choice.source for choice in choices if choice not in self.facts]
+        remote = [source for source in sources if source.location and not source.item.is_pattern]
+        wants = [Want(Choice(source).url, source.item.is_tree) for source in remote]
+        self._supply.request(wants)
+        self._expand([source for source in sources if source.item.is_pattern])
+        for source, answer in zip(remote, self._supply.get(wants) if wants else (), strict=True):
+            self._learn(source, self._of_remote(source, answer))
+        for source in sources:
+            if Choice(source) not in self.facts:
+                self._learn(source, self._of_local(source))
+
+    def _learn(self, source: SkillSource, facts: Facts) -> None:
+        self.facts[Choice(source)] = facts
+        self._misses[source.item] += facts.is_absent
+
+    def _list_tags(self, sources: Iterable[SkillSource]) -> None:
+        places = {s.item.repository: s.location for s in sources if s.location and s.item.repository not in self._tags}
+        if self._frozen or not self._origins:
+            self._tags |= dict.fromkeys(places, _NOT_LOCKED)
+        elif places:
+            answers = self._origins.ask_all([(place, methodcaller("refs")) for place in places.values()], self._allowed)
+            for repository, refs in zip(places, answers, strict=True):
+                self._tags[repository] = (
+                    refs if isinstance(refs, Problem) else newest_first(refs.tags, releases_only=False)
+                )
+
+    def _expand(self, patterns: list[SkillSource]) -> None:
+        remote = [pattern for pattern in patterns if pattern.location]
+        if self._frozen or not self._origins:
+            found = [self._locked_members(pattern) for pattern in remote]
+        else:
+            found = look_at_trees(remote, remote_members, self._origins, self._supply, self._allowed)
+        members = dict(zip(remote, found, strict=True))
+        for pattern in patterns:
+            paths = members[pattern] if pattern.location else local_members(pattern.item, self._workspace)
+            self._learn(pattern, self._of_pattern(pattern, paths))
+
+    def _locked_members(self, pattern: SkillSource) -> list[str] | Problem:
+        written = self._entries[pattern.item].written if pattern.item in self._entries else None
+        urls = (section.source_url for section in self._lock.sections if section.source == written)
+        paths = [place.path for url in urls if (place := locate(url))]
+        return [
+            path for path in paths if posixpath.dirname(path) == posixpath.dirname(pattern.item.path)
+        ] or _NOT_LOCKED
+
+    def _of_pattern(self, pattern: SkillSource, paths: list[str] | Problem) -> Facts:
+        at = self._entries[pattern.item].at
+        if isinstance(paths, Problem):
+            problem = paths._replace(message=f"{pattern}: {paths.message}", at=at)
+            return Facts(problems=[problem], is_absent=paths.code == "not-found")
+        members = [
+            SkillSource(pattern.item._replace(path=path), pattern.location and pattern.location._replace(path=path))
+            for path in paths
+        ]
+        # An entry of its own gives a member another version, or overrides.
+        if needs := [(member, at) for member in members if member.item not in self._entries]:
+            return Facts(needs=needs)
+        what = "folder with a SKILL.md" if pattern.item.kind == "skill" else ".md file"
+        message = f"{pattern} matches no {what}" + (" that is not listed already" if members else "")
+        return Facts(problems=[Problem("not-found", message, at, "check the path, or remove the entry")])
+
+    def _of_remote(self, source: SkillSource, answer: Content | Problem) -> Facts:
+        """A failed fetch is reported later, by each section that needs it."""
+        url = Choice(source).url
+        if isinstance(answer, Problem):
+            return Facts(is_absent=answer.code == "not-found", failure=answer)
+        if not self._origins:
+            edges = ((edge.field, self._resources.get(edge.url)) for edge in self._resources[url].needs)
+            needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
+            return Facts(needs=needs, content=answer)
+        if source.item.kind != "skill":
+            return Facts(parse_frontmatter(answer.data, url), content=answer)
+        if marker := next((name for name in MARKERS if name in answer.files), None):
+            return self._of_skill(source, answer.files[marker].data, f"{url}/{marker}")._replace(content=answer)
+        return Facts(problems=[_no_marker(source)], content=answer)
+
+    def _of_local(self, source: SkillSource) -> Facts:
+        path = source.item.path
+        for name in (
+            [posixpath.normpath(f"{path}/{marker}") for marker in MARKERS] if source.item.kind == "skill" else [path]
+        ):
+            if (data := self._workspace.read(name)) is not None:
+                file = self._workspace.label(name)
+                return (
+                    self._of_skill(source, data, file)
+                    if source.item.kind == "skill"
+                    else Facts(parse_frontmatter(data, file))
+                )
+        missing = Problem("not-found", f"{source} does not exist", hint="a local path starts at sendlock.yaml's folder")
+        return Facts(
+            problems=[_no_marker(source) if source.item.kind == "skill" and self._workspace.names(path) else missing]
+        )
+
+    def _of_skill(self, source: SkillSource, marker: bytes, file: str) -> Facts:
+        front = parse_frontmatter(marker, file)
+        needs, problems = [], Problems()
+        if not front.needs_are_known:
+            message = "the frontmatter's dependencies cannot be read as a list, so none is installed"
+            problems.append(front.flaws[0]._replace(message=message, hint="list any that it needs in sendlock.yaml"))
+        for text, at in front.dependencies:
+            with problems:
+                needed = parse_dependency(text, at, source, source.version)
+                if needed is None:
+                    message = f'"{text}" does not name a skill, so it is passed over'
+                    problems.append(
+                        Problem("invalid-source", message, at, "write OWNER/REPO/PATH or ../NAME", "warning")
+                    )
+                elif needed.item.is_pattern:
+                    problems.append(
+                        Problem("invalid-source", "a dependency names one skill", at, "list them one by one")
+                    )
+                else:
+                    if needed.location:
+                        self._allowed.require(needed.url_at("HEAD"), at)
+                    needs.append((needed, at))
+        return Facts(front, needs, problems)
+
+
+_NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock lock`")
+
+
+def _no_marker(source: SkillSource) -> Problem:
+    return Problem("not-found", f"{source} has no SKILL.md", hint="name a skill's folder, or FOLDER/* for several")

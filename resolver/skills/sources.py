@@ -1,0 +1,157 @@
+"""The ways to name a skill or subagent, in `sendlock.yaml` and in a SKILL.md's `dependencies:`."""
+
+import posixpath
+import re
+from typing import Literal, NamedTuple
+from urllib.parse import urljoin
+
+from lockfiles.model import TREE_KINDS, Group
+from resolver.manifest.frontmatter import MARKERS
+from resolver.manifest.urls import Location, is_url, locate, short_repository, split_pin
+from resolver.manifest.versions import Range, looks_like_range
+from resolver.problems import Position, SendlockError, error
+
+ItemKind = Literal["skill", "subagent"]
+
+GROUPS: dict[ItemKind, Group] = {"skill": "skills", "subagent": "subagents"}
+"""The key that lists each kind of item, in `sendlock.yaml` and in the lock."""
+
+DEFAULT_BRANCH = "HEAD"
+
+_SHORT_FORM = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?(?:/(.*))?"
+_FORMS = "write OWNER/REPO/PATH@VERSION, a GitHub or GitLab URL, or a local path that starts with ./"
+
+
+class Item(NamedTuple):
+    """A skill or subagent, without a version. A path that ends in `*` stands for all of them in a folder."""
+
+    repository: str
+    """The repository's URL. Empty for a local item, whose path starts at the manifest's folder."""
+    path: str
+    kind: ItemKind = "skill"
+
+    @property
+    def is_tree(self) -> bool:
+        return self.kind in TREE_KINDS
+
+    @property
+    def is_pattern(self) -> bool:
+        return posixpath.basename(self.path) == "*"
+
+    @property
+    def folder_name(self) -> str:
+        """The name that the item takes if it declares none."""
+        name = posixpath.basename(self.path or self.repository)
+        return name if self.is_tree else name.removesuffix(".md")
+
+    def __str__(self) -> str:
+        if not self.repository:
+            return self.path if self.path.startswith(("/", "..")) else f"./{self.path}"
+        return f"{short_repository(self.repository)}/{self.path}".rstrip("/")
+
+
+class SkillSource(NamedTuple):
+    """An item, and the version of it that is asked for."""
+
+    item: Item
+    location: Location | None
+    """None for a local item. The ref is the version: a range, a tag, a branch, a commit, or empty for any."""
+    pin: str = ""
+
+    @classmethod
+    def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> SkillSource:
+        location = location._replace(project=location.project.lower(), view="tree" if kind in TREE_KINDS else "raw")
+        return cls(Item(location.repository, location.path, kind), location, pin)
+
+    @property
+    def version(self) -> str:
+        return self.location.ref if self.location else ""
+
+    @property
+    def range(self) -> Range | None:
+        return Range.parse(self.version) if looks_like_range(self.version) else None
+
+    def url_at(self, ref: str) -> str:
+        assert self.location
+        return self.location._replace(ref=ref).url
+
+    def __str__(self) -> str:
+        return f"{self.item}@{self.version}" if self.version else str(self.item)
+
+
+def is_local(written: str) -> bool:
+    return re.match(r"\.\.?([/\\]|$)|/|[A-Za-z]:[/\\]", written) is not None
+
+
+def split_version(written: str) -> tuple[str, str]:
+    """Split `PATH@VERSION`. An `@` that starts a folder's name, as in `@scope/name`, is part of the path."""
+    match = re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
+    return (match[1], match[2].strip()) if match else (written, "")
+
+
+def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") -> SkillSource:
+    """Parse a source as `sendlock.yaml` writes it. Raises SendlockError."""
+    if not written.isprintable():
+        raise _invalid("a source must not hold control characters", at)
+    if is_local(written):
+        return SkillSource(Item("", _tidy(written.replace("\\", "/"), kind) or ".", kind), None)
+    if "://" in written and not (written.startswith("https://") and is_url(written)):
+        raise _invalid("a source URL must start with https:// and have no user@ part", at)
+    text, pin = split_pin(written)
+    if "#sha256" in text:
+        raise error("missing-pin", "#sha256= needs 64 hex digits", at, hint="drop it: the lock holds the digest")
+    text, version = split_version(text.partition("#")[0] if "://" in text else text)
+    location = _locate(text)
+    if location is None:
+        raise _invalid(f'"{written}" is not a source', at)
+    path = _tidy(location.path, kind)
+    if ".." in location.path.split("/") or "*" in path.removesuffix("*") or re.search(r"[^/]\*$", path):
+        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` only as its whole last segment', at)
+    if kind == "subagent" and not path.endswith((".md", "*")):
+        raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
+    source = SkillSource.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
+    if looks_like_range(source.version) and not source.range:
+        hint = "write a range such as ^1.2, ~1.2.3, 1.x or >=1.0 <2"
+        raise error("invalid-source", f'"{source.version}" is not a version range', at, hint=hint)
+    if not source.range and re.search(r"\.\.|[\\%:?*\[~^]|^[/.]|/$", source.version):
+        raise _invalid(f'"{source.version}" is not a tag, branch or commit', at)
+    return source
+
+
+def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) -> SkillSource | None:
+    """Parse one of a skill's `dependencies:`. Return None if it names no skill, as a Python or npm package does."""
+    if parent.location and split_pin(written)[1] and "://" not in written:
+        # The form that fullsend knows, in which a bare name is a sibling.
+        return parse_source(urljoin(parent.url_at(ref), written), at)
+    if not is_local(written):
+        return parse_source(written, at) if "://" in written or re.match(_SHORT_FORM, written) else None
+    path = posixpath.normpath(posixpath.join(parent.item.path, split_pin(written)[0]))
+    if parent.location is None:
+        return SkillSource(Item("", path), None)
+    if path.partition("/")[0] in ("", "..") or "*" in path:
+        raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
+    # A sibling comes from the same ref, unless the parent is itself at no version in particular.
+    ref = "" if ref == DEFAULT_BRANCH else ref
+    return SkillSource.remote(parent.location._replace(ref=ref, path="" if path == "." else path), "skill")
+
+
+def _locate(text: str) -> Location | None:
+    if "://" not in text:
+        short = re.fullmatch(_SHORT_FORM, text)
+        return short and Location("github.com", short[1], "", short[2] or "", "tree", "github")
+    if location := locate(text):
+        return location
+    # The only other URL that names a source is a repository's home page.
+    home = text.partition("?")[0].rstrip("/")
+    location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
+    return location._replace(ref="") if location and not location.path else None
+
+
+def _tidy(path: str, kind: ItemKind) -> str:
+    path = posixpath.normpath(path)
+    path = posixpath.dirname(path) if kind == "skill" and posixpath.basename(path) in MARKERS else path
+    return "" if path == "." else path
+
+
+def _invalid(message: str, at: Position | None) -> SendlockError:
+    return error("invalid-source", message, at, hint=_FORMS)
