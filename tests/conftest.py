@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import Forge, Project
+from tests.support.world import World
 
 # Examples share their test's fixtures, so each should work in its own `project.sibling()`.
 settings.register_profile(
@@ -28,3 +29,15 @@ def forge(tmp_path: Path) -> Iterator[Forge]:
 @pytest.fixture
 def project(tmp_path: Path, forge: Forge) -> Project:
     return Project(tmp_path, forge)
+
+
+@pytest.fixture
+def world(forge: Forge) -> World:
+    return World(forge)
+
+
+@pytest.fixture
+def locked(world: World, project: Project) -> Project:
+    world.fill(project).run("lock")
+    world.forge.clear_traffic()
+    return project

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tests.support import Symlink, harness
 from tests.support.cel import needs_cel
 from tests.support.checkout import git
+from tests.support.yaml_forms import TEXTS
 
-from .formats import TEXTS
 from .helpers import loaded, refusal
 
 SHARED = [

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from .formats import WORDS, documents, values
+from tests.support.yaml_forms import WORDS, documents, values
+
 from .helpers import BLOB, KIT_PREFIX, loaded
 
 COMMENTED = """\

@@ -1,6 +1,6 @@
 import pytest
-from tests.installer.helpers import REVIEW, REVIEWER, put, under
 
+from tests.installer.helpers import REVIEW, REVIEWER, put, under
 from tests.support import Project, skill
 
 

@@ -1,6 +1,6 @@
 import pytest
-from tests.installer.helpers import REVIEWER, manifest, names, put, refused
 
+from tests.installer.helpers import REVIEWER, manifest, names, put, refused
 from tests.support import codes, skill
 
 SOURCE = "acme/kit/skills/review@main"

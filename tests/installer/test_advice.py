@@ -1,6 +1,6 @@
 import pytest
-from tests.installer.helpers import REVIEWER, manifest, problems, put
 
+from tests.installer.helpers import REVIEWER, manifest, problems, put
 from tests.support import as_reported, skill
 
 AWKWARD = "---\nname: ship\ndescription: Ship it: build, tag, push\nargument-hint: [env] or [all]\n---\nShip.\n"

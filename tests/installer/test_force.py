@@ -1,8 +1,8 @@
 """`--force` reaches no further than what the command names."""
 
 import pytest
-from tests.installer.helpers import manifest, names, put, refused
 
+from tests.installer.helpers import manifest, names, put, refused
 from tests.support import harness, skill
 
 DEPLOY, REVIEW = (f".claude/skills/{name}/SKILL.md" for name in ("deploy", "review"))

@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 import pytest
-from tests.installer.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
 
 import resolver
+from tests.installer.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
 from tests.support import Executable, Symlink, codes, config, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"

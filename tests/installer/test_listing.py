@@ -1,9 +1,9 @@
 from xml.etree import ElementTree
 
 import pytest
-from tests.installer.helpers import REVIEWER, manifest, put
 
 import resolver
+from tests.installer.helpers import REVIEWER, manifest, put
 from tests.support import Symlink, codes, skill
 
 

@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from tests.installer.helpers import manifest, names, put, tree
 
+from tests.installer.helpers import manifest, names, put, tree
 from tests.support import codes, config, harness, skill
 
 DEPLOY, REVIEW = "acme/kit/skills/deploy", "acme/kit/skills/review"

@@ -1,8 +1,8 @@
 """What people type or paste when they mean a skill."""
 
 import pytest
-from tests.installer.helpers import names, put, refused
 
+from tests.installer.helpers import names, put, refused
 from tests.support import Symlink, skill
 
 BOTH = ["deploy", "review"]

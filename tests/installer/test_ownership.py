@@ -9,8 +9,8 @@ from unittest import mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.installer.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
 
+from tests.installer.helpers import REVIEW, as_tree, manifest, names, problems, put, refused, tree, under
 from tests.support import Executable, Symlink, as_reported, codes, file_hash, skill
 
 DEPLOY = "acme/kit/skills/deploy@main"

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from tests.installer.helpers import REVIEWER, manifest, put, refused
 
+from tests.installer.helpers import REVIEWER, manifest, put, refused
 from tests.support import codes, config, harness, skill
 
 SECRET = "KEY=invented"

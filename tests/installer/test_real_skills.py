@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from tests.installer.helpers import manifest, refused, tree
 
 CLONES = os.environ.get("SENDLOCK_TEST_CLONES")

@@ -10,8 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tests.installer.helpers import manifest, put
 
+from tests.installer.helpers import manifest, put
 from tests.support import skill
 
 QUIET = {

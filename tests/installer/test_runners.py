@@ -1,8 +1,8 @@
 """`--exclusive` and `--strict`, as CI runners use them."""
 
 import pytest
-from tests.installer.helpers import REVIEW, as_tree, manifest, put, refused, tree, under
 
+from tests.installer.helpers import REVIEW, as_tree, manifest, put, refused, tree, under
 from tests.support import Executable, Symlink, codes, skill
 
 EXCLUSIVE = ("install", "--user", "--exclusive", "--target")

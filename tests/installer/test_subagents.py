@@ -4,9 +4,9 @@ from fnmatch import fnmatch
 
 import pytest
 import yaml
-from tests.installer.helpers import REVIEWER, manifest, problems, put, tree
 
 from resolver.installer.subagents import convert
+from tests.installer.helpers import REVIEWER, manifest, problems, put, tree
 from tests.support import codes
 
 TOOLS = ["claude", "opencode", "vibe"]

@@ -6,8 +6,8 @@ import subprocess
 from py_compile import PycInvalidationMode
 
 import pytest
-from tests.installer.helpers import manifest, names, problems, put, refused, under
 
+from tests.installer.helpers import manifest, names, problems, put, refused, under
 from tests.support import codes, config, harness, skill
 
 SHELF = ".claude/skills"

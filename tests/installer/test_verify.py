@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from tests.installer.helpers import REVIEWER, manifest, problems, put, refused
 
+from tests.installer.helpers import REVIEWER, manifest, problems, put, refused
 from tests.support import codes, file_hash, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"

@@ -1,6 +1,6 @@
 import pytest
 
-from .world import World
+from tests.support.world import World
 
 
 @pytest.fixture

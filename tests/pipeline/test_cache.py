@@ -8,8 +8,7 @@ import time
 import pytest
 
 from tests.support import Symlink, codes, file_hash, skill
-
-from .world import ENTRIES, URL_INDEX, append, skills_only, solo
+from tests.support.world import ENTRIES, URL_INDEX, append, skills_only, solo
 
 
 def usage(folder):

@@ -7,8 +7,7 @@ import pytest
 
 from tests.support import codes, config, file_hash, harness, skill
 from tests.support.checkout import git
-
-from .world import ENTRIES, append, edit, file_times, locks_of, skills_only, solo
+from tests.support.world import ENTRIES, append, edit, file_times, locks_of, skills_only, solo
 
 
 def failed_check(project, *flags):

@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import codes, skill
-
-from .world import ENTRIES, LOCKS, edit, from_scratch, locks_of, skills_only, solo
+from tests.support.world import ENTRIES, LOCKS, edit, from_scratch, locks_of, skills_only, solo
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
 

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from tests.support import codes, config, file_hash, skill
-
-from .world import ALLOWED, ENTRIES, PLAIN_HOST, append, edit, locks_of, skills_only, solo
+from tests.support.world import ALLOWED, ENTRIES, PLAIN_HOST, append, edit, locks_of, skills_only, solo
 
 
 def lone(project):

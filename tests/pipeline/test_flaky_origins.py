@@ -4,8 +4,7 @@ import pytest
 
 from resolver.sources.http import client as http
 from tests.support import codes, config, faults
-
-from .world import ALLOWED, PLAIN_HOST, from_scratch, locks_of, solo
+from tests.support.world import ALLOWED, PLAIN_HOST, from_scratch, locks_of, solo
 
 FAULTS = {
     "429": faults.status(429, {"Retry-After": "0"}),

@@ -6,8 +6,18 @@ import shutil
 import pytest
 
 from tests.support import Symlink, codes, config, harness, skill
-
-from .world import ALLOWED, ENTRIES, URL_INDEX, append, edit, file_times, from_scratch, locks_of, skills_only, solo
+from tests.support.world import (
+    ALLOWED,
+    ENTRIES,
+    URL_INDEX,
+    append,
+    edit,
+    file_times,
+    from_scratch,
+    locks_of,
+    skills_only,
+    solo,
+)
 
 HEAVY = {"yaml", "httpx", "networkx", "diskcache", "sqlite3", "dulwich", "rich", "tomllib", "resolvelib", "ssl"}
 

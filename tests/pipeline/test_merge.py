@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support import codes, harness, skill
 from tests.support.checkout import git
-
-from .world import edit, from_scratch, locks_of, skills_only, solo
+from tests.support.world import edit, from_scratch, locks_of, skills_only, solo
 
 
 def merge(project, ours, theirs, style="merge"):

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support import codes, harness, skill
-
-from .world import edit, skills_only
+from tests.support.world import edit, skills_only
 
 LOCK = "../sendlock.lock"
 

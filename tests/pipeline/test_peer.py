@@ -7,8 +7,7 @@ import subprocess
 import pytest
 
 from tests.support import config, harness
-
-from .world import ALLOWED, append, file_times, locks_of
+from tests.support.world import ALLOWED, append, file_times, locks_of
 
 FULLSEND = os.environ.get("SENDLOCK_TEST_FULLSEND")
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import as_reported, config, harness, skill
-
-from .world import ALLOWED, ENTRIES, LOCKS, URL_INDEX, locks_of
+from tests.support.world import ALLOWED, ENTRIES, LOCKS, URL_INDEX, locks_of
 
 NAMES = st.sampled_from(["a", "b", "c"])
 SKILLS = st.lists(st.sampled_from(["review", "notes", "style@main", "local"]), unique=True, max_size=3)

@@ -11,9 +11,9 @@ import pytest
 
 from resolver.files import exclusive
 from tests.support import Symlink, as_reported, codes, skill
+from tests.support.world import solo
 
 from .test_crashes import needs_fork, strike  # noqa: F401
-from .world import solo
 
 pytestmark = needs_fork
 

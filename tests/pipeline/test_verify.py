@@ -8,8 +8,7 @@ import socket
 import pytest
 
 from tests.support import Symlink, codes, config, harness
-
-from .world import ALLOWED, ENTRIES, URL_INDEX, append, edit, file_times, skills_only
+from tests.support.world import ALLOWED, ENTRIES, URL_INDEX, append, edit, file_times, skills_only
 
 BUILT_IN = ["triage", "code", "review", "fix", "retro", "prioritize"]
 

@@ -13,8 +13,7 @@ import pytest
 
 from resolver.store import index
 from tests.support import Symlink, codes, file_hash
-
-from .world import append, from_scratch, locks_of, solo
+from tests.support.world import append, from_scratch, locks_of, solo
 
 
 @contextmanager

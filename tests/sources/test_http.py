@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 
 from resolver.sources.http.addresses import is_internal
+from tests.agents.helpers import WRONG_PIN, add_agent, error_of, publish_base, resources, unpinned
 from tests.support import config, faults
-
-from .helpers import WRONG_PIN, add_agent, error_of, publish_base, resources, unpinned
 
 SITE = "https://files.example.test/team/"
 NO_PROXY = {"HTTPS_PROXY": None, "HTTP_PROXY": None, "NO_PROXY": "*"}

@@ -9,9 +9,8 @@ from resolver.content import check_paths
 from resolver.sources.git.attributes import Attributes
 from resolver.sources.git.objects import GitObject, by_id
 from resolver.sources.git.snapshot import Snapshot
+from tests.agents.helpers import WRONG_PIN, add_agent, error_of, resources
 from tests.support import tree_hash
-
-from .helpers import WRONG_PIN, add_agent, error_of, resources
 
 FILES = {
     "s/a.txt": "one\ntwo $Id$\n",

@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
+from tests.agents.helpers import add_agent, error_of, labels, publish_base, resources, unpinned
 from tests.support import Executable, config, faults, skill
-
-from .helpers import add_agent, error_of, labels, publish_base, resources, unpinned
 
 TOKEN = "secret-token"
 GITLAB = "git.example.test"

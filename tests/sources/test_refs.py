@@ -5,9 +5,8 @@ import threading
 
 import pytest
 
+from tests.agents.helpers import WRONG_PIN, add_agent, error_of, lock_bytes, publish_base, resources, sections, unpinned
 from tests.support import skill
-
-from .helpers import WRONG_PIN, add_agent, error_of, lock_bytes, publish_base, resources, sections, unpinned
 
 BASE = "harness/base.yaml"
 

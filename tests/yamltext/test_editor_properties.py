@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from resolver import SendlockError
 from resolver.yamltext.editor import Editor
-
-from .formats import TEXTS, WORDS, documents, values
+from tests.support.yaml_forms import TEXTS, WORDS, documents, values
 
 many = settings(max_examples=max(150, settings().max_examples))
 ROOTS = st.dictionaries(WORDS, values(WORDS), min_size=1, max_size=4)
