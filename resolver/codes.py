@@ -200,6 +200,7 @@ CODES_BY_SUBJECT = {
         "reserved-sandbox-env": "The runner drops this key of `env.sandbox`",
         "shadowed-skill": "A skill in `.agents/skills` or `.claude/skills` has the name of an agent's own, and differs from it",
         "skill-name": "A skill's name is not of the form that the Agent Skills specification requires",
+        "older-runner": "A harness needs a newer fullsend than the one that the workflow runs",
         "unused-allow-list": "A harness's `allowed_remote_resources` has no use",
     },
 }

@@ -17,8 +17,9 @@ from resolver.agents.resolve import Agent, Variant
 from resolver.agents.run import AgentsRun
 from resolver.checks.agent_files import check_named
 from resolver.checks.findings import warning
-from resolver.checks.harnesses import check_composed, check_keys, check_layer
+from resolver.checks.harnesses import check_composed, check_keys, check_layer, check_own_allow_list
 from resolver.checks.repository import Repository
+from resolver.checks.runner import RunnerRules
 from resolver.checks.skills import check_skill
 from resolver.graph.wants import Want
 from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, locate
@@ -156,17 +157,21 @@ class AgentsLinter:
     def __init__(self, run: AgentsRun) -> None:
         self._run = run
         self._repository = Repository(run.workspace.folder)
+        self._runner = RunnerRules(run)
         self._checked: dict[Hashable, tuple[Problem, ...]] = {}
 
     def check(self) -> Iterator[Problem]:
         yield from _check_config(self._run.config, self._run.workspace.label(TOP_FILE))
         yield from self._repository.check()
+        yield from self._runner.problems
         for agent in runnable(self._run).values():
             for layer in agent.layers:
-                yield from self._once(layer.origin, partial(check_layer, layer))
+                yield from self._once(layer.origin, partial(check_layer, layer, self._runner))
             yield from check_urls(agent)
             if agent.variants:
                 yield from self._check_platforms(agent)
+                harnesses = (variant.harness for variant in agent.variants)
+                yield from check_own_allow_list(agent.layers[0], harnesses, self._runner)
 
     def _once(self, key: Hashable, check: Callable[[], Iterable[Problem]]) -> tuple[Problem, ...]:
         if key not in self._checked:
@@ -199,7 +204,7 @@ class AgentsLinter:
         problems, refused = Problems(), refused_positions(agent)
         with problems:
             variant = variant_with(agent, forge, overlays)
-            problems += check_composed(variant.harness, agent.layers[0], agent.workspace)
+            problems += check_composed(variant.harness, agent.layers[0], self._runner)
             plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
             for named in named_in(variant.harness):
                 if named.setting.at not in refused:

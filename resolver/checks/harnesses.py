@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from resolver.agents.conditions import check_condition, check_trigger
 from resolver.agents.harness import CONDITIONAL_KEYS, OVERLAY_KEYS, Block, Layer, Setting
+from resolver.agents.pinned import direct_uses
 from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_setting
-from resolver.manifest.urls import is_url
-from resolver.manifest.workspace import Workspace
-from resolver.outputs.agent_files import is_older_setup
+from resolver.checks.runner import RunnerRules
 from resolver.problems import Position, Problem, likeliest
 from resolver.yamltext.fields import UnknownKey
 
@@ -45,10 +44,11 @@ def check_variables(harness: Block) -> Iterator[Problem]:
             yield warning("reserved-sandbox-env", message, setting.at, "remove it, or choose another name")
 
 
-def check_deprecated_variables(block: Block) -> Iterator[Problem]:
+def check_deprecated_variables(block: Block, runner: RunnerRules) -> Iterator[Problem]:
     """Report the deprecated variables in one block, as it is written."""
     for key, setting in (*_entries(block), *(("", file.src) for file in block.host_files)):
-        if key == "GITHUB_ISSUE_URL" or re.search(r"\$(\{GITHUB_ISSUE_URL\}|GITHUB_ISSUE_URL\b)", setting.value):
+        is_used = key == "GITHUB_ISSUE_URL" or re.search(r"\$(\{GITHUB_ISSUE_URL\}|GITHUB_ISSUE_URL\b)", setting.value)
+        if is_used and not runner.older_release(setting.at):
             message = "GITHUB_ISSUE_URL is deprecated; use FULLSEND_WORK_ITEM_URL instead"
             yield warning("deprecated", message, setting.at, "write FULLSEND_WORK_ITEM_URL")
 
@@ -57,22 +57,22 @@ def _entries(block: Block) -> Iterator[tuple[str, Setting[str]]]:
     return (entry for name in _ENV_MAPS for entry in block.maps.get(name, {}).items())
 
 
-def check_layer(layer: Layer) -> Iterator[Problem]:
+def check_layer(layer: Layer, runner: RunnerRules) -> Iterator[Problem]:
     """Check one harness file as it is written, including the blocks that do not apply."""
     yield from check_keys(layer.unknown)
     yield from filter(None, (check_condition(overlay.when) for overlay in layer.overlays))
-    if layer.forge:
-        at = min(block.at for block in layer.forge.values())
+    yield from runner.check_layer(layer)
+    if layer.forge and not runner.older_release(at := min(block.at for block in layer.forge.values())):
         hint = 'turn each block into an overlay with `when: runtime.forge == "NAME"`'
         yield warning("deprecated", "forge is deprecated; use overlays", at, hint)
     for block in layer.blocks():
-        yield from check_deprecated_variables(block)
+        yield from check_deprecated_variables(block, runner)
 
 
-def check_composed(harness: Block, own: Layer, workspace: Workspace) -> Iterator[Problem]:
+def check_composed(harness: Block, own: Layer, runner: RunnerRules) -> Iterator[Problem]:
     values, maps = harness.values, harness.maps
     if "policy" not in values:
-        yield _no_policy(own, workspace)
+        yield _no_policy(own, runner)
     if (trigger := values.get("trigger")) and (problem := check_trigger(trigger.value, trigger.at)):
         yield problem
     command = values.get("validation_loop.preflight_check")
@@ -82,22 +82,31 @@ def check_composed(harness: Block, own: Layer, workspace: Workspace) -> Iterator
     if old := maps.get("runner_env"):
         how = " and env.runner takes precedence" if maps.get("env.runner") else "; use env.runner instead"
         for at in {setting.at.file: setting.at for setting in reversed(list(old.values()))}.values():
-            yield warning("deprecated", f"runner_env is deprecated{how}", at, "move the variables to env.runner")
+            if not runner.older_release(at, than="v0.25.0"):
+                yield warning("deprecated", f"runner_env is deprecated{how}", at, "move the variables to env.runner")
     yield from _check_env_files(harness)
     yield from check_variables(harness)
-    fetches = own.own.get("allow_runtime_fetch")
-    folders = (*(entry.source for entry in harness.skills), *(plugin.path for plugin in harness.plugins))
-    if own.allowed and not (fetches and fetches.value) and not any(is_url(folder.value) for folder in folders):
-        message = "allowed_remote_resources is declared without allow_runtime_fetch: true"
-        yield warning("unused-allow-list", message, own.allowed[0].at, "remove it: the list in config.yaml is enough")
+    yield from runner.check_composed(harness, own)
     for setting in (*values.values(), *(setting for keys in maps.values() for setting in keys.values())):
         yield from check_setting(setting)
 
 
-def _no_policy(own: Layer, workspace: Workspace) -> Problem:
+def check_own_allow_list(own: Layer, harnesses: Iterable[Block], runner: RunnerRules) -> Iterator[Problem]:
+    """Warn if no variant of the agent needs its harness's own list. Older releases need it for every direct URL."""
+    fetches = own.own.get("allow_runtime_fetch")
+    if not own.allowed or (fetches and fetches.value):
+        return
+    uses, at = [use for harness in harnesses for use in direct_uses(harness)], own.allowed[0].at
+    if not uses or (not any(use.want.is_tree for use in uses) and runner.is_known_current(at)):
+        message = "allowed_remote_resources is declared without allow_runtime_fetch: true"
+        yield warning("unused-allow-list", message, at, "remove it: the list in config.yaml is enough")
+
+
+def _no_policy(own: Layer, runner: RunnerRules) -> Problem:
     at, hint = Position(own.file, 1, "policy"), "set policy: here or in a base"
-    if is_older_setup(workspace):
-        return warning("no-policy", "policy field is required by current fullsend; older ones run without", at, hint)
+    if release := runner.older_release(at):
+        message = f"policy field is required by current fullsend, though the workflow's {release.tag} runs without"
+        return warning("no-policy", message, at, hint)
     return Problem("no-policy", "policy field is required", at, hint)
 
 

@@ -4,12 +4,14 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS
 from resolver.agents.harness import SCRIPTS, Block, Origin, Setting
 from resolver.agents.resolve import Agent
 from resolver.agents.rules import is_provider_file
+from resolver.agents.runner import Release, read_runners
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File, fetched_file, fetched_folder, read_file, read_folder, url_of
 from resolver.problems import Problem, SendlockError
@@ -21,15 +23,20 @@ _DEFAULT_FILES = (
 )
 
 
-def is_older_setup(workspace: Workspace) -> bool:
-    """Whether the project has `customized/`, which fullsend created in every project until v0.34."""
-    return os.path.isdir(workspace.path("customized"))
+def _has_older_workflow(workspace: Workspace) -> bool:
+    """Whether the project calls a reusable workflow that copies default files into `.fullsend` before each run."""
+    with suppress(SendlockError):
+        releases = (Release(runner.workflow_release, runner.at) for runner in read_runners(workspace))
+        return any(release.precedes("v0.33.0") for release in releases)
+    return False
 
 
 def left_to_workflow(workspace: Workspace, setting: Setting[str]) -> Problem | None:
     """Return a warning if the path names an absent default file that an older workflow supplies at run time."""
     path = posixpath.normpath(setting.value)
-    if not re.fullmatch(_DEFAULT_FILES, path) or os.path.lexists(workspace.path(path)) or not is_older_setup(workspace):
+    if not re.fullmatch(_DEFAULT_FILES, path) or os.path.lexists(workspace.path(path)):
+        return None
+    if not _has_older_workflow(workspace):
         return None
     message = f"{workspace.label(path)} is absent: fullsend's workflow supplies it at run time, but only up to v0.32"
     hint = "commit a copy before you upgrade; it is in internal/scaffold/fullsend-repo/ of fullsend-ai/fullsend v0.32.0"

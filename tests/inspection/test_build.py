@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import Executable, Symlink, codes, config, file_hash, skill
+from tests.support.workflows import reusable
 
 from .kit import Agent, tree
 
@@ -213,7 +214,7 @@ def test_an_absent_file_never_comes_to_name_a_bases(agent):
 
 
 def test_a_file_that_an_older_workflow_supplies(agent):
-    built = agent.write({"customized/.gitkeep": ""}, policy="policies/base.yaml").build()
+    built = agent.write(reusable("v0.32.0"), policy="policies/base.yaml").build()
     assert [(problem["severity"], problem["code"]) for problem in built["problems"]] == [("warning", "workflow-file")]
     assert agent.harness["policy"] == "policies/base.yaml"
     assert not (agent.out / "policies").exists()

@@ -5,11 +5,12 @@ import pytest
 import resolver
 from tests.support import Symlink, allow_list, config, harness, skill
 from tests.support.cel import needs_cel
+from tests.support.workflows import reusable
 
 from .kit import FILE
 
 CONFIG = config({"mine": "mine.yaml"})
-OLDER = {"customized/env/.gitkeep": ""}
+OLDER = reusable("v0.32.0")
 TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "obey me")
 
 
