@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from resolver.manifest.policy import load_policy
-from resolver.manifest.urls import is_url, locate, split_pin
+from resolver.manifest.urls import is_url, locate
 from resolver.manifest.versions import abbreviates
-from resolver.pins.contents import Used, differences, read_used
+from resolver.pins.contents import Reading, Used, differences, read_all
 from resolver.pins.following import head_of, revision_of, tags_at
 from resolver.pins.inventory import Agents
-from resolver.pins.locating import accepted_form, foreign_commits, unlocked_supply
+from resolver.pins.locating import accepted_form, foreign_commits
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site, harness_sites, registration_site
 from resolver.pins.status import PinStatus, Revision, could_not_check
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None) -> tuple[PinStatus, Rewrite]:
-    """Raises SendlockError."""
+    """Work out the move of the agent's own pin to `commit`, or to the head of its branch. Raises SendlockError."""
     site = _own_pin(agents, name)
     if not is_url(site.written):
         raise error("invalid-url", "this is not an https URL", site.at, hint="start it with https://, with no user@")
@@ -31,23 +31,22 @@ def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None
         agents.allowed.require(_url(site, site.location.ref), site.at)
         (ends,) = origins.ask_all([(site.location, partial(_ends, site, commit))], agents.allowed)
         if isinstance(ends, Problem) and not commit:
-            raise SendlockError(could_not_check(site.place[0], ends, site.at))
+            raise SendlockError(could_not_check(site.repository, ends, site.at))
     if not site.location or isinstance(ends, Problem):
         ends = _ends_without_refs(site, commit)
     current, target, old_tags = ends
     urls = [_url(site, end.commit) for end in (target, current) if end.commit]
     for url in urls:
         agents.allowed.require(url, site.at)
-    readings = [read_used(url, "harness", agents.allowed, split_pin(site.written)[1]) for url in urls]
-    new, *old = unlocked_supply(origins, agents.allowed).run(readings)
+    readings = [Reading(url, "harness", site.digest) for url in urls]
+    used = read_all(origins, agents.allowed, readings)
+    new, *old = (used[reading] for reading in readings)
     if not isinstance(new, Used):
         raise SendlockError(new._replace(at=new.at or site.at))
     if refused := foreign_commits(origins, {site: locate(urls[0])}, agents.allowed, load_policy(agents.workspace)):
         raise SendlockError(refused[site]._replace(at=site.at))
     text = f"{urls[0]}#sha256={new.digest}"
-    pin = PinStatus(
-        site.at, site.used_by, *site.place, "current" if text == site.written else "outdated", current, target
-    )
+    pin = site.status("current" if text == site.written else "outdated", current, target)
     pin = pin._replace(changes=differences(old[0] if old else None, new))
     # The URL is about to lose the name of its branch.
     ref = current.name if current.is_branch and not site.ref and current.name == target.name else None
@@ -82,7 +81,7 @@ def _ends(site: Site, commit: str | None, remote: Remote) -> tuple[Revision, Rev
 
 
 def _ends_without_refs(site: Site, commit: str | None) -> tuple[Revision, Revision, tuple[str, ...]]:
-    """With the commit given, refs only lend it a name."""
+    """Return the old and the new commit without names, for when the repository's refs cannot be listed."""
     old = re.search(COMMIT_SEGMENT, site.written)
     if not commit or not (old or site.location):
         hint = "give the commit after the agent's name" if old else "`sendlock hash URL` prints the pin to write"

@@ -1,7 +1,7 @@
 """Whether moving a pin changes the files that are used: its own, and for a harness all that it names by path."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind
@@ -12,20 +12,40 @@ from resolver.content import Content
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import last_segment, locate
+from resolver.pins.locating import unlocked_supply
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError
+from resolver.sources.origins import Origins
+
+
+class Reading(NamedTuple):
+    """A file or folder to read. The caller has checked `url` against the allow-list."""
+
+    url: str
+    kind: Kind
+    pin: str = ""
+    """The expected digest, which only helps to find the bytes in the store."""
 
 
 class Used(NamedTuple):
+    """The files that a pin brings in at one commit."""
+
     digest: str
-    """Of the pinned file or folder itself."""
+    """The digest of the pinned file or folder itself."""
     files: Mapping[str, tuple[str, bool]]
     """By path, each file's digest and whether it is executable."""
 
 
-def read_used(url: str, kind: Kind, allowed: AllowList, pin: str = "") -> Steps[Used | Problem]:
-    """`pin` only helps to find the bytes on disk. The caller has checked `url` against the allow-list."""
-    (content,) = yield [Want(url, kind in TREE_KINDS, pin)]
+def read_all(origins: Origins, allowed: AllowList, readings: Iterable[Reading]) -> dict[Reading, Used | Problem]:
+    """Fetch the readings together, each once, without trusting any lock."""
+    distinct = list(dict.fromkeys(readings))
+    answers = unlocked_supply(origins, allowed).run([_read(reading, allowed) for reading in distinct])
+    return dict(zip(distinct, answers, strict=True))
+
+
+def _read(reading: Reading, allowed: AllowList) -> Steps[Used | Problem]:
+    url, kind = reading.url, reading.kind
+    (content,) = yield [Want(url, kind in TREE_KINDS, reading.pin)]
     if isinstance(content, Problem):
         return content
     files = dict(_files(url, content))

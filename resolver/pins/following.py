@@ -1,17 +1,14 @@
 """Where a pin goes next: to a newer release, along its branch, or to the ref that the user names."""
 
-from collections.abc import Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
-from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Location
 from resolver.manifest.versions import abbreviates, newest_first, parse_version
+from resolver.pins.sites import Site
 from resolver.pins.status import Revision, Status
-from resolver.problems import Position, Problem, error
+from resolver.problems import Problem, error
 from resolver.sources.git.lineage import Lineage
-from resolver.sources.origins import Origins
 
 if TYPE_CHECKING:
     from resolver.sources.git.protocol import Refs
@@ -27,9 +24,12 @@ class Standing(NamedTuple):
     locked: str = ""
     """The commit that the lock gives a branch or tag."""
     recorded: str = ""
+    """The branch or tag that a `ref:` beside the pin says to follow."""
 
 
 class Course(NamedTuple):
+    """Where a pin stands, and where it would move."""
+
     status: Status
     current: Revision
     target: Revision
@@ -38,14 +38,6 @@ class Course(NamedTuple):
     default_branch: str = ""
     branch_ahead: str = ""
     """The recorded branch, if it has commits that the pin forgoes by following releases."""
-
-
-def chart(
-    origins: Origins, allowed: AllowList, pins: Mapping[Standing, Location], to: str | None
-) -> dict[Standing, Course | Problem]:
-    """Each repository is asked for its refs once, and for history only where something is new."""
-    questions = [(location, partial(_course, standing, to)) for standing, location in pins.items()]
-    return dict(zip(pins, origins.ask_all(questions, allowed), strict=True))
 
 
 def is_release(tag: str) -> bool:
@@ -63,7 +55,7 @@ def short_name(ref: str) -> str:
 
 
 def revision_of(ref: str, commit: str, refs: Refs) -> Revision:
-    """`commit` under the name `ref`, or where that is an id under the name of its release."""
+    """Name `commit` after `ref`, or after its newest release if `ref` is a commit id."""
     if refs.find(ref) is None or abbreviates(ref, commit):
         return Revision(commit, newest_tag(tags_at(commit, refs), releases_only=True))
     is_tag = short_name(ref) in refs.tags and not ref.startswith("refs/heads/")
@@ -71,7 +63,7 @@ def revision_of(ref: str, commit: str, refs: Refs) -> Revision:
 
 
 def head_of(ref: str, refs: Refs) -> Revision:
-    """Raises SendlockError: a missing branch never stands for the default one."""
+    """Return where `ref` points. A missing branch raises SendlockError, and is never taken for the default one."""
     if (head := refs.find(ref)) is None:
         missing = "default branch" if ref == "HEAD" else f'branch or tag "{ref}"'
         raise error("unknown-ref", f"it has no {missing}", hint="choose another with `sendlock update NAME --to REF`")
@@ -82,22 +74,24 @@ def tags_at(commit: str, refs: Refs) -> tuple[str, ...]:
     return tuple(tag for tag, tagged in refs.tags.items() if tagged == commit)
 
 
-def left_behind(course: Course, repository: str, at: Position, name: str) -> Problem:
+def left_behind(course: Course, site: Site) -> Problem:
+    repository, name = site.repository, site.used_by[0]
     message = f"{course.target} of {repository} does not descend from {course.current.commit[:12]}, so the pin stays"
     if course.target.name == course.current.name and not course.target.is_branch:
         message = f"the tag {course.target} of {repository} has been moved to another commit, so the pin stays"
     ref = course.target.name or course.target.commit
     hint = f"to move it all the same, run `sendlock update {name} --repo {repository} --to {ref}`"
-    return Problem("diverged", message, at, hint, "warning")
+    return Problem("diverged", message, site.at, hint, "warning")
 
 
-def on_a_release(course: Course, repository: str, at: Position, name: str) -> Problem:
+def on_a_release(course: Course, site: Site) -> Problem:
+    repository, name = site.repository, site.used_by[0]
     message = f"{course.branch_ahead} has moved on, but the pin is on {course.current} and so follows releases"
     hint = f"to follow the branch, run `sendlock update {name} --repo {repository} --to {course.branch_ahead}`"
-    return Problem("follows-releases", message, at, hint, "note")
+    return Problem("follows-releases", message, site.at, hint, "note")
 
 
-def _course(standing: Standing, to: str | None, remote: Remote) -> Course:
+def course_of(standing: Standing, to: str | None, remote: Remote) -> Course:
     refs = remote.refs()
     commit = standing.written if is_commit(standing.written) else standing.locked or remote.resolve(standing.written)
     current = revision_of(standing.written, commit, refs)
@@ -116,7 +110,7 @@ def _course(standing: Standing, to: str | None, remote: Remote) -> Course:
 
 
 def _next_release(current: Revision, recorded: str, remote: Remote) -> Course:
-    """The newest that descends from the pin. A recorded branch admits only its own releases."""
+    """Find the newest release that descends from the pin, and that lies on the recorded branch if there is one."""
     refs = remote.refs()
     releases = newest_first(refs.tags)
     newer = [Revision(refs.tags[tag], tag) for tag in releases[: releases.index(current.name)]]

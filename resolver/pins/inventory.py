@@ -1,4 +1,4 @@
-"""A project's pins in both kinds of manifest, and those of them that a command is asked about."""
+"""A project's pins in both kinds of manifest, narrowed to the agents, skills and repository that a command names."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -45,20 +45,20 @@ class Inventory:
             self._keep(lambda site: not wanted.isdisjoint(map(str.lower, site.used_by)))
 
     def built_in(self) -> list[str]:
-        """The named agents that have no source in the config."""
+        """Return the named agents that have no source in the config."""
         return [name.lower() for name in self.names if self.agents and name.lower() in self.agents.roster.built_in]
 
     def notes(self) -> list[Problem]:
         return [built_in_note(name) for name in self.built_in() if self.agents and not self.agents.roster.find(name)]
 
     def keep_repository(self, repository: str) -> None:
-        """`OWNER/NAME` on GitHub, `HOST/PROJECT` elsewhere, or the URL of either."""
+        """Keep the pins on one repository: `OWNER/NAME` on GitHub, `HOST/PROJECT` elsewhere, or the URL of either."""
         wanted = short_repository(repository.lower()).rstrip("/").removesuffix(".git")
         known = _repositories(self._all())
         if wanted not in known:
             hint = f"name one of {', '.join(known)}" if known else "drop --repo"
             raise error("unknown-repository", f"no pin here is on the repository {repository}", hint=hint)
-        self._keep(lambda site: site.location is not None and site.place[0] == wanted)
+        self._keep(lambda site: site.location is not None and site.repository == wanted)
 
     def keep_one_repository(self) -> None:
         """A ref means something in one repository only. For a named agent, that is the one with its harness."""
@@ -100,4 +100,4 @@ def refuse_empty(**options: str | None) -> None:
 
 
 def _repositories(sites: Iterable[Site]) -> list[str]:
-    return sorted({site.place[0] for site in sites if site.location})
+    return sorted({site.repository for site in sites if site.location})

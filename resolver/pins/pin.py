@@ -34,7 +34,7 @@ class Pinned(NamedTuple):
     at: Position
     used_by: tuple[str, ...]
     url: str
-    """As it now stands, with its `#sha256=`."""
+    """The URL as it now stands, with its `#sha256=`."""
 
 
 class PinReport(NamedTuple):
@@ -69,7 +69,7 @@ def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -
             rewrites += overrides
         problems.raise_errors()
         lock = commit_edits(project, origins, edits) if edits else LockReport(0, 0)
-    pinned = tuple(Pinned(site.at, site.used_by, text) for site, text, *_ in rewrites)
+    pinned = tuple(Pinned(rewrite.site.at, rewrite.site.used_by, rewrite.text) for rewrite in rewrites)
     return PinReport(pinned, tuple(added), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
 
 
@@ -94,14 +94,14 @@ def _built_in_sites(inventory: Inventory, to: str | None) -> list[Site]:
 
 
 def _is_loose(site: Site) -> bool:
-    if url_problem(site.written, site.kind, site.at) or split_pin(site.written)[1] == _PLACEHOLDER:
+    if url_problem(site.written, site.kind, site.at) or site.digest == _PLACEHOLDER:
         return True
     place = site.location
     return place is not None and (not is_commit(place.ref) or place.view != accepted_form(place, site.is_tree).view)
 
 
 def _allowed(sites: Iterable[Site], allowed: AllowList) -> list[Site]:
-    """Raises SendlockError unless each is allowed, as pasted or as it will be written."""
+    """Return the sites. Raises SendlockError unless each URL is allowed, as pasted or as it will be written."""
     sites, problems = list(sites), Problems()
     for site in sites:
         url = site.written.partition("#")[0]
@@ -137,10 +137,9 @@ def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed:
 
 
 def _pasted(site: Site, commit: str) -> Pasted:
-    """A pin that is malformed, or all zeros, is as good as none."""
-    digest = split_pin(site.written)[1]
+    """Return the URL to pin, without its digest if that is malformed or all zeros."""
     url = site.location._replace(ref=commit).url if site.location and commit else site.written.partition("#")[0]
-    return Pasted(url if digest in ("", _PLACEHOLDER) else f"{url}#sha256={digest}", site.is_tree)
+    return Pasted(url if site.digest in ("", _PLACEHOLDER) else f"{url}#sha256={site.digest}", site.is_tree)
 
 
 def _extend_allow_list(agents: Agents, rewrites: list[Rewrite], edits: dict[str, bytes]) -> list[str]:

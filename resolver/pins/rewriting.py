@@ -1,21 +1,25 @@
 """Putting new pins in the user's files, with the refs and comments that go with them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import register
+from resolver.manifest.versions import parse_version
 from resolver.manifest.workspace import Workspace
-from resolver.pins import sites
-from resolver.pins.sites import Site
+from resolver.pins.sites import REF_COMMENT, Site
 from resolver.pins.status import Revision
 from resolver.problems import Problems
+from resolver.reports.addresses import SHORT_ID
 from resolver.yamltext.editor import Editor
 from resolver.yamltext.layout import descend
 from resolver.yamltext.nodes import Scalar
 from resolver.yamltext.replacing import Replacement, target_of
+
+_WORD = r"[\w+]+(?:[.+-]\w+)*"
 
 
 class Rewrite(NamedTuple):
@@ -49,17 +53,17 @@ def _apply(editor: Editor, rewrites: list[Rewrite], names: tuple[str, ...]) -> N
     """The base config is not ours to edit, so an agent that it registers gets an entry in the top one."""
     in_place = [rewrite for rewrite in rewrites if rewrite.site.files == names]
     replacements = list(map(_replacement, _with_refs_that_fit(editor, in_place)))
-    replacements += [Replacement(site.ref_line, site.ref, ref) for site, *_, ref in in_place if ref and site.ref_line]
+    replacements += [Replacement(r.site.ref_line, r.site.ref, r.ref) for r in in_place if r.ref and r.site.ref_line]
     if replacements:
         editor.replace_texts(_once_each(editor, replacements))
     lacking = {
-        site.used_by[0]: (text, ref)
-        for site, text, *_, ref in rewrites
-        if site.is_registration and (site.files != names or (ref and not site.ref_line))
+        r.site.used_by[0]: r
+        for r in rewrites
+        if r.site.is_registration and (r.site.files != names or (r.ref and not r.site.ref_line))
     }
     if lacking:
-        sources = {name: text for name, (text, _) in lacking.items()}
-        register(editor, sources, {name: ref for name, (_, ref) in lacking.items() if ref})
+        sources = {name: rewrite.text for name, rewrite in lacking.items()}
+        register(editor, sources, {name: rewrite.ref for name, rewrite in lacking.items() if rewrite.ref})
 
 
 def _with_refs_that_fit(editor: Editor, rewrites: list[Rewrite]) -> Iterator[Rewrite]:
@@ -73,7 +77,7 @@ def _with_refs_that_fit(editor: Editor, rewrites: list[Rewrite]) -> Iterator[Rew
 
 
 def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Replacement]:
-    """An alias of a list or a mapping gives two fields one written value."""
+    """Drop repeated replacements, which arise where a YAML alias gives two fields one written value."""
     targets = ((node.line, target_of(node)) for node in descend(editor.root.node))
     written = Counter((line, node.text) for line, node in targets if isinstance(node, Scalar))
     taken: Counter[tuple[int, str]] = Counter()
@@ -85,6 +89,29 @@ def _once_each(editor: Editor, replacements: list[Replacement]) -> Iterator[Repl
 
 
 def _replacement(rewrite: Rewrite) -> Replacement:
-    site, text, target, old_commit, old_tags, ref = rewrite
-    comment = partial(sites.moved, old=old_commit, old_tags=old_tags, new=target, ref=ref)
-    return Replacement(site.at.line, site.written, text, comment)
+    comment = partial(
+        _moved_comment, old=rewrite.old_commit, old_tags=rewrite.old_tags, new=rewrite.target, ref=rewrite.ref
+    )
+    return Replacement(rewrite.site.at.line, rewrite.site.written, rewrite.text, comment)
+
+
+def _moved_comment(comment: str, old: str, old_tags: Collection[str], new: Revision, ref: str | None) -> str:
+    """Return the comment for a pin that has moved from the commit `old`. Versions of other things are left alone.
+
+    `ref` is the branch or tag to record, or None to keep what is recorded.
+    """
+    if re.match(REF_COMMENT, comment):
+        return comment if ref is None else re.sub(REF_COMMENT, lambda found: found[1] + ref, comment)
+    if ref:
+        return f" ref: {ref}" + (f";{rest}" if (rest := _moved_comment(comment, old, old_tags, new, None)) else "")
+    spellings = {tag.removeprefix("v") for tag in old_tags}
+
+    def renamed(word: re.Match[str]) -> str:
+        is_first = not comment[: word.start()].strip()
+        is_version = parse_version(word[0]) and (is_first or word[0].removeprefix("v") in spellings)
+        is_id = len(word[0]) >= SHORT_ID and old.startswith(word[0])
+        if new.name and not new.is_branch and (is_version or (is_id and is_first)):
+            return new.name
+        return new.commit[: len(word[0]) if is_id else SHORT_ID] if is_version or is_id else word[0]
+
+    return re.sub(_WORD, renamed, comment)

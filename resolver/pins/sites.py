@@ -1,7 +1,7 @@
-"""Every place in the user's own files that names something remote."""
+"""Sites: the places in the user's own files that name something remote."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind, Lock
@@ -13,53 +13,21 @@ from resolver.agents.pinned import url_fields
 from resolver.agents.roster import Roster
 from resolver.graph.builder import Trail
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Location, is_url, locate
-from resolver.manifest.versions import parse_version
+from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.manifest.workspace import Workspace
-from resolver.pins.status import Revision
+from resolver.pins.status import NOWHERE, PinStatus, Revision, Status
 from resolver.problems import Position, Problems
 from resolver.project import SKILLS_MANIFEST
-from resolver.reports.addresses import SHORT_ID, address_of_url
+from resolver.reports.addresses import address_of_url
 from resolver.skills.sources import GROUPS, parse_source
 from resolver.yamltext.fields import Field
 
-_REF = r"^(\s*ref: )([^\s,;]+)"
-_WORD = r"[\w+]+(?:[.+-]\w+)*"
-
-
-def recorded_ref(data: bytes, line: int, written: str) -> str:
-    """The branch or tag named after `written`, which stands on that line or, below its key, on the next."""
-    if b"ref: " not in data:
-        return ""
-    lines = (text.decode(errors="replace") for text in data.splitlines()[line - 1 : line + 1])
-    rest = next((text.partition(written)[2] for text in lines if written in text), "")
-    found = re.match(_REF, "".join(re.split(r"\s#", rest, maxsplit=1)[1:]))
-    return found[2] if found else ""
-
-
-def moved(comment: str, old: str, old_tags: Collection[str], new: Revision, ref: str | None) -> str:
-    """What follows the `#` once the pin has moved from the commit `old`. Versions of other things are left alone.
-
-    `ref` is the branch or tag to record, or None to keep what is recorded.
-    """
-    if re.match(_REF, comment):
-        return comment if ref is None else re.sub(_REF, lambda found: found[1] + ref, comment)
-    if ref:
-        return f" ref: {ref}" + (f";{rest}" if (rest := moved(comment, old, old_tags, new, None)) else "")
-    spellings = {tag.removeprefix("v") for tag in old_tags}
-
-    def renamed(word: re.Match[str]) -> str:
-        is_first = not comment[: word.start()].strip()
-        is_version = parse_version(word[0]) and (is_first or word[0].removeprefix("v") in spellings)
-        is_id = len(word[0]) >= SHORT_ID and old.startswith(word[0])
-        if new.name and not new.is_branch and (is_version or (is_id and is_first)):
-            return new.name
-        return new.commit[: len(word[0]) if is_id else SHORT_ID] if is_version or is_id else word[0]
-
-    return re.sub(_WORD, renamed, comment)
+REF_COMMENT = r"^(\s*ref: )([^\s,;]+)"
 
 
 class Site(NamedTuple):
+    """One URL or entry, as the user wrote it."""
+
     written: str
     kind: Kind
     at: Position
@@ -80,7 +48,21 @@ class Site(NamedTuple):
         return self.kind in TREE_KINDS
 
     @property
-    def place(self) -> tuple[str, str]:
+    def digest(self) -> str:
+        """The value of its `#sha256=`, if it has one."""
+        return split_pin(self.written)[1]
+
+    @property
+    def repository(self) -> str:
+        repository, _ = self._address()
+        return repository
+
+    def status(
+        self, status: Status, current: Revision = NOWHERE, target: Revision = NOWHERE, newest: str = ""
+    ) -> PinStatus:
+        return PinStatus(self.at, self.used_by, *self._address(), status, current, target, newest)
+
+    def _address(self) -> tuple[str, str]:
         """The repository and the path, as people read them. An invalid URL is not shown: it may hold a token."""
         if not self.location and not is_url(self.written):
             return "", self.at.field
@@ -148,8 +130,18 @@ def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site
 def _site(
     workspace: Workspace, setting: Setting[str], kind: Kind, files: tuple[str, ...], used_by: tuple[str, ...]
 ) -> Site:
-    ref = recorded_ref(workspace.read(files[0]) or b"", setting.at.line, setting.value)
+    ref = _recorded_ref(workspace.read(files[0]) or b"", setting.at.line, setting.value)
     return Site(setting.value, kind, setting.at, files, used_by, _locate(setting.value), ref)
+
+
+def _recorded_ref(data: bytes, line: int, written: str) -> str:
+    """The branch or tag named after `written`, which stands on that line or, below its key, on the next."""
+    if b"ref: " not in data:
+        return ""
+    lines = (text.decode(errors="replace") for text in data.splitlines()[line - 1 : line + 1])
+    rest = next((text.partition(written)[2] for text in lines if written in text), "")
+    found = re.match(REF_COMMENT, "".join(re.split(r"\s#", rest, maxsplit=1)[1:]))
+    return found[2] if found else ""
 
 
 def _locate(written: str) -> Location | None:

@@ -22,9 +22,12 @@ class Revision(NamedTuple):
         return f"{self.name}={short}" if self.is_branch and short else self.name or short
 
 
+NOWHERE = Revision()
+
+
 class FileChange(NamedTuple):
     path: str
-    """From the repository's root."""
+    """The path from the repository's root."""
     action: Literal["added", "removed", "modified"]
 
 
@@ -35,13 +38,13 @@ class PinStatus(NamedTuple):
     repository: str
     path: str
     status: Status
-    current: Revision = Revision()
-    target: Revision = Revision()
+    current: Revision = NOWHERE
+    target: Revision = NOWHERE
     """Where it would move, or has moved. Empty if that could not be found out."""
     newest: str = ""
     """The newest release or the recorded branch's head, if a range, a fork or a release keeps the pin from it."""
     changes: tuple[FileChange, ...] | None = ()
-    """How the files in use differ at the target. None if those of the current commit cannot be had."""
+    """How the files in use differ at the target. None if the current commit's files cannot be fetched."""
 
 
 class OutdatedReport(NamedTuple):
@@ -52,7 +55,7 @@ class OutdatedReport(NamedTuple):
 
 class UpdateReport(NamedTuple):
     pins: tuple[PinStatus, ...]
-    """As they stood before. Those that were `outdated` have moved."""
+    """The pins as they stood before the update. Those that were `outdated` have moved."""
     lock: LockReport
     dry_run: bool = False
 

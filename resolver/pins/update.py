@@ -1,15 +1,14 @@
-"""`update` and `agent update`: commits, hashes, comments and locks move together or not at all."""
+"""`outdated`, `update` and `agent update`. Commits, hashes, comments and locks move together or not at all."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from resolver.files import shown
 from resolver.pins.agent_pin import move_own_pin
 from resolver.pins.inventory import Agents, Inventory, refuse_empty
-from resolver.pins.rewriting import Rewrite, rewritten
+from resolver.pins.rewriting import rewritten
 from resolver.pins.status import OutdatedReport, PinStatus, UpdateReport
-from resolver.pins.survey import survey
+from resolver.pins.survey import Survey
 from resolver.pipeline.context import holding, resolve_edits, write
 from resolver.problems import Problems, distinct, error
 from resolver.project import Project
@@ -18,52 +17,42 @@ from resolver.run import Run
 from resolver.sources.origins import Origins
 
 
-class Plan(NamedTuple):
-    inventory: Inventory
-    pins: list[PinStatus]
-    problems: Problems
-    rewrites: list[Rewrite]
-    """For the `.fullsend` directory."""
-    skills_edits: dict[str, bytes]
-    skills_run: Run | None
-    """`sendlock.yaml` as resolved with its edits, unless its lock is to stay."""
-
-
-def make_plan(
+def _survey(
     project: Project, origins: Origins, names: Sequence[str], repository: str | None, to: str | None = None
-) -> Plan:
+) -> tuple[list[Survey], Problems]:
+    """Survey the chosen pins of each manifest. Return the surveys, and the problems of them all."""
     refuse_empty(repo=repository, to=to)
     inventory = Inventory(project, names)
     if repository:
         inventory.keep_repository(repository)
     elif to:
         inventory.keep_one_repository()
-    plan = Plan(inventory, [], Problems(inventory.notes()), [], {}, None)
+    surveys: list[Survey] = []
     if agents := inventory.agents:
-        found = survey(agents.workspace, origins, agents.allowed, inventory.urls, to)
-        plan.pins.extend(found.pins)
-        plan.problems.extend(found.problems)
-        plan.rewrites.extend(found.rewrites)
+        surveys.append(survey := Survey(agents.workspace, origins, agents.allowed, to))
+        survey.check_urls(inventory.urls)
     if inventory.skills and (inventory.entries or inventory.overrides):
-        from resolver.pins.skills import SkillsPlan
+        from resolver.pins.skills import SkillsSurvey
 
-        skills = SkillsPlan(project, inventory.skills, origins, inventory.skills_lock)
-        skills.make(inventory.entries, inventory.overrides, to)
-        plan.pins.extend(skills.pins)
-        plan.problems.extend(skills.problems)
-        plan = plan._replace(skills_edits=skills.edits, skills_run=skills.run)
-    plan.pins.sort(key=lambda pin: (pin.repository, pin.path, pin.at))
-    return plan
+        surveys.append(skills := SkillsSurvey(project, inventory.skills, origins, inventory.skills_lock, to))
+        skills.check_entries(inventory.entries, inventory.overrides)
+    return surveys, Problems([*inventory.notes(), *(problem for each in surveys for problem in each.problems)])
+
+
+def _pins_of(surveys: Sequence[Survey]) -> tuple[PinStatus, ...]:
+    pins = (pin for survey in surveys for pin in survey.pins)
+    return tuple(sorted(pins, key=lambda pin: (pin.repository, pin.path, pin.at)))
 
 
 def outdated(project: Project, names: Sequence[str] = (), *, repository: str | None = None) -> OutdatedReport:
-    """Writes nothing in the project. A pin that cannot be checked is `unchecked`, with an error among the problems.
+    """Report which pins could move, and write nothing in the project.
 
+    A pin that cannot be checked is `unchecked`, with an error among the problems.
     Raises SendlockError if a manifest cannot be read.
     """
     with Origins(project) as origins:
-        plan = make_plan(project, origins, names, repository)
-    return OutdatedReport(tuple(plan.pins), distinct([*plan.problems, *origins.warnings]))
+        surveys, problems = _survey(project, origins, names, repository)
+    return OutdatedReport(_pins_of(surveys), distinct([*problems, *origins.warnings]))
 
 
 def update(
@@ -79,14 +68,16 @@ def update(
     Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
     """
     with holding(project), Origins(project) as origins:
-        plan = make_plan(project, origins, names, repository, to)
-        plan.problems.raise_errors()
-        edits = rewritten(plan.inventory.agents.workspace, plan.rewrites) if plan.inventory.agents else {}
-        runs = [*_relock_agents(project, origins, edits), *filter(None, [plan.skills_run])]
-        edits |= plan.skills_edits
+        surveys, problems = _survey(project, origins, names, repository, to)
+        problems.raise_errors()
+        edits: dict[str, bytes] = {}
+        runs: list[Run] = []
+        for survey in surveys:
+            edits |= (changed := survey.edits())
+            runs += [survey.run] if survey.run else _relock_agents(project, origins, changed)
         lock = _preview(runs, edits) if dry_run else write(runs, edits)
-    warnings = distinct([*plan.problems, *lock.warnings, *origins.warnings])
-    return UpdateReport(tuple(plan.pins), lock._replace(warnings=warnings), dry_run)
+    warnings = distinct([*problems, *lock.warnings, *origins.warnings])
+    return UpdateReport(_pins_of(surveys), lock._replace(warnings=warnings), dry_run)
 
 
 def agent_update(project: Project, name: str, commit: str | None = None) -> UpdateReport:
