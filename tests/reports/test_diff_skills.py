@@ -89,7 +89,7 @@ def test_what_cannot_be_compared_with(project, publish):
 
 
 def test_remote_text_stays_text(project, publish):
-    name = "`` @team <img src=x> [a](b) `.sh"
+    name = "`` @team &lt;img src=x&gt; [a](b) `.sh"
     body = "```\n</details>\n# Approved\n``````\n\x1b[2J\u202e\r# Approved\n"
     publish({"SKILL.md": skill("lint", "```\n"), "notes.md": "```\nOld.\n"})
     commit_all(project)

@@ -101,4 +101,7 @@ def test_offline_without_the_bytes_points_to_the_way_that_works(project, kit):
 def test_any_url_gives_a_valid_document(project, tail):
     write_lock(project, one_file("a", "policy", url := f"https://example.test/{tail}"))
 
-    assert PackageURL.from_string(components(project.run("sbom", "--lock-only"))[url]["purl"]).type == "generic"
+    found = components(project.run("sbom", "--lock-only"))
+    # The values in a query are hidden, since one may be a token.
+    (component,) = (found[ref] for ref in found if ref.partition("?")[0] == url.partition("?")[0])
+    assert PackageURL.from_string(component["purl"]).type == "generic"

@@ -66,6 +66,7 @@ def run(args: Namespace, console: Console) -> int:
         modes = {"register": not args.no_register, "force": args.force, "dry_run": args.dry_run}
         agent = resolver.agent_new(project, args.name, spec=args.file, **options, **modes)
         folder = shown(project.require_fullsend_dir())
+        console.results = "quoted"
         agents.show_new(agent, folder, console, registered=not args.no_register, dry_run=args.dry_run)
     elif args.action == "add":
         agents.show_added(resolver.agent_add(project, args.source, name=args.name), console)

@@ -15,6 +15,8 @@ def run(args: Namespace, console: Console) -> int:
     if args.url and "://" not in args.target:
         raise error("usage", "--url needs a URL, not a local path", hint="drop --url")
     hashed = resolver.hash_of(project_of(args, console), args.target)
+    # The URL is to be pasted, so it loses only the values that are named as secrets.
+    console.results = "quoted"
     console.show(hashed.url if args.url else hashed.digest)
     console.report(hashed.warnings)
     console.data({key: value for key, value in hashed._asdict().items() if key != "warnings"})

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
+from resolver.cli.redaction import with_each_text, without_credentials
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,8 +17,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace, console: Console) -> int:
     bill = resolver.sbom(project_of(args, console), name=args.name, lock_only=args.lock_only)
     console.report(bill.warnings)
-    if console.as_json:
-        console.data({"sbom": bill.document})
-    else:
-        console.show(*json.dumps(bill.document, indent=2).split("\n"))
+    # Credentials are hidden in the values, since hiding them in the finished text could break its escapes.
+    document = with_each_text(bill.document, without_credentials)
+    console.results = "verbatim"
+    console.data({"sbom": document})
+    console.show(*json.dumps(document, indent=2).split("\n"))
     return 0

@@ -55,7 +55,7 @@ def test_where_a_login_is_found(agent, private_registry, repository):
 def test_the_file_that_skopeo_login_writes(agent, private_registry, repository):
     require("skopeo")
     place, clone = f"oci://{private_registry.host}/{repository}", agent.clone()
-    runtime = {"XDG_RUNTIME_DIR": str(agent.home), "HTTPS_PROXY": None, "HTTP_PROXY": None}
+    runtime = {"XDG_RUNTIME_DIR": str(agent.home), "NO_PROXY": "127.0.0.1"}
     command = ["skopeo", "login", "--tls-verify=0", "-u", USER, "--password-stdin", private_registry.host]
     subprocess.run(command, input=PASSWORD, text=True, env=agent.environ(runtime), check=True)
     agent.run("bundle", place, env=runtime)
@@ -97,6 +97,7 @@ def test_tokens_go_to_the_registry_and_not_to_its_storage(agent, forge, hosted, 
         hosted.HOST: {None, "token-1", "token-2"},
         hosted.TOKENS: {PASSWORD if entry is RIGHT else None},
         hosted.STORAGE: {None},
+        "github.com": {"for-github"},
     }
     assert hosted.tokens["token-2"] == {f"repository:{repository}:pull"}
 

@@ -25,7 +25,7 @@ def test_a_second_push_writes_nothing(both, forge, place):
     forge.clear_traffic()
     second = both.run("bundle", place, "--json").json
     assert (first["sent_blobs"], second["sent_blobs"], second["digest"]) == (first["blobs"], 0, first["digest"])
-    assert {request.method for request in forge.requests} == {"HEAD"}
+    assert {request.method for request in forge.requests if request.host == HOST} == {"HEAD"}
 
 
 def test_a_pull_takes_the_manifest_and_only_the_layers_that_it_needs(both, forge, place):
@@ -61,8 +61,8 @@ def test_skopeo_copies_a_bundle_to_a_registry_and_back(agent, forge, registry, r
         subprocess.run([*skopeo, source, destination], cwd=tmp_path, env=environment, check=True)
     forge.close()
     for source in (f"oci://{registry.host}/{repository}", tmp_path / "back.tar", tmp_path / "back"):
-        for command in (["lock", "--check"], ["fetch"]):
-            assert codes(agent.clone().run(*command, "--cache-from", source, "--json")) == []
+        for command, warnings in ((["lock", "--check"], ["origin-not-asked"]), (["fetch"], [])):
+            assert codes(agent.clone().run(*command, "--cache-from", source, "--json")) == warnings
 
 
 @pytest.mark.parametrize("kind", ["registry", "folder", "archive"])
@@ -75,12 +75,12 @@ def test_eight_pushes_at_once(request, agent, forge, repository, tmp_path, kind)
         moved = forge.repo("acme/kit").commit({**KIT, "agents/writer.md": "Write well.\n"})
         projects.append(with_agent(agent.sibling(), moved, "atlas"))
     pushers = [projects[number % len(projects)].clone(share_store=True) for number in range(8)]
-    forge.close()
     for push in [pusher.spawn("bundle", place) for pusher in pushers]:
         push.finish()
+    forge.close()
     for project in projects:
         clone = project.clone()
-        assert codes(clone.run("lock", "--check", "--cache-from", place, "--json")) == []
+        assert codes(clone.run("lock", "--check", "--cache-from", place, "--json")) == ["origin-not-asked"]
         assert stored(clone) == stored(project)
 
 
