@@ -4,8 +4,15 @@ import re
 from collections.abc import Iterator
 
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_files
-from resolver.manifest.frontmatter import MARKERS, MAX_DESCRIPTION, MAX_NAME, is_plain_name, is_valid_identity
+from resolver.checks.hidden_text import check_file, check_files
+from resolver.manifest.frontmatter import (
+    MARKERS,
+    MAX_DESCRIPTION,
+    PLAIN_NAME_RULE,
+    is_plain_name,
+    is_valid_identity,
+    nearest_plain_name,
+)
 from resolver.outputs.file_trees import File
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem
@@ -22,6 +29,11 @@ def check_skill(skill: StagedSkill) -> Iterator[Problem]:
         yield Problem("no-skill-file", message, skill.at, "give it a SKILL.md with a name: and a description:")
 
 
+def check_subagent(file: File) -> list[Problem]:
+    # A subagent's description often holds examples, and no tool bounds it.
+    return [*check_file(file), *(problem for problem in check_frontmatter(file) if problem.code != "long-description")]
+
+
 def check_frontmatter(marker: File) -> Iterator[Problem]:
     """Check a SKILL.md against the Agent Skills specification. A subagent's file has the same two required keys."""
     front = frontmatter_in(marker)
@@ -32,10 +44,10 @@ def check_frontmatter(marker: File) -> Iterator[Problem]:
         yield warning("incomplete-frontmatter", message, Position(marker.label, 1), hint)
     if front.name and not is_plain_name(front.name):
         effect = "some agent tools refuse it" if is_valid_identity(front.name) else "it is ignored"
-        rule = f"{MAX_NAME} or fewer lower-case letters, digits and single `-`"
-        message = f'the name "{front.name}" is not {rule}: {effect}'
-        tidy = "-".join(re.findall("[a-z0-9]+", front.name.lower()))[:MAX_NAME].rstrip("-") or "my-skill"
-        yield warning("skill-name", message, key_position(marker, "name"), f"write `name: {tidy}`")
+        message = f'the name "{front.name}" is not {PLAIN_NAME_RULE}: {effect}'
+        yield warning(
+            "skill-name", message, key_position(marker, "name"), f"write `name: {nearest_plain_name(front.name)}`"
+        )
     if len(front.description) > MAX_DESCRIPTION:
         message = f"the description has {len(front.description):,} characters, and some agent tools stop at 1,024"
         yield warning("long-description", message, key_position(marker, "description"), "move the detail to the body")

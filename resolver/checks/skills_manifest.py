@@ -1,8 +1,7 @@
 """`lint` for a `sendlock.yaml`."""
 
 from resolver.checks.harnesses import check_keys
-from resolver.checks.hidden_text import check_file
-from resolver.checks.skills import check_frontmatter, check_skill
+from resolver.checks.skills import check_skill, check_subagent
 from resolver.installer.targets import unknown_target
 from resolver.outputs.file_trees import fetched_file, read_file
 from resolver.outputs.skill_files import StagedSkill, read_skill
@@ -35,5 +34,4 @@ def _check_subagent(run: SkillsRun, subagent: Skill) -> list[Problem]:
         file = read_file(run.workspace, subagent.url, subagent.at)
     else:
         file = fetched_file(subagent.url, run.contents[subagent.url])
-    # A subagent's description often holds examples, and no tool bounds it.
-    return [*check_file(file), *(problem for problem in check_frontmatter(file) if problem.code != "long-description")]
+    return check_subagent(file)

@@ -10,6 +10,7 @@ from resolver.yamltext.fields import Field, Fields
 MARKERS = ("SKILL.md", "skill.md", "Skill.md")
 
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
+PLAIN_NAME_RULE = f"{MAX_NAME} or fewer lower-case letters, digits and single `-`"
 
 _OPENING = rb"[ \t]*---[ \t\r]*\n"
 _CLOSING = rb"(?m)^[ \t]*---[ \t\r]*$\n?"
@@ -42,6 +43,10 @@ class Frontmatter(NamedTuple):
 def is_plain_name(name: str) -> bool:
     """Whether the Agent Skills specification accepts the name. It is stricter than `is_valid_identity`."""
     return len(name) <= MAX_NAME and re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", name) is not None
+
+
+def nearest_plain_name(name: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", name.lower()))[:MAX_NAME].rstrip("-") or "my-skill"
 
 
 def is_valid_identity(name: str) -> bool:
