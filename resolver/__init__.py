@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from resolver.pipeline.cache import cache_info as cache_info
     from resolver.pipeline.cache import cache_key as cache_key
     from resolver.pipeline.cache import cache_prune as cache_prune
+    from resolver.pipeline.commands import fetch as fetch
     from resolver.pipeline.lock import lock as lock
-    from resolver.pipeline.relock import fetch as fetch
     from resolver.problems import Problem as Problem
     from resolver.problems import SendlockError as SendlockError
     from resolver.project import Project as Project
@@ -65,7 +65,7 @@ _HOMES = {
     "dependency_graph": "reports.graph",
     "diff": "reports.diff",
     "explain": "reports.explain",
-    "fetch": "pipeline.relock",
+    "fetch": "pipeline.commands",
     "hash_of": "pins.hashing",
     "install": "installer.install",
     "lint": "checks.lint",

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from resolver.problems import Problem, error
 
@@ -17,10 +17,11 @@ FULLSEND_DIR = ".fullsend"
 SKILLS_MANIFEST = "sendlock.yaml"
 
 PathArgument = str | os.PathLike[str]
+ManifestKind = Literal["agents", "skills"]
 
 
 class Project(NamedTuple):
-    """Build one with `Project.find`. All paths are absolute."""
+    """A project's folders, as absolute paths, and its settings. `Project.find` builds one."""
 
     fullsend_dir: str | None
     skills_dir: str | None
@@ -63,9 +64,16 @@ class Project(NamedTuple):
         return cls(*folders, os.path.abspath(store), offline, sources, progress, notify)
 
     def folders(self) -> list[str]:
-        """Where the manifests and their locks are. Raises SendlockError if there is none."""
-        if folders := [folder for folder in (self.fullsend_dir, self.skills_dir) if folder]:
-            return folders
+        """Return the folders that hold the manifests and their locks. Raises SendlockError if there is none."""
+        return list(self.manifests().values())
+
+    def manifests(self, only: ManifestKind | None = None) -> dict[ManifestKind, str]:
+        """Return the folder of each manifest, or of `only` that kind. Raises SendlockError if there is none."""
+        if only == "agents":
+            return {only: self.require_fullsend_dir()}
+        both: dict[ManifestKind, str | None] = {"agents": self.fullsend_dir, "skills": self.skills_dir}
+        if found := {kind: folder for kind, folder in both.items() if folder and only in (None, kind)}:
+            return found
         hint = "pass --fullsend-dir, or start a sendlock.yaml with `sendlock skills add SOURCE`"
         raise error("no-project", "there is no .fullsend directory or sendlock.yaml here or above", hint=hint)
 
@@ -80,7 +88,7 @@ class Project(NamedTuple):
 
 
 def distinct_projects(*projects: Project) -> list[Project]:
-    """Each once, by whichever path it was named."""
+    """Return each project once, by whichever path it was named."""
     return list({tuple(map(os.path.realpath, each.folders())): each for each in projects}.values())
 
 

@@ -9,10 +9,10 @@ from resolver.problems import Problem
 
 
 class Request(NamedTuple):
-    """Limits left as None keep what the lock has recorded."""
+    """The entries that a run resolves, and how. A limit left as None keeps what the lock has recorded."""
 
     names: tuple[str, ...] = ()
-    """Empty for all."""
+    """The agents and skills to resolve, or empty for all."""
     forge: str | None = None
     max_depth: int | None = None
     max_resources: int | None = None
@@ -29,6 +29,8 @@ class Request(NamedTuple):
 
 
 class LockReport(NamedTuple):
+    """What the locks hold after a command, and what the command changed."""
+
     sections: int
     """How many agents, skills and subagents the locks hold."""
     resources: int
@@ -38,7 +40,7 @@ class LockReport(NamedTuple):
     cached: int = 0
     """How many entries of `.fullsend-cache` were written."""
     redone: Mapping[str, str] = {}
-    """Why each agent that was resolved had to be."""
+    """The reason that each agent was resolved again, by name."""
     warnings: tuple[Problem, ...] = ()
 
     def plus(self, other: LockReport) -> LockReport:

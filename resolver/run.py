@@ -1,11 +1,12 @@
-"""One manifest's trip through the pipeline, whichever kind it is."""
+"""`Run`: what the pipeline asks of a manifest, whether it is a `.fullsend` directory or a `sendlock.yaml`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from typing import ClassVar
 
 from lockfiles import native
 from lockfiles.changes import Change, compare
-from lockfiles.model import Lock
+from lockfiles.model import Lock, Section
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.workspace import Workspace
@@ -24,11 +25,13 @@ _HOW_STALE = {
 
 
 class Run(ABC):
-    """Construction reads the manifest and the lock, and raises SendlockError if either is unreadable.
+    """One manifest being resolved. Construction reads it and its lock, and raises SendlockError if it cannot.
 
     `resolve` then works out `after` and gathers `problems`. Nothing in the project is written until a command asks.
     """
 
+    OUTPUTS: ClassVar[tuple[str, ...]] = (native.FILE_NAME,)
+    """The files that `lock` writes, by path from the manifest's folder."""
     allowed: AllowList
     supply: Supply
 
@@ -49,43 +52,52 @@ class Run(ABC):
         """Whether the manifest has an agent or skill of that name."""
 
     @abstractmethod
-    def resolve(self) -> None: ...
+    def resolve(self) -> None:
+        """Work out the new lock, `after`, and add what is wrong to `problems`."""
 
-    @abstractmethod
     def fill(self) -> int:
-        """Bring the project's cache up to date, and return how many entries that took."""
+        """Bring the cache inside the project up to date, if there is one, and return how many entries that took."""
+        return 0
 
-    @abstractmethod
     def check_rendered(self) -> Iterator[Problem]:
-        """Whatever else the project commits must agree with `after`."""
+        """Yield a problem for each other committed file, such as `lock.yaml`, that disagrees with `after`."""
+        return iter(())
+
+    def images(self) -> set[str]:
+        """Return the container images that the resolved entries name, on any platform."""
+        return set()
+
+    def components(self) -> list[tuple[Section, str]]:
+        """Return the section of each resolved entry, with its container image or an empty string."""
+        return [(section, "") for section in self.after.sections]
 
     def prefetch(self) -> None:
-        """Ask for all that is locked at once, so that no request waits to learn of the next."""
+        """Request every locked resource at once, so that no request waits for the answer to another."""
         if not self.request.names:
             self.supply.request(Want(*key) for key in sorted(self.pins.resources) if self.allowed.allows(key[0]))
 
     def requested(self) -> Lock:
-        """The part of `after` that this run vouches for."""
+        """Return the sections of `after` that the request names, or all."""
         return self.after
 
     def changes(self) -> tuple[Change, ...]:
         return compare(self.before, self.after)
 
     def staleness(self) -> Iterator[Problem]:
-        """An error for each section that the manifests would lock differently."""
+        """Yield an error for each section that the manifests would lock differently."""
         for change in self.changes():
             message = f"{change.section.title} {_HOW_STALE[change.action]}"
             at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section.key))
             yield Problem("stale-lock", message, at, _remedy(change, self.trust), details=tuple(change.details()))
 
     def files(self) -> Mapping[str, bytes | None]:
-        """The locks that must change, by name. A project with nothing remote has none."""
+        """Return the new bytes of each lock that must change, by name. A project with nothing remote has none."""
         if self.after == self.before and not self._is_conflicted:
             return {}
         return {native.FILE_NAME: native.dumps(self.after).encode() if self.after.sections else None}
 
     def remember(self) -> None:  # noqa: B027
-        """Called once the locks are written."""
+        """Record what lets the next run skip unchanged entries. It is called once the locks are written."""
 
     def report(self) -> LockReport:
         return LockReport(
@@ -98,7 +110,7 @@ class Run(ABC):
 
 
 def _remedy(change: Change, trust: Trust) -> str:
-    """A plain `lock` keeps the recorded limits, and the digests, commits and modes of what is locked."""
+    """Return the hint for a stale section. A plain `lock` keeps recorded limits, digests, commits and modes."""
     if change.before and change.after and change.before.scope != change.after.scope:
         return "drop --check to record this forge or limit, or drop the flag to check the lock as it is"
     locked = {old.url: (old.sha256, old.commit, old.executable) for old in change.removed}

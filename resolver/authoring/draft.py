@@ -10,20 +10,19 @@ from resolver.agents.config_edits import open_config
 from resolver.agents.config_rules import check_registrations
 from resolver.authoring.entries import require_config
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.context import holding, is_locked, resolve_edits, write
+from resolver.pipeline.context import Context, is_locked
 from resolver.problems import Problems
 from resolver.project import Project
 from resolver.request import LockReport
-from resolver.sources.origins import Origins
 from resolver.transaction import Transaction
 
 
 class Draft:
     """`workspace` and `config` are as the command found them. `editor` holds the config's top layer."""
 
-    def __init__(self, project: Project, origins: Origins) -> None:
-        self.project, self.origins = project, origins
-        self.workspace = Workspace(project.require_fullsend_dir())
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.workspace = Workspace(context.project.require_fullsend_dir())
         self.config = require_config(self.workspace)
         self.editor = open_config(self.workspace)
         self.files: dict[str, bytes] = {}
@@ -57,19 +56,18 @@ class Draft:
         """Write the change. The result is None if there was no lock to keep in step."""
         self.check()
         relocks = affects_lock and is_locked(self.workspace.folder)
-        runs = resolve_edits(self.project, self.origins, self.edits()) if relocks else []
+        runs = self.context.resolve_edits(self.edits()) if relocks else []
         edits: dict[str, bytes | None] = {**self.edits()}
         top = self.workspace.path(TOP_FILE)
         if self.config.base and edits.get(top) == b"" and not os.path.islink(top):
             edits[top] = None
-        report = write(runs, edits, transaction)
+        report = self.context.write(runs, edits, transaction)
         return report if relocks else None
 
 
 @contextmanager
 def drafting(project: Project) -> Iterator[Draft]:
-    project = project.agents_only()
-    with holding(project), Origins(project) as origins:
-        draft = Draft(project, origins)
+    with Context(project, only="agents") as context:
+        draft = Draft(context)
         yield draft
-    draft.warnings += origins.warnings
+    draft.warnings += context.warnings

@@ -15,7 +15,6 @@ from resolver.authoring.entries import require_free_name
 from resolver.checks.lint import findings_of
 from resolver.files import shown
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.context import open_runs
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import PathArgument, Project
 from resolver.request import LockReport, Request
@@ -190,7 +189,7 @@ def _validate(draft: Draft, name: str) -> None:
         fullsend.FILE_NAME: fullsend.join({}),
     }
     edits = draft.edits() | {draft.workspace.path(file): text.encode() for file, text in blanks.items()}
-    (run,) = open_runs(draft.project, draft.origins, LOCKED, Request((name,)), edits)
+    run = draft.context.open_agents(LOCKED, Request((name,)), edits)
     Problems(problem for problem in findings_of(run) if problem.severity == "error").raise_errors()
 
 

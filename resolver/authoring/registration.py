@@ -16,7 +16,6 @@ from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import host_of, is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, PinnedUrl, pin_url
-from resolver.pipeline.context import open_runs, resolve_all
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import Project
 from resolver.request import Request
@@ -83,7 +82,7 @@ def _mentions(workspace: Workspace, name: str, prefix: str) -> bool:
 def _failures(draft: Draft, edits: dict[str, bytes]) -> list[Problem]:
     problems = Problems()
     with problems:
-        resolve_all(open_runs(draft.project, draft.origins, LOCKED, Request(forge="all"), edits))
+        draft.context.resolve(draft.context.open_agents(LOCKED, Request(forge="all"), edits))
     return [problem for problem in problems if problem.severity == "error"]
 
 
@@ -148,7 +147,7 @@ def _pin(draft: Draft, url: str) -> PinnedUrl:
     if is_url(url) and not locate(url) and not has_commit:
         raise SendlockError(_UNPINNED)
     allowed = AllowList([*(entry.value for entry in draft.config.allowed), prefix_of(url)])
-    pinned = pin_url(draft.origins, Pasted(url, is_tree=False), allowed, load_policy(draft.workspace))
+    pinned = pin_url(draft.context.origins, Pasted(url, is_tree=False), allowed, load_policy(draft.workspace))
     if not pinned.commit and not has_commit:
         raise SendlockError(_UNPINNED)
     return pinned

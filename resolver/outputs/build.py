@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.agents.effective import agents_run, running
+from resolver.agents.effective import running
 from resolver.files import DRAFT, ensure_folder, is_within, shown
 from resolver.outputs.build_files import RECORD, Assembly
 from resolver.outputs.file_trees import LITTER, File
 from resolver.outputs.privacy import Exclusions, withheld_bits
-from resolver.pipeline.context import require_current, resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, SendlockError, distinct, error
 from resolver.project import PathArgument, Project
 from resolver.request import Request
@@ -95,9 +95,9 @@ def build(
 
     `forge` and `event` decide which conditional blocks apply. Raises SendlockError, also for a stale lock.
     """
-    with agents_run(project, FROZEN, Request((name,))) as run:
-        resolve_all([run])
-        require_current([run])
+    with Context(project, only="agents") as context:
+        run = context.open_agents(FROZEN, Request((name,)))
+        context.resolve_current(run)
         chosen = running(run, name, forge, event)
         assembly = Assembly(chosen)
     folder = os.path.abspath(out)
@@ -114,7 +114,7 @@ def build(
         tuple(assembly.files),
         tuple(skill.name for skill in assembly.skills),
         tuple(persona["name"] for persona in assembly.personas.personas),
-        distinct([*run.problems, *chosen.notes(), *assembly.problems, *exclusions.problems]),
+        distinct([*run.problems, *context.warnings, *chosen.notes(), *assembly.problems, *exclusions.problems]),
     )
 
 

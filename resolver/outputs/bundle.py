@@ -1,15 +1,14 @@
 """`bundle`: all that the locks need, proved from its commits, and written to a file, a folder or a registry."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from resolver.agents.run import AgentsRun
 from resolver.content import Content
 from resolver.graph.wants import Want
-from resolver.pipeline.context import holding, open_runs, require_current, resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import Problem, SendlockError, distinct
-from resolver.project import PathArgument, Project, distinct_projects
+from resolver.project import PathArgument, Project
 from resolver.run import Run
 from resolver.sources.git.objects import Objects
 from resolver.sources.oci.packing import assemble
@@ -40,17 +39,16 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
     The store and the network settings are those of the first project. Raises SendlockError, also for a stale lock.
     """
     address = parse_destination(os.fspath(destination))
-    projects = distinct_projects(project, *others)
-    with Origins(project) as origins:
+    with Context(project, *others) as context:
+        origins, runs = context.origins, context.open(BUNDLED)
+        for run in runs:
+            run.prefetch()
+        context.resolve_current(*runs)
+        contents = [each for run in runs for each in _contents(run)]
         # The destination may lie in a project's folder, so the hold on those ends first.
-        with holding(*projects):
-            runs = [run for each in projects for run in open_runs(each, origins, BUNDLED)]
-            for run in runs:
-                run.prefetch()
-            resolve_all(runs)
-            require_current(runs)
-            contents = [each for run in runs for each in _contents(run)]
-        report = BundleReport(resources=len(dict(contents)), images=_images(runs))
+        context.release()
+        images = sorted({image for run in runs for image in run.images()})
+        report = BundleReport(resources=len(dict(contents)), images=tuple(images))
         if contents:
             artifact = assemble(contents, _proofs(origins))
             tags = tags_for(run.pins.resources.values() for run in runs)
@@ -63,7 +61,7 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
                 sent_blobs=len(sent),
                 sent_bytes=sum(blob.size for blob in sent),
             )
-    return report._replace(warnings=distinct([*(each for run in runs for each in run.problems), *origins.warnings]))
+    return report._replace(warnings=distinct([*(each for run in runs for each in run.problems), *context.warnings]))
 
 
 def _contents(run: Run) -> Iterator[tuple[str, Content]]:
@@ -81,7 +79,3 @@ def _proofs(origins: Origins) -> dict[str, Objects]:
         if reader.snapshot.proof:
             proofs.setdefault(reader.snapshot.commit, {}).update(reader.snapshot.proof)
     return proofs
-
-
-def _images(runs: Sequence[Run]) -> tuple[str, ...]:
-    return tuple(sorted({image for run in runs if isinstance(run, AgentsRun) for image in run.images()}))

@@ -1,1 +1,1 @@
-"""`lock`, `lock --check`, `fetch`, `verify` and `build`: one pipeline under different permissions."""
+"""The steps that all commands share: opening, resolving and writing projects, and looking after the caches."""

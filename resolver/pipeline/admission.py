@@ -1,4 +1,4 @@
-"""What the origin must confirm before a commit enters a lock, and what an update left where it was."""
+"""Checking with its origin each commit that enters a lock, and warning of branches that an update did not move."""
 
 from collections.abc import Iterable, Iterator
 
@@ -55,7 +55,7 @@ def resolve_and_admit(run: Run) -> None:
 
 
 def divergences(run: Run) -> Iterator[Problem]:
-    """A warning for each branch or floating tag that stays because it was rewritten."""
+    """Yield a warning for each branch or floating tag that stays because it was rewritten."""
     for (repository, ref), tip in sorted(run.supply.diverged.items()):
         name, commit = repository_name(repository), run.pins.commits[repository, ref]
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
@@ -73,7 +73,7 @@ def _places(sections: Iterable[Section]) -> dict[RepositoryCommit, Location]:
 
 
 def _explained(run: Run, pinned: RepositoryCommit, place: Location, refusal: Problem) -> Problem:
-    """The refusal with the entries that need its commit, and the way out if a branch or tag has lost that commit."""
+    """Add to a refusal the entries that need its commit, and a hint if a branch or tag has lost that commit."""
     if refusal.code == "foreign-commit" and not abbreviates(place.ref, pinned.commit):
         refusal = refusal._replace(hint=rewritten_hint(place.repository, place.ref))
     users = [section.title for section in run.after.sections if pinned in _places([section])]

@@ -11,7 +11,7 @@ from resolver.agents.cache import FullsendCache
 from resolver.agents.run import AgentsRun
 from resolver.files import remove, walk
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.context import holding
+from resolver.pipeline.context import Context
 from resolver.problems import Position, error
 from resolver.project import Project
 from resolver.request import Request
@@ -34,7 +34,7 @@ class CacheReport(NamedTuple):
 
 
 def cache_key(project: Project, *others: Project) -> str:
-    """A key for CI caches, which changes only with the locked content."""
+    """Return a key for CI caches, which changes only with the locked content."""
     folders = ((each, folder) for each in (project, *others) for folder in each.folders())
     return content_key(resource for each, folder in folders for resource in _locked(each, folder))
 
@@ -68,7 +68,7 @@ def cache_clean(project: Project, *, project_cache: bool = False) -> CacheReport
     cleaned = Usage()
     if project_cache:
         folder = project.require_fullsend_dir()
-        with holding(project):
+        with Context(project, only="agents"):
             cleaned = _delete(FullsendCache(folder).paths())
     return CacheReport(_delete(files_of(project.cache_dir)), cleaned)
 
@@ -80,7 +80,7 @@ def _require_store(folder: str) -> None:
 
 
 def _locked(project: Project, folder: str) -> list[Resource]:
-    """The folder's own lock, or else what fullsend's holds."""
+    """Return the resources in the folder's `sendlock.lock`, or else those in its `lock.yaml`."""
     lock = read_lock(Workspace(folder))
     if lock.sections or folder != project.fullsend_dir:
         return [resource for section in lock.sections for resource in section.resources]
@@ -92,7 +92,7 @@ def _open(fullsend_dir: str) -> AgentsRun:
 
 
 def _prune_project(project: Project, fullsend_dir: str) -> Usage:
-    with holding(project):
+    with Context(project, only="agents"):
         run = _open(fullsend_dir)
         kept = {resource.sha256 for section in run.before.sections for resource in section.resources}
         kept.update(re.findall("[0-9a-f]{64}", "".join(run.stored.pieces.values())))
@@ -108,7 +108,7 @@ def _last_used(status: os.stat_result) -> float:
 
 
 def _statuses(paths: list[str]) -> dict[str, os.stat_result]:
-    """Other processes may delete files while we look."""
+    """Return the status of each file at or below the paths, skipping any that another process deletes meanwhile."""
     found = {}
     for path in paths:
         with suppress(OSError):

@@ -1,25 +1,235 @@
-"""Changing the user's manifests so that a locked project stays locked."""
+"""The context that every command works in: it holds folders, reaches origins, and opens, resolves and writes runs."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from lockfiles import fullsend, native
 from resolver.agents.config import BASE_FILE, TOP_FILE
 from resolver.files import is_within, shown
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.admission import resolve_and_admit
-from resolver.problems import Position, Problems, error
-from resolver.project import FULLSEND_DIR, Project
+from resolver.problems import Position, Problem, Problems, error
+from resolver.project import FULLSEND_DIR, ManifestKind, Project, distinct_projects
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED, Trust
-from resolver.transaction import Transaction, held_folders, holding_folders
+from resolver.transaction import Notify, Transaction, held_folders, holding_folders
+
+if TYPE_CHECKING:
+    from resolver.agents.run import AgentsRun
+    from resolver.skills.run import SkillsRun
+
+_EVERYTHING = Request()
+_innermost: ContextVar[Context | None] = ContextVar("context", default=None)
 
 
-def destination(path: str, *, is_lock: bool) -> str:
+class Runs:
+    """The opened runs of a command. Iterating gives all of them, and the two lists give each kind with its type."""
+
+    def __init__(self) -> None:
+        self.agents: list[AgentsRun] = []
+        self.skills: list[SkillsRun] = []
+
+    def __iter__(self) -> Iterator[Run]:
+        return chain(self.agents, self.skills)
+
+    def share_out(self, request: Request) -> None:
+        """Give each run the names that it knows, and drop a run with none. The first run reports the unknown names."""
+        runs = list(self)
+        unknown = [name for name in request.names if not any(run.knows(name) for run in runs)]
+        for run in runs:
+            names = [name for name in request.names if run.knows(name) or (name in unknown and run is runs[0])]
+            run.request = request._replace(names=tuple(names))
+        self.agents = [run for run in self.agents if run.request.names]
+        self.skills = [run for run in self.skills if run.request.names]
+
+
+class Context:
+    """One command's work on one or more projects. The store and the network settings are those of the first.
+
+    Entering it keeps other sendlock processes out of the manifests' folders, or out of `hold` if that is given.
+    `only` limits it to one kind of manifest. `fetches=False` gives its runs no store and no network.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        *others: Project,
+        only: ManifestKind | None = None,
+        hold: Iterable[str] | None = None,
+        fetches: bool = True,
+    ) -> None:
+        self.project = project
+        self.projects = distinct_projects(project, *others) if others else [project]
+        self.warnings: tuple[Problem, ...] = ()
+        """What the origins and the store warned of. It is set when the context ends."""
+        self._only = only
+        self._fetches = fetches
+        self._folders = [folder for _, folder in self._manifests(only)] if hold is None else list(hold)
+        self._hold, self._exits = ExitStack(), ExitStack()
+        self._outer = _innermost.get()
+
+    def __enter__(self) -> Context:
+        self._exits.enter_context(self._hold)
+        if self._folders:
+            self._hold.enter_context(_holding(self._folders, self.project.notify))
+        self._exits.callback(_innermost.reset, _innermost.set(self))
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self._exits.__exit__(*raised)
+
+    @cached_property
+    def origins(self) -> Origins:
+        """The store, the bundles and the network, which are opened on first use."""
+        origins = Origins(self.project)
+        self._exits.callback(lambda: setattr(self, "warnings", tuple(origins.warnings)))
+        return self._exits.enter_context(origins)
+
+    def release(self) -> None:
+        """Let other sendlock processes into the folders before the context ends."""
+        self._hold.close()
+
+    def open(
+        self,
+        trust: Trust,
+        request: Request = _EVERYTHING,
+        edits: Mapping[str, bytes] = {},
+        *,
+        only: ManifestKind | None = None,
+    ) -> Runs:
+        """Open a run for each manifest that the request concerns. Raises SendlockError if any is unreadable.
+
+        `edits` holds new bytes by absolute path, which the runs read in place of the disk.
+        """
+        runs, problems = self.open_readable(trust, request, edits, only=only)
+        problems.raise_errors()
+        return runs
+
+    def open_readable(
+        self,
+        trust: Trust,
+        request: Request = _EVERYTHING,
+        edits: Mapping[str, bytes] = {},
+        *,
+        only: ManifestKind | None = None,
+    ) -> tuple[Runs, Problems]:
+        """Open the manifests that can be read, and return them with the errors of the others."""
+        runs, problems = Runs(), Problems()
+        for kind, folder in self._manifests(only or self._only):
+            with problems:
+                if kind == "agents":
+                    runs.agents.append(self.open_agents(trust, request, edits, folder=folder))
+                else:
+                    runs.skills.append(self.open_skills(trust, request, edits, folder=folder))
+        if request.names:
+            # A name may belong to the manifest that could not be read.
+            runs = Runs() if problems else runs
+            runs.share_out(request)
+        return runs, problems
+
+    def open_agents(
+        self, trust: Trust, request: Request = _EVERYTHING, edits: Mapping[str, bytes] = {}, *, folder: str = ""
+    ) -> AgentsRun:
+        """Open the run of a `.fullsend` directory, by default the first project's."""
+        from resolver.agents.run import AgentsRun
+
+        folder = folder or self.project.require_fullsend_dir()
+        refuse_strays(Project(folder, None, ""))
+        return self._open(AgentsRun, folder, trust, request, edits)
+
+    def open_skills(
+        self, trust: Trust, request: Request = _EVERYTHING, edits: Mapping[str, bytes] = {}, *, folder: str
+    ) -> SkillsRun:
+        """Open the run of the `sendlock.yaml` in `folder`, which may be the user's own or not yet written."""
+        from resolver.skills.run import SkillsRun
+
+        return self._open(SkillsRun, folder, trust, request, edits)
+
+    def _open[R: Run](
+        self, kind: type[R], folder: str, trust: Trust, request: Request, edits: Mapping[str, bytes]
+    ) -> R:
+        inside = {os.path.relpath(path, folder).replace(os.sep, "/"): data for path, data in edits.items()}
+        return kind(Workspace(folder, inside), self.origins if self._fetches else None, trust, request)
+
+    def _manifests(self, only: ManifestKind | None) -> list[tuple[ManifestKind, str]]:
+        return [manifest for project in self.projects for manifest in project.manifests(only).items()]
+
+    def resolve(self, *runs: Run) -> None:
+        """Resolve the runs, and check the commits that they lock. Raises SendlockError with all their problems."""
+        problems = Problems()
+        for run in runs:
+            with problems:
+                resolve_and_admit(run)
+            problems += run.problems
+        problems.raise_errors()
+
+    def resolve_current(self, *runs: Run) -> None:
+        """Resolve the runs, and also raise SendlockError if a lock does not follow from its manifests."""
+        self.resolve(*runs)
+        Problems(problem for run in runs for problem in run.staleness()).raise_errors()
+
+    def resolve_edits(self, edits: Mapping[str, bytes], *, only: ManifestKind | None = None) -> list[Run]:
+        """Work out the locks that follow from `edits`. A `.fullsend` directory that has no lock does not get one."""
+        runs, problems = list[Run](), Problems()
+        for kind, folder in self._manifests(only or self._only):
+            if kind == "skills" or is_locked(folder):
+                open_run = self.open_skills if kind == "skills" else self.open_agents
+                with problems:
+                    runs.append(open_run(LOCKED, Request(incremental=True), edits, folder=folder))
+        problems.raise_errors()
+        self.resolve(*runs)
+        return runs
+
+    def write(
+        self, runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
+    ) -> LockReport:
+        """Fill the caches, then write the locks, the edits and whatever `transaction` holds, together or not at all."""
+        transaction = transaction or Transaction()
+        locks = {run.workspace.path(name): data for run in runs for name, data in run.files().items()}
+        for path, data in {**locks, **edits}.items():
+            transaction.guard(path)
+            if data is None:
+                transaction.delete(_destination(path, is_lock=path in locks))
+            else:
+                transaction.write(_destination(path, is_lock=path in locks), data)
+        cached = sum(run.fill() for run in runs)
+        transaction.commit()
+        report = LockReport(0, 0, written=tuple(map(shown, [*edits, *locks])), cached=cached)
+        for run in runs:
+            run.remember()
+            report = report.plus(run.report())
+        return report
+
+
+def is_locked(fullsend_dir: str) -> bool:
+    return any(os.path.exists(os.path.join(fullsend_dir, name)) for name in (native.FILE_NAME, fullsend.FILE_NAME))
+
+
+def _settings(project: Project) -> tuple[str, bool, tuple[str, ...]]:
+    return project.cache_dir, project.offline, project.cache_from
+
+
+@contextmanager
+def _holding(folders: Iterable[str], notify: Notify) -> Iterator[None]:
+    """Hold the folders, and explain a disk that refuses a write. Holds do not nest."""
+    try:
+        with holding_folders(folders, notify):
+            yield
+    except OSError as failure:
+        at = Position(shown(os.fsdecode(failure.filename))) if isinstance(failure.filename, str) else None
+        hint = "check the free space and the permissions, then run the command again"
+        raise error("disk", f"cannot write: {failure.strerror or failure}", at, hint=hint) from None
+
+
+def _destination(path: str, *, is_lock: bool) -> str:
     """The real path of the file to write. Raises SendlockError if the user cannot have meant it.
 
     In a git checkout a link must lead to a file of that checkout. Elsewhere, as in a folder of dotfiles, it must lead
@@ -46,20 +256,48 @@ def destination(path: str, *, is_lock: bool) -> str:
     raise error("unsafe-path", f"a link leads to {shown(real)}, which {fault}", Position(shown(path)), hint=hint)
 
 
+# The functions below serve the callers that do not use `Context` yet, and go with the last of them.
+
+
+def holding(*projects: Project) -> Any:
+    return _holding([folder for each in projects for folder in each.folders()], projects[0].notify)
+
+
+def _around(project: Project, origins: Origins) -> Context:
+    context = Context(project, hold=())
+    context.origins = origins
+    return context
+
+
+def open_runs(
+    project: Project, origins: Any, trust: Trust, request: Request = _EVERYTHING, edits: Mapping[str, bytes] = {}
+) -> list[Run]:
+    return list(_around(project, origins).open(trust, request, edits))
+
+
+def resolve_all(runs: Sequence[Run]) -> None:
+    Context(Project(None, None, ""), hold=()).resolve(*runs)
+
+
+def require_current(runs: Sequence[Run]) -> None:
+    Problems(problem for run in runs for problem in run.staleness()).raise_errors()
+
+
+def write(
+    runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
+) -> LockReport:
+    return Context(Project(None, None, ""), hold=()).write(runs, edits, transaction)
+
+
+def resolve_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> list[Run]:
+    return _around(project, origins).resolve_edits(edits)
+
+
+def commit_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> LockReport:
+    return write(resolve_edits(project, origins, edits), edits)
+
+
 _SIGNS_OF_AGENTS = (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME)
-
-
-@contextmanager
-def holding(*projects: Project) -> Iterator[None]:
-    """Keep other sendlock processes out of these projects, and explain a disk that refuses a write. Do not nest."""
-    try:
-        folders = [folder for project in projects for folder in project.folders()]
-        with holding_folders(folders, projects[0].notify if projects else None):
-            yield
-    except OSError as failure:
-        at = Position(shown(os.fsdecode(failure.filename))) if isinstance(failure.filename, str) else None
-        hint = "check the free space and the permissions, then run the command again"
-        raise error("disk", f"cannot write: {failure.strerror or failure}", at, hint=hint) from None
 
 
 def refuse_strays(*projects: Project) -> None:
@@ -71,100 +309,3 @@ def refuse_strays(*projects: Project) -> None:
             inner = os.path.join(folder, FULLSEND_DIR)
             hint = f"name {shown(inner)} instead" if os.path.isdir(inner) else "correct --fullsend-dir"
             raise error("no-project", f"fullsend dir {shown(folder)} has no config.yaml and no harness", hint=hint)
-
-
-def open_runs(
-    project: Project,
-    origins: Origins | None,
-    trust: Trust,
-    request: Request = Request(),  # noqa: B008
-    edits: Mapping[str, bytes] = {},
-) -> list[Run]:
-    """A run for each manifest that the request concerns. `edits`, by absolute path, are read in place of the disk."""
-    runs: list[Run] = []
-    problems = Problems()
-    for folder, kind in zip(project.folders(), _kinds(project), strict=True):
-        inside = {os.path.relpath(path, folder).replace(os.sep, "/"): data for path, data in edits.items()}
-        with problems:
-            runs.append(kind(Workspace(folder, inside), origins, trust, request))
-    problems.raise_errors()
-    return _share_out(request, runs) if request.names else runs
-
-
-def _kinds(project: Project) -> Iterator[type[Run]]:
-    if project.fullsend_dir:
-        from resolver.agents.run import AgentsRun
-
-        yield AgentsRun
-    if project.skills_dir:
-        from resolver.skills.run import SkillsRun
-
-        yield SkillsRun
-
-
-def _share_out(request: Request, runs: list[Run]) -> list[Run]:
-    """Give each run the names that are its own. The first also gets those that nobody knows, and objects."""
-    unknown = [name for name in request.names if not any(run.knows(name) for run in runs)]
-    for run in runs:
-        names = [name for name in request.names if run.knows(name) or (name in unknown and run is runs[0])]
-        run.request = request._replace(names=tuple(names))
-    return [run for run in runs if run.request.names]
-
-
-def resolve_all(runs: Sequence[Run]) -> None:
-    """Raises SendlockError with the problems of every run."""
-    problems = Problems()
-    for run in runs:
-        with problems:
-            resolve_and_admit(run)
-        problems += run.problems
-    problems.raise_errors()
-
-
-def require_current(runs: Sequence[Run]) -> None:
-    """Raises SendlockError if a lock does not follow from its manifests."""
-    problems = Problems(problem for run in runs for problem in run.staleness())
-    problems.raise_errors()
-
-
-def write(
-    runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
-) -> LockReport:
-    """Fill the caches, then put all locks and the edits in place, together with whatever `transaction` holds."""
-    transaction = transaction or Transaction()
-    locks = {run.workspace.path(name): data for run in runs for name, data in run.files().items()}
-    for path, data in {**locks, **edits}.items():
-        transaction.guard(path)
-        if data is None:
-            transaction.delete(destination(path, is_lock=path in locks))
-        else:
-            transaction.write(destination(path, is_lock=path in locks), data)
-    cached = sum(run.fill() for run in runs)
-    transaction.commit()
-    report = LockReport(0, 0, written=tuple(map(shown, [*edits, *locks])), cached=cached)
-    for run in runs:
-        run.remember()
-        report = report.plus(run.report())
-    return report
-
-
-def commit_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> LockReport:
-    """Write `edits`, by absolute path, and the locks that follow from them, together or not at all.
-
-    Call it inside `holding(project)`.
-    """
-    return write(resolve_edits(project, origins, edits), edits)
-
-
-def resolve_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> list[Run]:
-    """All of `commit_edits` but the write. A `.fullsend` directory that has no lock yet does not get one."""
-    if project.fullsend_dir and not is_locked(project.fullsend_dir):
-        project = project._replace(fullsend_dir=None)
-    has_locks = project.fullsend_dir or project.skills_dir
-    runs = open_runs(project, origins, LOCKED, Request(incremental=True), edits) if has_locks else []
-    resolve_all(runs)
-    return runs
-
-
-def is_locked(fullsend_dir: str) -> bool:
-    return any(os.path.exists(os.path.join(fullsend_dir, name)) for name in (native.FILE_NAME, fullsend.FILE_NAME))

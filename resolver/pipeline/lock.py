@@ -1,4 +1,4 @@
-"""`lock` and `lock --check`. Importing this is cheap: the pipeline loads only if the stamp does not hold."""
+"""The entry of `lock`: its arguments, and the shortcut for an unchanged project. It must stay cheap to import."""
 
 import os
 from collections.abc import Sequence
@@ -40,21 +40,24 @@ def lock(
     request = Request(named, forge, max_depth, max_resources, merge, incremental=not (update or check or merge))
     stamps = _stamps(project, request)
     report = LockReport(0, 0)
-    for folder, stamp in stamps.items():
-        if stamped := stamp.load():
+    pending = project.manifests()
+    for kind, folder in project.manifests().items():
+        if folder in stamps and (stamped := stamps[folder].load()):
             report = report.plus(LockReport(stamped.sections, stamped.resources, warnings=tuple(stamped.problems)))
-            is_agents = folder == project.fullsend_dir
-            project = project._replace(fullsend_dir=None) if is_agents else project._replace(skills_dir=None)
-            if not (project.fullsend_dir or project.skills_dir):
-                return report
+            del pending[kind]
+    if not pending:
+        return report
 
-    from resolver.pipeline import relock as locking
+    from resolver.pipeline.commands import check_locks, write_locks
 
-    return report.plus(locking.check(project, request) if check else locking.relock(project, request, update, stamps))
+    if check:
+        return check_locks(project, request)
+    only = next(iter(pending)) if len(pending) == 1 else None
+    return report.plus(write_locks(project, only, request, update, stamps))
 
 
 def _stamps(project: Project, request: Request) -> dict[str, Stamp]:
-    """By folder. Names are shared out between two manifests only once both are read, so then there is none."""
+    """Return each manifest's stamp by folder. Names given for two manifests need both to be read, so they get none."""
     folders = project.folders()
     if not request.incremental or (request.names and len(folders) > 1):
         return {}

@@ -11,9 +11,8 @@ from lockfiles.digests import is_commit
 from lockfiles.model import Lock
 from resolver.manifest.urls import Location, locate
 from resolver.manifest.versions import abbreviates
-from resolver.pipeline.context import open_runs, resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import SendlockError
-from resolver.project import Project
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.git.lineage import Lineage
@@ -25,18 +24,18 @@ if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
 
 
-def resolve_merge(project: Project, origins: Origins, request: Request) -> list[Run]:
-    """No digest is trusted. If the manifests' pins forbid the newest commits, each side's own are tried."""
+def resolve_merge(context: Context, request: Request) -> list[Run]:
+    """Resolve merged locks, trusting no digest. If a pin forbids the newest commits, try those of each side."""
     failures = []
     for preferred in (None, 0, -1):
-        runs = open_runs(project, origins, PROVED, request)
+        runs = list(context.open(PROVED, request))
         for run in runs:
             sides = read_lock_sides(run.workspace, merge=True)
-            settle_refs(run, origins, sides)
+            settle_refs(run, context.origins, sides)
             if preferred is not None:
                 run.supply.commits |= Pins.of(sides[preferred].sections).commits
         try:
-            resolve_all(runs)
+            context.resolve(*runs)
         except SendlockError as failure:
             failures.append(failure)
             if not any(problem.code in ("integrity", "unproved") for problem in failure.problems):
@@ -47,7 +46,7 @@ def resolve_merge(project: Project, origins: Origins, request: Request) -> list[
 
 
 def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
-    """A ref in doubt gets the newest of its locked commits that is in its history, or else is left to move."""
+    """Give each ref with rival commits the newest one that is in its history, or else leave the ref to move."""
     pins = {(r.url, r.commit) for lock in locks for section in lock.sections for r in section.resources if r.commit}
     places: dict[Ref, Location] = {}
     candidates: dict[Ref, set[str]] = {}

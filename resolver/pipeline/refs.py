@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 
 _Places = dict[tuple[str, str, str], Location]
-"""By repository, ref and locked commit."""
+"""One locked location for each repository, ref and commit."""
 
 
 def check_refs(run: Run, origins: Origins, *, offline: bool) -> Iterator[Problem]:
-    """Only the origin can say, unless the user names a bundle to stand in for it. `run` has been resolved."""
+    """Yield a problem for each commit of a resolved run that its ref lacks. A bundle may stand in for the origin."""
     places, at = _named_places(run), Position(run.workspace.label(native.FILE_NAME))
     if offline:
         if named := tuple(f"{ref} of {home}" for home, ref, _ in places):

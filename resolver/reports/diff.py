@@ -11,7 +11,7 @@ from resolver.agents.harness import SCRIPTS
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.context import holding, open_runs
+from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.reports.addresses import address_of
@@ -20,7 +20,6 @@ from resolver.reports.history import PastWorkspace
 from resolver.reports.overridden import OverriddenFile, overrides_in
 from resolver.request import Request
 from resolver.run import Run
-from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN
 from resolver.store.locks import MAX_LOCK_BYTES, no_lock_note, read_lock
 
@@ -90,13 +89,14 @@ def diff(project: Project, revision: str = "HEAD") -> Diff:
     resources: list[ResourceChange] = []
     problems = Problems(_lock_missing(pasts))
     if not all(map(_is_unchanged, pasts)):
-        with holding(project), Origins(project) as origins:
-            for now, past in zip(open_runs(project, origins, FROZEN), pasts, strict=True):
+        with Context(project) as context:
+            runs = context.open(FROZEN)
+            for now, past in zip(runs, pasts, strict=True):
                 sides = _Sides(_past_run(now, past), now, problems)
                 changes = compare(sides.then.before, now.before)
                 entries += changes
                 resources += sides.with_files(_by_resource(changes))
-        problems += origins.warnings
+        problems += context.warnings
     problems.raise_errors()
     resources.sort(key=lambda change: (address_of(change.resource).identity, change.resource.url, change.entries))
     return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), distinct(problems))

@@ -1,4 +1,4 @@
-"""`lock`, `lock --check` and `fetch`, as permissions on the one pipeline."""
+"""The work of `lock`, `lock --check` and `fetch`: each opens, resolves and then writes or compares."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, cast
 from lockfiles import fullsend, native
 from resolver.agents.run import AgentsRun
 from resolver.manifest.workspace import Workspace
-from resolver.pipeline.context import holding, open_runs, refuse_strays, require_current, resolve_all, write
+from resolver.pipeline.context import Context
 from resolver.pipeline.merge import resolve_merge, settle_refs
 from resolver.pipeline.refs import check_refs
 from resolver.problems import Problem, Problems, SendlockError, distinct
-from resolver.project import Project, distinct_projects
+from resolver.project import ManifestKind, Project
 from resolver.request import LockReport, Request
 from resolver.run import Run
-from resolver.sources.origins import Origins
-from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED, Trust
+from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED
 from resolver.store.locks import MAX_LOCK_BYTES
 from resolver.store.stamp import URL_INDEX, Stamp, Stamped
 
@@ -24,34 +23,31 @@ if TYPE_CHECKING:
     from resolver.skills.run import SkillsRun
 
 
-def relock(project: Project, request: Request, update: bool, stamps: Mapping[str, Stamp]) -> LockReport:
-    refuse_strays(project)
-    with holding(project):
-        with Origins(project) as origins:
+def write_locks(
+    project: Project, only: ManifestKind | None, request: Request, update: bool, stamps: Mapping[str, Stamp]
+) -> LockReport:
+    """Resolve the manifests, write their locks, and leave the stamps that let the next `lock` skip all this."""
+    with Context(project, only=only):
+        with Context(project, only=only, hold=()) as context:
             if request.merge:
-                runs = resolve_merge(project, origins, request)
+                runs = resolve_merge(context, request)
             else:
-                runs = _resolve(project, origins, request, UPDATED if update and not project.offline else LOCKED)
-            report = _counted(write(runs), runs)
-        # Only now does the store hold all that was fetched.
+                trust = UPDATED if update and not project.offline else LOCKED
+                runs = list(context.open(trust, request))
+                for run in runs if trust.refs else ():
+                    settle_refs(run, context.origins, [run.before])
+                context.resolve(*runs)
+            report = _counted(context.write(runs), runs)
+        # A stamp says that the store holds all that was fetched.
         for run in runs:
             if stamp := stamps.get(run.workspace.folder):
                 with suppress(SendlockError):
                     _leave_stamp(stamp, run)
-    return report._replace(warnings=report.warnings + tuple(origins.warnings))
-
-
-def _resolve(project: Project, origins: Origins, request: Request, trust: Trust) -> list[Run]:
-    runs = open_runs(project, origins, trust, request)
-    for run in runs:
-        if trust.refs:
-            settle_refs(run, origins, [run.before])
-    resolve_all(runs)
-    return runs
+    return report._replace(warnings=report.warnings + context.warnings)
 
 
 def _counted(report: LockReport, runs: list[Run]) -> LockReport:
-    """Agents that were not named were not looked at, so they are neither up to date nor proved."""
+    """Count only the requested entries, since the others were neither brought up to date nor proved."""
     locks = [run.requested() for run in runs]
     return report._replace(
         sections=sum(len(lock.sections) for lock in locks), resources=sum(len(lock.resources()) for lock in locks)
@@ -72,20 +68,20 @@ def _leave_stamp(stamp: Stamp, run: Run) -> None:
     stamp.save(run.workspace.reads | written.reads, digests, stamped)
 
 
-def check(project: Project, request: Request) -> LockReport:
-    refuse_strays(project)
-    with holding(project), Origins(project) as origins:
-        runs = open_runs(project, origins, PROVED, request)
+def check_locks(project: Project, request: Request) -> LockReport:
+    """Prove every entry from its commit, and raise SendlockError if a lock would change."""
+    with Context(project) as context:
+        runs = list(context.open(PROVED, request))
         for run in runs:
             run.prefetch()
-        resolve_all(runs)
+        context.resolve(*runs)
         problems = Problems()
         for run in runs:
             run.problems += [*run.staleness(), *run.check_rendered()]
-            run.problems += check_refs(run, origins, offline=project.offline)
+            run.problems += check_refs(run, context.origins, offline=project.offline)
             problems += run.problems
         problems.raise_errors()
-    report = LockReport(0, 0, warnings=tuple(origins.warnings))
+    report = LockReport(0, 0, warnings=context.warnings)
     return _counted(reduce(LockReport.plus, (run.report() for run in runs), report), runs)
 
 
@@ -94,26 +90,23 @@ def fetch(project: Project, *others: Project) -> LockReport:
 
     The store and the network settings are those of the first. Raises SendlockError, also for a stale lock.
     """
-    projects = distinct_projects(project, *others)
-    refuse_strays(*projects)
-    with holding(*projects), Origins(project) as origins:
-        runs = [run for each in projects for run in open_runs(each, origins, FROZEN)]
+    with Context(project, *others) as context:
+        runs = context.open(FROZEN)
         for run in runs:
             run.prefetch()
-        resolve_all(runs)
-        require_current(runs)
+        context.resolve_current(*runs)
         for run in runs:
             run.problems += _check_before_use(run)
         Problems(problem for run in runs for problem in run.problems).raise_errors()
         cached = sum(run.fill() for run in runs)
     # A `sendlock.yaml` has no other cache, so for it nothing was achieved.
-    if origins.store.failure and any(each.skills_dir for each in projects):
-        raise SendlockError(origins.store.failure._replace(severity="error"))
-    report = LockReport(0, 0, cached=cached, warnings=tuple(origins.warnings))
+    if runs.skills and (failure := context.origins.store.failure):
+        raise SendlockError(failure._replace(severity="error"))
+    report = LockReport(0, 0, cached=cached, warnings=context.warnings)
     return reduce(LockReport.plus, (run.report()._replace(changes=(), redone={}) for run in runs), report)
 
 
 def _check_before_use(run: Run) -> Iterator[Problem]:
-    """fullsend ignores a stale entry of its own lock, but obeys a wrong one."""
+    """Check `lock.yaml`. A stale entry only warns, since fullsend ignores it, but fullsend obeys a wrong one."""
     for problem in run.check_rendered():
         yield problem._replace(severity="warning") if problem.code == "stale-lock" else problem
