@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from resolver.agents.harness import Block, HostFile, Layer, Overlay, Setting, SkillEntry
+from resolver.agents.harness import Block, HostFile, Layer, Overlay, Setting, SkillEntry, own_file
 from resolver.manifest.urls import is_url, last_segment
 from resolver.problems import error
 
@@ -30,7 +30,7 @@ def applied_blocks(layers: Sequence[Layer], forge: str, matches: Callable[[Overl
 
 def compose(layers: Sequence[Layer], forge: str, matches: Callable[[Overlay], bool], identify: Identify) -> Block:
     """The harness for one platform, or for none if `forge` is empty."""
-    if forge and (own := layers[0].forge) and forge not in own:
+    if forge and (own := own_file(layers).forge) and forge not in own:
         hint = f"use --forge {' or '.join(sorted(own))}, or add a {forge} block"
         raise error("forge-not-configured", f'forge platform "{forge}" not configured', own[min(own)].at, hint=hint)
     return reduce(lambda lower, upper: merge(lower, upper, identify), applied_blocks(layers, forge, matches))

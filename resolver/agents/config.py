@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from resolver.agents.harness import Origin, Setting
+from resolver.agents.entry_harness import read_entry_harness
+from resolver.agents.harness import Layer, Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, error
 from resolver.yamltext.fields import Field, Fields, UnknownKey
@@ -18,7 +19,7 @@ ORG_KEYS = ("dispatch", "repos", "defaults")
 _KEYS = (
     *("version", "forge", "runtime", "kill_switch", "roles", "agents", "allowed_remote_resources", "tracker"),
     *("create_issues", "status_notifications", "inference", "models", "mint_url", "keep_history", "authorization"),
-    *("artifacts", "trace_context", "poll_schedules", *ORG_KEYS),
+    *("artifacts", "trace_context", "poll_schedules", "imports", *ORG_KEYS),
 )
 _ENTRY_KEYS = ("name", "source", "ref", "enabled", *SETTINGS, "subagents", "harness")
 
@@ -32,6 +33,8 @@ class Registration(NamedTuple):
     enabled: bool | None
     """The entry's `enabled`. None if it is not written, which means enabled."""
     subagents: Mapping[str, str | None]
+    harnesses: tuple[Layer, ...] = ()
+    """The entry's `harness` from each config file, strongest first."""
 
     def get(self, key: str) -> str:
         return self.fields[key].value if key in self.fields else ""
@@ -73,6 +76,12 @@ class Config(NamedTuple):
     def current(self) -> dict[str, Registration]:
         """Return each agent's last entry, which is the one in force, by name in lower case."""
         return {entry.name.lower(): entry for entry in self.agents}
+
+    def harnesses_of(self, name: str) -> tuple[Layer, ...]:
+        """Return the layers that the config lays over the agent. An entry with no source tunes no local file."""
+        tuned = any(entry.harnesses for entry in self.agents)
+        entry = self.current().get(name.lower()) if tuned else None
+        return entry.harnesses if entry and entry.source and entry.enabled is not False else ()
 
 
 def name_from_source(source: str) -> str:
@@ -139,12 +148,14 @@ def _registration(item: Field, origin: Origin) -> Registration:
         raise error("invalid-config", "the entry has the legacy role/name/slug format", item.at, hint=hint)
     members = item.mapping(_ENTRY_KEYS)
     texts = [key for key in members if key in ("name", "source", "ref", *SETTINGS) and members[key].text()]
-    return Registration(
+    entry = Registration(
         item.at,
         fields={key: Setting(members[key].text(), members[key].at, origin) for key in texts},
         enabled=members["enabled"].flag() if members["enabled"] else None,
         subagents={key: value.text() if value else None for key, value in members["subagents"].mapping().items()},
     )
+    is_built_in = entry.name.lower() in BUILT_IN_AGENTS
+    return entry._replace(harnesses=read_entry_harness(members["harness"], origin, is_built_in=is_built_in))
 
 
 def _merge_agents(lower: tuple[Registration, ...], upper: tuple[Registration, ...]) -> tuple[Registration, ...]:
@@ -157,7 +168,6 @@ def _merge_agents(lower: tuple[Registration, ...], upper: tuple[Registration, ..
             continue
         under = merged[slot]
         enabled = under.enabled if entry.enabled is None else entry.enabled
-        merged[slot] = Registration(
-            entry.at, {**under.fields, **entry.fields}, enabled, {**under.subagents, **entry.subagents}
-        )
+        fields, subagents = {**under.fields, **entry.fields}, {**under.subagents, **entry.subagents}
+        merged[slot] = Registration(entry.at, fields, enabled, subagents, entry.harnesses + under.harnesses)
     return tuple(merged)

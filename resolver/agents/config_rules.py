@@ -67,7 +67,7 @@ def _check_entry(entry: Registration) -> Iterator[Problem]:
     if entry.enabled is False and not entry.get("name"):
         yield invalid("a disabled agent entry must have an explicit name", entry.at, "add name:")
     elif entry.enabled is not False and not entry.source:
-        if not entry.subagents and not entry.fields.keys() & set(SETTINGS):
+        if not (entry.subagents or entry.harnesses or entry.fields.keys() & set(SETTINGS)):
             yield invalid("enabled agent entry must have a source", entry.at, "add source:, or remove the entry")
         elif not entry.name:
             yield invalid("an entry without a source must name the agent it tunes", entry.at, "add name:")

@@ -110,13 +110,13 @@ def runnable(run: AgentsRun) -> dict[str, Agent]:
     """Return the named agents, or else all resolved agents except disabled ones and unregistered bases."""
     if run.request.names:
         return run.agents
-    bases = {layer.origin for agent in run.agents.values() for layer in agent.layers[1:]}
+    bases = {link.layer.origin for agent in run.agents.values() for link in agent.chain[1:]}
     registered = {name for name, entry in run.config.current().items() if entry.source}
     return {
         name: agent
         for name, agent in run.agents.items()
         if name.lower() not in run.roster.disabled
-        and (name.lower() in registered or bases.isdisjoint(layer.origin for layer in agent.layers[:1]))
+        and (name.lower() in registered or bases.isdisjoint(link.layer.origin for link in agent.chain[:1]))
     }
 
 
@@ -156,8 +156,8 @@ def settings_of(config: Config, name: str) -> Block:
 
 def platforms_named(layers: Sequence[Layer]) -> list[str]:
     """Return the platforms of the agent's own `forge:` blocks, or else all that any block or condition names."""
-    if layers and layers[0].forge:
-        return sorted(layers[0].forge)
+    if own := next((layer.forge for layer in layers if not layer.is_in_config), None):
+        return sorted(own)
     named = {name for layer in layers for name in layer.forge}
     return sorted(named.union(*(platforms_in(overlay) for layer in layers for overlay in layer.overlays)))
 

@@ -1,6 +1,6 @@
 """One harness file, as written: a layer of a `base:` chain."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from resolver.problems import Position
@@ -12,6 +12,7 @@ CONDITIONAL_KEYS = (
     *("policy", "pre_script", "post_script", "validation_loop", "skills", "providers", "openshell", "host_files"),
     *("env", "runner_env"),
 )
+WORKFLOW_KEYS = ("runtime_workflow", "workflow")
 OVERLAY_KEYS = (*CONDITIONAL_KEYS, "when")
 
 
@@ -96,9 +97,16 @@ class Layer(NamedTuple):
     allowed: tuple[Setting[str], ...]
     """`allowed_remote_resources`, which is never inherited either."""
     unknown: tuple[UnknownKey, ...]
+    is_in_config: bool = False
+    """Whether it is the `harness:` of an entry in `agents:`, and not a file of its own."""
 
     def blocks(self) -> Iterator[Block]:
         """The top level and every conditional block, chosen or not."""
         yield self.top
         yield from (block.value for block in self.forge.values())
         yield from (overlay.block for overlay in self.overlays)
+
+
+def own_file(layers: Sequence[Layer]) -> Layer:
+    """Return the agent's own harness file, which any layers from the config precede."""
+    return next(layer for layer in layers if not layer.is_in_config)

@@ -7,6 +7,7 @@ from lockfiles.model import FORGES
 from resolver.agents.harness import (
     CONDITIONAL_KEYS,
     OVERLAY_KEYS,
+    WORKFLOW_KEYS,
     ApiServer,
     Block,
     HostFile,
@@ -26,6 +27,7 @@ _VALUES: _Readers = {
     **dict.fromkeys(_TEXTS.split(), Field.text),
     **dict.fromkeys(("timeout_minutes", "sandbox_timeout_seconds"), Field.integer),
     "readonly_repo": Field.flag,
+    **dict.fromkeys(WORKFLOW_KEYS, lambda field: field.text_map() if field.is_mapping else {"source": field.text()}),
     "security": lambda field: {key: value.plain() for key, value in field.mapping().items()},
 }
 _LOOP: _Readers = {
@@ -45,7 +47,10 @@ _TOP_LEVEL = dict.fromkeys(
 
 def parse_layer(data: bytes, origin: Origin, file: str) -> Layer:
     """Parse a harness, checking only types. A base may be incomplete, so values are checked after composing."""
-    root = Field.parse(data, file)
+    return read_layer(Field.parse(data, file), origin)
+
+
+def read_layer(root: Field, origin: Origin) -> Layer:
     fields = root.mapping(_TOP_LEVEL)
     reader = _Reader(origin)
     top = reader.block(fields)
@@ -72,7 +77,7 @@ def parse_layer(data: bytes, origin: Origin, file: str) -> Layer:
             )
             raise error("invalid-harness", f"schema_version {version.value} {why}", version.at, hint="use version 1")
     reader.problems.raise_errors()
-    return Layer(origin, file, top, base, forge, tuple(overlays), own, tuple(allowed), tuple(root.unknown))
+    return Layer(origin, root.at.file, top, base, forge, tuple(overlays), own, tuple(allowed), tuple(root.unknown))
 
 
 def read_skill_entry(field: Field, origin: Origin) -> SkillEntry:

@@ -26,13 +26,15 @@ def why_left_out(agent: Agent) -> Problem | None:
     """Return a warning if no single entry in `lock.yaml` could serve all of the agent's variants."""
     if not agent.has_every_variant:
         reason = "it has too many overlays with skills or pinned URLs"
+    elif any(direct_uses(block) for layer in agent.target.in_config for block in layer.blocks()):
+        reason = "its entry in the config names URLs, which only some releases of fullsend read"
     elif len({_always_loaded(variant) for variant in agent.variants}) > 1:
         reason = "its pinned providers, profiles or skill dependencies differ between forges or overlays"
     else:
         return None
     message = f"agent {agent.target.name} is left out of lock.yaml: {reason}"
     hint = "no action is needed: sendlock.lock pins it, and fullsend runs it from the cache"
-    return Problem("left-out", message, Position(agent.layers[0].file), hint, "warning")
+    return Problem("left-out", message, Position(agent.chain[0].layer.file), hint, "warning")
 
 
 def _always_loaded(variant: Variant) -> tuple[str, ...]:

@@ -74,6 +74,7 @@ def _facts(target: AgentTarget, section: Section | None, piece: str | None) -> d
     return _fingerprints(
         {
             "its source": target.source.value,
+            "its harness in the config": target.in_config,
             "its forge or limits": target.scope,
             "its section of the lock": section,
             "its entry in lock.yaml": file_digest((piece or "").encode()),

@@ -9,9 +9,11 @@ from resolver.agents import rules, value_rules
 from resolver.agents.bases import BaseWalk, Link
 from resolver.agents.compose import Identity, compose
 from resolver.agents.config import Config
+from resolver.agents.entry_harness import check_entry_harnesses
 from resolver.agents.harness import Block, Layer, Overlay, Setting
 from resolver.agents.inherited import inherited_use, inherited_uses, path_problem
 from resolver.agents.pinned import DirectWalk, direct_uses, fetch_closure, frontmatter_of
+from resolver.agents.uncovered import check_workflow
 from resolver.agents.variants import forges_of, overlay_sets
 from resolver.content import Content
 from resolver.graph.builder import Trail
@@ -30,6 +32,8 @@ class AgentTarget(NamedTuple):
     name: str
     source: Setting[str]
     scope: Scope = Scope()
+    in_config: tuple[Layer, ...] = ()
+    """The layers that the agent's entry in the config lays over its harness."""
 
 
 class Variant(NamedTuple):
@@ -59,8 +63,8 @@ class Agent:
 
     @property
     def layers(self) -> list[Layer]:
-        """The agent's own harness, and then its bases."""
-        return [link.layer for link in self.chain]
+        """Any layers from the config, then the agent's own harness, and then its bases."""
+        return [*self.target.in_config, *(link.layer for link in self.chain)] if self.chain else []
 
     @property
     def contents(self) -> Mapping[str, Content]:
@@ -71,12 +75,13 @@ class Agent:
         return [use for variant in self.variants for uses in (variant.inherited, variant.direct) for use in uses]
 
     def section(self) -> Section:
-        prefixes = {layer.origin.name: "base." * depth for depth, layer in enumerate(self.layers)}
+        prefixes = {link.layer.origin.name: "base." * depth for depth, link in enumerate(self.chain)}
+        prefixes |= {layer.origin.name: "base." * depth for depth, layer in enumerate(self.target.in_config)}
         name, scope = self.target.name, self.target.scope
         if not (self.contents or any(direct_uses(block) for layer in self.layers for block in layer.blocks())):
             # Nothing is remote on any platform, so the scope is not worth a section.
             scope = Scope()
-        return self._trail.section("agents", name, self.layers[0].origin.name, scope, prefixes)
+        return self._trail.section("agents", name, self.chain[0].layer.origin.name, scope, prefixes)
 
     def variant(self, forge: str, matches: Callable[[Overlay], bool]) -> Variant:
         """Compose one variant from the resources that `resolve` fetched. Raises SendlockError."""
@@ -92,6 +97,8 @@ class Agent:
                 message = f"the agent name {self.target.name!r} is not UTF-8"
                 raise error("invalid-harness", message, self.target.source.at, hint="rename it")
             self.chain = yield from BaseWalk(self.target.source, self.workspace, self._trail).follow_all()
+            for layer in self.target.in_config:
+                self._trail.link(self._trail.title, layer.origin.name)
             inherited = {forge: self._inherited(forge) for forge in forges_of(self.layers, self.target.scope.forge)}
             yield from self._take_inherited([use for uses in inherited.values() for use in uses if not use.want.pin])
             harnesses = self._compose_all(list(inherited))
@@ -136,8 +143,10 @@ class Agent:
             self.problems += rules.check_references(block)
             self.problems += value_rules.check_values(block)
         for harness in harnesses:
-            self.problems += rules.check_required(harness, own)
+            self.problems += rules.check_required(harness, self.chain[0].layer)
+            self.problems += check_workflow(harness)
         self.problems += value_rules.check_own_values(own)
+        self.problems += check_entry_harnesses(self.layers)
         if has_pins and self._config.exists:
             self.problems += rules.check_allow_lists(own.allowed, self._config.allowed, self._allowed)
 

@@ -13,6 +13,7 @@ from resolver.agents.lock_yaml import Listed, adopted_pins, adopted_scope, use_o
 from resolver.agents.memos import Memos, why_unusable
 from resolver.agents.resolve import Agent, AgentTarget
 from resolver.agents.roster import Roster
+from resolver.agents.uncovered import check_imports, check_preset
 from resolver.content import Content
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
@@ -78,6 +79,7 @@ class AgentsRun(Run):
 
     def resolve(self) -> None:
         self.problems += self.roster.notes(self.config, self.request.names)
+        self.problems += [*check_imports(self.config), *check_preset(self.workspace)]
         targets = [self._target(name, self.request) for name in self.roster.select(self.request.names)]
         self._resolve(self._outdated(targets) if self.request.incremental else targets)
         # A ref has one commit in a project, so when it moves, the other agents on it move too. Their other refs stay.
@@ -96,7 +98,7 @@ class AgentsRun(Run):
         recorded = self._sections[name].scope if name in self._sections else Scope()
         if self._adopted:
             recorded = adopted_scope(self.stored_uses([name]), self.supply, self.allowed)
-        return AgentTarget(name, self.roster.sources[name], request.scope(recorded))
+        return AgentTarget(name, self.roster.sources[name], request.scope(recorded), self.config.harnesses_of(name))
 
     def _resolve(self, targets: list[AgentTarget]) -> None:
         agents = []

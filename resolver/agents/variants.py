@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from resolver.agents.harness import Layer, Overlay
+from resolver.agents.harness import Layer, Overlay, own_file
 from resolver.agents.pinned import direct_uses
 
 MAX_COMBINED_OVERLAYS = 6
@@ -13,7 +13,7 @@ def forges_of(layers: Sequence[Layer], only: str = "all") -> list[str]:
     """Return the platforms to compose for. "" means no platform, and is left out if the agent has `forge:` blocks."""
     if only != "all":
         return [only]
-    return sorted(layers[0].forge) or ["", *sorted({name for layer in layers for name in layer.forge})]
+    return sorted(own_file(layers).forge) or ["", *sorted({name for layer in layers for name in layer.forge})]
 
 
 def overlay_sets(layers: Sequence[Layer]) -> tuple[list[tuple[Overlay, ...]], bool]:

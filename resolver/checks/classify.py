@@ -61,6 +61,8 @@ def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator
 def config_changes(config: Config, name: str) -> Iterator[Modification]:
     if entry := config.current().get(name.lower()):
         yield from (_undetermined(key, entry.fields[key].at) for key in SETTINGS if key in entry.fields)
+        if not entry.source:
+            yield from harness_changes(entry.harnesses, ())
         if entry.subagents:
             yield _undetermined("subagents", entry.at)
 
@@ -191,7 +193,7 @@ def classify(project: Project, names: Sequence[str] = (), *, require_default: bo
 
 def _classify(run: AgentsRun, name: str, shared: Sequence[Modification]) -> Classified:
     layers = run.agents[name].layers if name in run.agents else []
-    lineage = tuple(layer.file for layer in layers)
+    lineage = tuple(layer.file for layer in layers if not layer.is_in_config)
     depth = next((depth for depth, layer in enumerate(layers) if _default_named(layer)), None)
     if layers and depth is None:
         return Classified(name, "custom-from-scratch", lineage=lineage)

@@ -147,4 +147,4 @@ def _reading_order(field: str) -> tuple[bool, str]:
 
 def is_conditional_field(field: str) -> bool:
     """Whether a field in the lock is under `forge:` or `overlays:`. The fields of a local base start with `base.`."""
-    return re.match(r"(base\.)*(forge\.|overlays\[)", field) is not None
+    return re.match(r"(base\.)*(harness\.)?(forge\.|overlays\[)", field) is not None

@@ -45,6 +45,8 @@ class PinStatus(NamedTuple):
     """The newest release or the recorded branch's head, if a range, a fork or a release keeps the pin from it."""
     changes: tuple[FileChange, ...] | None = ()
     """How the files in use differ at the target. None if the current commit's files cannot be fetched."""
+    image: str = ""
+    """For a container image, its name at the target. The revisions then hold digests and tags, and `path` is empty."""
 
 
 class OutdatedReport(NamedTuple):

@@ -46,7 +46,7 @@ def explain(
     with agents_run(project, LOCKED, Request((name,))) as run:
         resolve_all([run])
         chosen = running(run, name, forge, event)
-    layers = {".".join(["base"] * depth) or "own": layer for depth, layer in enumerate(chosen.agent.layers)}
+    layers = {".".join(["base"] * depth) or "own": link.layer for depth, link in enumerate(chosen.agent.chain)}
     labels = {layer.origin: label for label, layer in layers.items()}
     fields = []
     for key, settings in _histories(chosen).items():

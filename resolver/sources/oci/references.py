@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from lockfiles.model import Resource, content_key
+from resolver.manifest.image_names import HOST, REPOSITORY, TAG_AND_DIGEST
 from resolver.problems import error
 
 
@@ -18,12 +19,7 @@ def tags_for(locks: Iterable[Collection[Resource]]) -> list[str]:
 
 DOCKER_HUB = "docker.io"
 
-_HOST = r"(?:[A-Za-z0-9](?:[A-Za-z0-9.-]{0,252})|\[[0-9A-Fa-f:]+\])(?::(?P<port>[0-9]{1,5}))?"
-_COMPONENT = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
-_REFERENCE = (
-    rf"oci://(?P<host>{_HOST})/(?P<repository>{_COMPONENT}(?:/{_COMPONENT})*)/?"
-    r"(?::(?P<tag>[A-Za-z0-9_][A-Za-z0-9._-]{0,127}))?(?:@sha256:(?P<digest>[0-9a-f]{64}))?"
-)
+_REFERENCE = rf"oci://(?P<host>{HOST})/(?P<repository>{REPOSITORY})/?{TAG_AND_DIGEST}"
 
 
 class Reference(NamedTuple):

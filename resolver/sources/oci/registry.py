@@ -27,7 +27,12 @@ class Registry:
 
     @cached_property
     def _session(self) -> Session:
-        return Session(self._network.http, self._reference, self._warnings, push=False)
+        return self._open(push=False)
+
+    def _open(self, *, push: bool) -> Session:
+        # The user named this host, so it may be a private one.
+        self._network.http.trust(self._reference.api_host.removesuffix(":443"))
+        return Session(self._network.http, self._reference, self._warnings, push=push)
 
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
         """A tag or digest in the address is taken alone."""
@@ -60,7 +65,7 @@ class Registry:
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
         """Under the tag in the address, or else under all of `tags`."""
-        session = Session(self._network.http, self._reference, self._warnings, push=True)
+        session = self._open(push=True)
         tags = [self._reference.tag] if self._reference.tag else tags
         # The first request goes alone, so that the others find the scheme and the login settled.
         first, *others = (partial(_upload, session, blob) for blob in artifact.blobs)

@@ -36,7 +36,6 @@ class Session:
         self._authorization = ""
         self._guard = threading.Lock()
         self._login_failure: SendlockError | None = None
-        http.trust(reference.api_host.removesuffix(":443"))
 
     def url(self, path: str) -> str:
         return f"{self._scheme}://{self._reference.api_host}/v2/{self._reference.repository}/{path}"
