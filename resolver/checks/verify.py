@@ -8,7 +8,7 @@ from resolver.agents.lock_yaml import LACKING_BYTES, no_entry
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun
 from resolver.graph.wants import Use
-from resolver.installer.trials import check_trials
+from resolver.installer.ownership import installed_agents
 from resolver.pipeline.context import holding, open_runs, refuse_strays
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project
@@ -113,7 +113,7 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             resources += len(run.pins.resources)
             if isinstance(run, AgentsRun):
                 problems += [*check_cache(run, strict=strict), *_check_coverage(run, strict=strict)]
-                problems += check_trials(run, project, strict=strict)
+                problems += _check_installed_agents(run, project, strict=strict)
                 built_in = run.roster.built_in
                 images = run.images()
             problems += _check_manifests(run)
@@ -122,6 +122,17 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
 
                 problems += check_installed(cast("SkillsRun", run), strict=strict)
     return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))
+
+
+def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
+    """Compare what `install --agent` wrote with the agents' skills. Most projects have none, so the import waits."""
+    problems = Problems()
+    for place, scope in () if run.problems.failed else installed_agents(project):
+        from resolver.installer.agent_skills import check_composed
+
+        with problems:
+            problems += check_composed(run, place, scope, strict=strict)
+    return problems
 
 
 def _check_manifests(run: Run) -> Iterator[Problem]:

@@ -7,10 +7,11 @@ from lockfiles.digests import file_digest
 from lockfiles.model import FORGES
 from resolver.agents.effective import running
 from resolver.agents.run import AgentsRun
+from resolver.installer.copies import scan
+from resolver.installer.kinds import copies_for
 from resolver.installer.ownership import own_receipt
 from resolver.installer.packages import Package
-from resolver.installer.places import InstallScope, Place
-from resolver.installer.units import survey, units_for
+from resolver.installer.places import InstallPlace, InstallScope
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.skill_files import StagedSkill, stage_skills
@@ -27,7 +28,7 @@ from resolver.store.receipts import Receipt
 def composed_packages(
     project: Project, name: str, forge: str | None, *, frozen: bool
 ) -> tuple[list[Package], Problems]:
-    """With the warnings about them. Raises SendlockError."""
+    """Return the agent's skills as packages, and the warnings about them. Raises SendlockError."""
     workspace = Workspace(project.require_fullsend_dir())
     with Origins(project) as origins:
         run = AgentsRun(workspace, origins, FROZEN if frozen else LOCKED, Request((name,)))
@@ -38,8 +39,8 @@ def composed_packages(
     return _packages(run, name, forge, problems), problems
 
 
-def check_composed(run: AgentsRun, place: Place, scope: InstallScope, *, strict: bool) -> list[Problem]:
-    """How a folder differs from the agent's skills, on the platform that they were installed for.
+def check_composed(run: AgentsRun, place: InstallPlace, scope: InstallScope, *, strict: bool) -> list[Problem]:
+    """Report how a folder differs from the agent's skills, on the platform that they were installed for.
 
     If the receipt names no platform, the one that fits best is taken.
     """
@@ -55,20 +56,20 @@ def check_composed(run: AgentsRun, place: Place, scope: InstallScope, *, strict:
 
 
 def _differences(
-    run: AgentsRun, place: Place, receipt: Receipt, scope: InstallScope, strict: bool
+    run: AgentsRun, place: InstallPlace, receipt: Receipt, scope: InstallScope, strict: bool
 ) -> Iterator[Problem]:
     is_there = run.roster.find(scope.agent) in run.agents
-    units = units_for(_packages(run, scope.agent, scope.forge, Problems()), "skill") if is_there else []
+    copies = copies_for(_packages(run, scope.agent, scope.forge, Problems()), place) if is_there else []
     command = scope.command + (" --remove" if not is_there else f" --forge {scope.forge}" if scope.forge else "")
-    for unit in (unit for unit in units if not unit.is_in_place(place)):
-        found = survey(place.real, unit.name)
-        yield from check_bytecode(place.real, found.keys() - unit.marks.keys(), place.label(), command, strict=strict)
-        if details := unit.differences(found, place):
-            message, at = f"{unit.package.title} differs from agent {scope.agent}'s", Position(place.label(unit.name))
+    for copy in (copy for copy in copies if not copy.is_in_place(place)):
+        found = scan(place.real, copy.name)
+        yield from check_bytecode(place.real, found.keys() - copy.marks.keys(), place.label(), command, strict=strict)
+        if details := copy.differences(found, place):
+            message, at = f"{copy.package.title} differs from agent {scope.agent}'s", Position(place.label(copy.name))
             hint = f"run `{command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", message, at, hint, details=details)
-    for name in sorted(receipt.units.keys() - {unit.name for unit in units}):
-        if receipt.of(name, "file") and survey(place.real, name):
+    for name in sorted(receipt.entries.keys() - {copy.name for copy in copies}):
+        if receipt.of(name, "file") and scan(place.real, name):
             message = f"it is installed, but no longer one of agent {scope.agent}'s"
             yield Problem("not-locked", message, Position(place.label(name)), f"run `{command}`")
 

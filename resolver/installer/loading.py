@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
 from resolver.files import read_bytes
-from resolver.installer.places import label_of, locate
-from resolver.installer.targets import Demand, Target, is_users
-from resolver.installer.units import Mark, survey, without_litter
+from resolver.installer.copies import Mark, scan, without_litter
+from resolver.installer.places import expand_folder, label_of
+from resolver.installer.targets import Demand, Target, Twins, is_users
 from resolver.manifest.frontmatter import (
     MAX_DESCRIPTION,
     Frontmatter,
@@ -20,6 +20,13 @@ from resolver.manifest.frontmatter import (
     parse_frontmatter,
 )
 from resolver.project import SKILLS_MANIFEST
+from resolver.skills.sources import ItemKind
+
+MARKER = "SKILL.md"
+_MAX_NESTING = 6
+
+Level = Literal["project", "user", "built-in"]
+Status = Literal["loaded", "shadowed", "contested", "rejected"]
 
 _OBJECTIONS: dict[Demand, str] = {
     "no-byte-order-mark": "its SKILL.md starts with a byte-order mark",
@@ -67,19 +74,16 @@ def _meets(demand: Demand, marker: bytes, front: Frontmatter) -> bool:
             return len(front.description) <= MAX_DESCRIPTION
 
 
-MARKER = "SKILL.md"
-_MAX_NESTING = 6
-
-Level = Literal["project", "user", "built-in"]
-Status = Literal["loaded", "shadowed", "contested", "rejected"]
-
-
 class Root(NamedTuple):
+    """A folder that a tool searches."""
+
     path: str
     level: Level
 
 
 class Sighting(NamedTuple):
+    """A skill or subagent that a tool finds on the disk."""
+
     name: str
     path: str
     """A skill's folder, or a subagent's file."""
@@ -89,27 +93,30 @@ class Sighting(NamedTuple):
     reason: str = ""
 
     def marks(self) -> dict[str, Mark]:
-        """By path inside, to compare with another copy."""
+        """Return the digest of each file by its path inside, to compare with another copy."""
         folder, name = os.path.split(os.path.realpath(self.path))
         with suppress(OSError):
-            return {path[len(name) + 1 :]: mark for path, mark in without_litter(folder, survey(folder, name)).items()}
+            return {path[len(name) + 1 :]: mark for path, mark in without_litter(folder, scan(folder, name)).items()}
         return {}
 
 
-def roots_of(target: Target, folders: Sequence[str], *, subagents: bool = False, built_in: str = "") -> list[Root]:
-    """In order of precedence. `folders` lead from where the tool starts up to the project's root."""
+def roots_of(target: Target, folders: Sequence[str], kind: ItemKind, *, built_in: str = "") -> list[Root]:
+    """Return the tool's folders in order of precedence. `folders` lead from where it starts to the project's root."""
     variable, dropped = target.dropped_by
-    table = target.subagents if subagents else target.skills
-    table = tuple(name for name in table if name not in dropped or os.environ.get(variable, "0") in ("", "0", "false"))
+    table = tuple(
+        name
+        for name in target.searched(kind)
+        if name not in dropped or os.environ.get(variable, "0") in ("", "0", "false")
+    )
     if not target.searches_upward:
         signs = [SKILLS_MANIFEST, *(name for name in target.skills if not is_users(name))]
         nearest = (folder for folder in folders if any(os.path.exists(os.path.join(folder, sign)) for sign in signs))
         folders = [next(nearest, folders[-1])]
-    roots = [] if subagents else [Root(path, "user") for path in _configured(target, folders[0])]
+    roots = [Root(path, "user") for path in _configured(target, folders[0])] if kind == "skill" else []
     for name in table:
         level: Level = "user" if is_users(name) else "project"
-        roots += (Root(path, level) for folder in folders if (path := locate(name, folder)))
-    roots += [Root(os.path.abspath(built_in), "built-in")] if built_in and not subagents else []
+        roots += (Root(path, level) for folder in folders if (path := expand_folder(name, folder)))
+    roots += [Root(os.path.abspath(built_in), "built-in")] if built_in and kind == "skill" else []
     distinct: dict[str, Root] = {}
     for root in roots:
         distinct.setdefault(os.path.realpath(root.path), root)
@@ -119,13 +126,13 @@ def roots_of(target: Target, folders: Sequence[str], *, subagents: bool = False,
 def _configured(target: Target, base: str) -> list[str]:
     for name in target.extra_paths_in:
         with suppress(OSError, ValueError, KeyError, TypeError):
-            settings = tomllib.loads(read_bytes(locate(name, base), MAX_FILE_BYTES).decode("utf-8-sig"))
+            settings = tomllib.loads(read_bytes(expand_folder(name, base), MAX_FILE_BYTES).decode("utf-8-sig"))
             return [os.path.join(base, os.path.expanduser(path)) for path in settings["skill_paths"]]
     return []
 
 
 def skills_in(root: Root, target: Target, passing_over: Container[str] = ()) -> Iterator[Sighting]:
-    """`passing_over` names entries at the top of the folder."""
+    """Yield the skills in one folder, except the entries at its top that `passing_over` names."""
     seen = set()
     pending = [(path, 1) for path in _entries(root.path, target) if os.path.basename(path) not in passing_over]
     for path, depth in pending:
@@ -149,8 +156,8 @@ def subagents_in(root: Root, target: Target, passing_over: Container[str] = ()) 
             yield from [Sighting(front.name or stem, path, root, front)] if front else []
 
 
-def settle(sightings: Sequence[Sighting], twins: str) -> list[Sighting]:
-    """Mark what loses to a namesake. `sightings` are in order of precedence."""
+def settle(sightings: Sequence[Sighting], twins: Twins) -> list[Sighting]:
+    """Mark each sighting that loses to a namesake. `sightings` are in order of precedence."""
     namesakes: dict[str, list[Sighting]] = {}
     for sighting in sightings:
         if sighting.status == "loaded":

@@ -6,17 +6,50 @@ so a receipt there also holds the id of the git checkout. The id lies in `.git`:
 
 import os
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from resolver.files import create, read_bytes, remove
-from resolver.installer.places import InstallScope, user_folder
+from resolver.installer.places import InstallPlace, InstallScope, user_folder
+from resolver.installer.targets import TARGETS
 from resolver.manifest.workspace import Workspace
 from resolver.problems import SendlockError
+from resolver.project import SKILLS_MANIFEST, Project
 from resolver.store.checkout import Checkout
 from resolver.store.receipts import Receipt, Row, name_for, owner_from, receipt_in, receipts_in
 
 _ID_FILE = "sendlock-id"
+
+
+class ChosenPlaces(NamedTuple):
+    wanted: list[InstallPlace]
+    extra: list[InstallPlace]
+    """The wanted folders that the manifest does not ask for."""
+    abandoned: list[InstallPlace]
+    """The folders that were filled earlier for a target that the manifest no longer has."""
+
+
+def choose_places(scope: InstallScope, usual: Sequence[str], asked: Sequence[str] = ()) -> ChosenPlaces:
+    """Return the folders to install in. If no target is `asked`, those that an earlier `--target` filled count too."""
+    wanted = scope.places(asked or usual)
+    abandoned: list[InstallPlace] = []
+    taken = {place.real for place in wanted}
+    for place in () if asked else scope.places(TARGETS):
+        if place.real not in taken and (receipt := own_receipt(place.real, scope)).rows:
+            taken.add(place.real)
+            (wanted if receipt.is_extra else abandoned).append(place._replace(targets=place.targets[:1]))
+    own = {place.real for place in scope.places(usual)}
+    return ChosenPlaces(wanted, [place for place in wanted if place.real not in own], abandoned)
+
+
+def installed_agents(project: Project) -> Iterator[tuple[InstallPlace, InstallScope]]:
+    """Yield each folder that `install --agent` may have written to, with the scope of that agent."""
+    for user in (False, True):
+        for place in InstallScope.of_agent(project, "", user=user).places(TARGETS):
+            owners = {os.path.basename(receipt.owner) for receipt in receipts_in(place.real).values()}
+            for agent in sorted(owners - {SKILLS_MANIFEST, ""}):
+                yield place, InstallScope.of_agent(project, agent, user=user)
 
 
 def own_receipt(folder: str, scope: InstallScope) -> Receipt:
@@ -26,7 +59,7 @@ def own_receipt(folder: str, scope: InstallScope) -> Receipt:
 
 
 def own_among(receipts: Mapping[str, Receipt], folder: str, scope: InstallScope) -> dict[str, Receipt]:
-    """`receipts` are those of `folder`, by file name."""
+    """Return the receipts of `folder` that belong to the scope, by file name."""
     usual = name_for(folder, scope.owner)
     return {
         name: receipt
@@ -67,7 +100,7 @@ def _can_move(scope: InstallScope) -> bool:
 
 
 def _has_moved_here(receipt: Receipt, former: str, scope: InstallScope) -> bool:
-    """`former` is where the receipt's owner was."""
+    """Whether the receipt's owner, once at `former`, is this project after a move."""
     home, name = os.path.split(former)
     if name != os.path.basename(scope.owner) or (receipt.checkout and receipt.checkout != _checkout_id(scope.home)):
         return False

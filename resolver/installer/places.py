@@ -1,23 +1,30 @@
-"""From the table of targets to folders on this machine."""
+"""The folders on this machine that an install writes to, found from the table of targets."""
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from resolver.files import shown
-from resolver.installer.targets import HOMES, TARGETS, Form
+from resolver.installer.targets import HOMES, KIND_HELD, TARGETS, Form
 from resolver.outputs.file_trees import checkout_of
 from resolver.project import SKILLS_MANIFEST, Project
 
+if TYPE_CHECKING:
+    from resolver.skills.sources import ItemKind
 
-class Place(NamedTuple):
+
+class InstallPlace(NamedTuple):
     """A folder that `install` writes to."""
 
     path: str
-    """Absolute, as the tool names it."""
+    """The absolute path, as the tool names it."""
     real: str
     form: Form
     targets: tuple[str, ...]
+
+    @property
+    def kind(self) -> ItemKind:
+        return KIND_HELD[self.form]
 
     def label(self, name: str = "") -> str:
         return label_of(os.path.join(self.path, name))
@@ -39,7 +46,7 @@ class InstallScope(NamedTuple):
 
     @classmethod
     def of_manifest(cls, folder: str, *, user: bool) -> InstallScope:
-        """The user's own manifest has no project to install into."""
+        """Return the scope of a manifest. The user's own has no project, so it installs into the user's folders."""
         real = os.path.realpath(folder)
         return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or real == os.path.realpath(user_folder()))
 
@@ -58,19 +65,19 @@ class InstallScope(NamedTuple):
     def command(self) -> str:
         return "sendlock install" + (f" --agent {self.agent}" if self.agent else "") + (" --user" if self.user else "")
 
-    def places(self, targets: Iterable[str]) -> list[Place]:
-        """Each folder once, even where a link gives it two names."""
-        found: dict[tuple[str, Form], Place] = {}
+    def places(self, targets: Iterable[str]) -> list[InstallPlace]:
+        """Return each folder of these targets once, even where a link gives it two names."""
+        found: dict[tuple[str, Form], InstallPlace] = {}
         for target in dict.fromkeys(targets):
             for shelf in TARGETS[target].shelves:
-                path = locate(shelf.user if self.user else shelf.project, self.base)
+                path = expand_folder(shelf.user if self.user else shelf.project, self.base)
                 real = os.path.realpath(path)
-                place = found.get((real, shelf.form), Place(path, real, shelf.form, ()))
+                place = found.get((real, shelf.form), InstallPlace(path, real, shelf.form, ()))
                 found[real, shelf.form] = place._replace(targets=(*place.targets, target))
         return list(found.values())
 
 
-def locate(folder: str, base: str) -> str:
+def expand_folder(folder: str, base: str) -> str:
     """The absolute path of a folder in the table. Empty for one that exists only where its variable is set."""
     if folder.startswith("{"):
         name, _, rest = folder[1:].partition("}")
@@ -83,7 +90,7 @@ def locate(folder: str, base: str) -> str:
 
 def user_folder() -> str:
     """Where the user's own manifest and lock are."""
-    return locate("{config}/sendlock", "")
+    return expand_folder("{config}/sendlock", "")
 
 
 def label_of(path: str) -> str:

@@ -1,4 +1,4 @@
-"""What must change in one folder, and what may not. Nothing here writes.
+"""The plan for one folder: what must change there, what may not, and the transaction that carries it out.
 
 A file is ours while the receipt lists it with the digest that it has now. Only such a file is replaced or deleted.
 """
@@ -9,14 +9,15 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from resolver.content import Blob
-from resolver.files import is_within
+from resolver.files import folders_of, is_within
+from resolver.installer.copies import Copy, Mark, digests, scan, without_litter
 from resolver.installer.ownership import own_among, owner_rows
-from resolver.installer.places import InstallScope, Place, label_of
-from resolver.installer.units import Mark, Unit, digests, survey, without_litter
+from resolver.installer.places import InstallPlace, InstallScope, label_of
 from resolver.problems import Position, Problem, Problems
 from resolver.store.drift import Drift
 from resolver.store.litter import is_bytecode
 from resolver.store.receipts import PREFIX, Receipt, Row, name_for, receipts_in
+from resolver.transaction import Transaction
 
 Action = Literal["installed", "updated", "removed", "unchanged"]
 
@@ -24,7 +25,7 @@ Action = Literal["installed", "updated", "removed", "unchanged"]
 class Step(NamedTuple):
     action: Action
     path: str
-    """As messages show it."""
+    """The path as messages show it."""
     targets: tuple[str, ...]
 
 
@@ -33,7 +34,7 @@ class Permission(NamedTuple):
     exclusive: bool = False
     """Whether all else in a folder of skills goes."""
     sources: Collection[str] | None = None
-    """If given, `force` holds for these alone. One that ends in `*` stands for its members."""
+    """If given, `force` holds for these sources alone. A source that ends in `*` stands for its members."""
 
     def forces(self, source: str) -> bool:
         names = source, f"{posixpath.dirname(source)}/*"
@@ -41,7 +42,9 @@ class Permission(NamedTuple):
 
 
 class Plan:
-    def __init__(self, place: Place, scope: InstallScope, permission: Permission, inputs: Collection[str]) -> None:
+    def __init__(
+        self, place: InstallPlace, scope: InstallScope, permission: Permission, inputs: Collection[str]
+    ) -> None:
         """`inputs` are the real paths of the user's own sources, which no permission lets us change."""
         self.place = place
         self.steps: list[Step] = []
@@ -53,18 +56,18 @@ class Plan:
         self._neighbours = receipts_in(place.real)
         own = own_among(self._neighbours, place.real, scope)
         self.before = self.after = Receipt.merged(map(self._neighbours.pop, own))
-        # Those that the project left under another name before it moved.
+        # A project that has moved left its receipts under other names.
         self.deletions += own.keys() - {self.receipt_name}
         self._scope = scope
-        self._owns_folder = permission.exclusive and place.form == "skill"
+        self._owns_folder = permission.exclusive and place.kind == "skill"
         self._permission = permission
         self._inputs = [path for path in inputs if is_within(path, place.real)]
         self._rows: list[Row] = []
 
-    def make(self, units: Iterable[Unit], *, is_extra: bool) -> None:
-        wanted = {unit.name: unit for unit in units}
+    def make(self, copies: Iterable[Copy], *, is_extra: bool) -> None:
+        wanted = {copy.name: copy for copy in copies}
         present = os.listdir(self.place.real) if self._owns_folder and os.path.isdir(self.place.real) else []
-        for name in sorted({*self.before.units, *present} - wanted.keys() - {self.receipt_name, *self.deletions}):
+        for name in sorted({*self.before.entries, *present} - wanted.keys() - {self.receipt_name, *self.deletions}):
             self._drop(name)
         for name in sorted(wanted):
             self._place(wanted[name])
@@ -72,6 +75,30 @@ class Plan:
             self._rows += owner_rows(self.place.real, self._scope)
             self._rows += [Row(".", "extra", "")] if is_extra else []
         self.after = Receipt(self._rows)
+
+    def add_to(self, transaction: Transaction) -> None:
+        """Put the writes, the deletions and the new receipt into the transaction."""
+        if not self.writes and not self.deletions and self.after.rows == self.before.rows:
+            return
+        folder = self.place.real
+        transaction.keep_drafts_out_of(folder)
+        for path in self._with_emptied_folders():
+            transaction.delete(os.path.join(folder, path))
+        for path, (data, mode) in self.writes.items():
+            transaction.write(os.path.join(folder, path), data, mode)
+        receipt = os.path.join(folder, self.receipt_name)
+        if self.after.rows:
+            transaction.write(receipt, self.after.dump(), 0o666)
+        else:
+            transaction.delete(receipt)
+
+    def _with_emptied_folders(self) -> list[str]:
+        gone, needed = set(self.deletions), set(folders_of(self.writes))
+        for folder in reversed(folders_of(self.deletions)):
+            names = os.listdir(os.path.join(self.place.real, folder))
+            if folder not in needed and all(f"{folder}/{name}" in gone for name in names):
+                gone.add(folder)
+        return sorted(gone)
 
     def _drop(self, name: str) -> None:
         path = os.path.join(self.place.real, name)
@@ -82,7 +109,7 @@ class Plan:
             self.steps += [] if name.startswith(PREFIX) else [self._step("removed", name)]
             return
         claims = self.before.of(name, "file")
-        everything = survey(self.place.real, name)
+        everything = scan(self.place.real, name)
         if not claims or self._other_owner(name, everything):
             return
         found = without_litter(self.place.real, everything, dict(claims))
@@ -90,7 +117,7 @@ class Plan:
         if not strangers or any(self._permission.forces(source) for _, source in self.before.of(name, "source")):
             self.deletions.append(name)
         elif edited := sorted(path for path in strangers if _obstructs(path, dict(claims))):
-            self._rows += self.before.units[name]
+            self._rows += self.before.entries[name]
             hint = "move it elsewhere, or delete it"
             self._warn("edited", name, "is no longer wanted, but was edited, so it stays", hint, Drift(tuple(edited)))
             return
@@ -98,9 +125,9 @@ class Plan:
             self.deletions += everything.keys() - strangers
         self.steps.append(self._step("removed", name))
 
-    def _place(self, unit: Unit) -> None:
-        name, package = unit.name, unit.package
-        if self._is_in_place(unit):
+    def _place(self, copy: Copy) -> None:
+        name, package = copy.name, copy.package
+        if self._is_in_place(copy):
             self.steps.append(self._step("unchanged", name))
             return
         if self._holds_input(name):
@@ -108,43 +135,43 @@ class Plan:
             self.problems.append(Problem("overlap", message, package.at, "move that source out of the tool's folder"))
             return
         force = self._owns_folder or self._permission.forces(package.source)
-        everything = survey(self.place.real, name)
-        found = everything if force else without_litter(self.place.real, everything, unit.marks)
+        everything = scan(self.place.real, name)
+        found = everything if force else without_litter(self.place.real, everything, copy.marks)
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
-        strangers = _strangers(found, [*claims, *digests(unit.marks).items()])
-        stale = [path for path, mark in unit.marks.items() if found.get(path) != mark]
-        stale += [] if found and not claims and not force else unit.exposed(found, self.place)
+        strangers = _strangers(found, [*claims, *digests(copy.marks).items()])
+        stale = [path for path, mark in copy.marks.items() if found.get(path) != mark]
+        stale += [] if found and not claims and not force else copy.exposed(found, self.place)
         is_foreign = bool(found) and not claims and not other and not force
-        if not force and not self._may_change(unit, found, strangers, other, is_foreign):
+        if not force and not self._may_change(copy, found, strangers, other, is_foreign):
             return
         kept = set() if force else strangers
         # Python would run bytecode in place of a module, and no digest covers it.
-        obsolete = {*found, *filter(is_bytecode, everything)} - unit.marks.keys() - kept
+        obsolete = {*found, *filter(is_bytecode, everything)} - copy.marks.keys() - kept
         if kept:
             hint = f"keep them as overrides, or delete them with `{self._scope.command} --force`"
             what = "holds files that are not part of it"
             self._warn("extra-files", name, what, hint, Drift(unexpected=tuple(sorted(kept))))
         if stale or obsolete:
             self.deletions += obsolete | (everything.keys() - found.keys())
-            self.writes |= {path: (unit.files[path].body, unit.mode_of(path, self.place)) for path in stale}
-        self._rows += [*unit.notes, *([] if is_foreign else unit.claims())]
+            self.writes |= {path: (copy.files[path].body, copy.mode_of(path, self.place)) for path in stale}
+        self._rows += [*copy.notes, *([] if is_foreign else copy.claims())]
         self.steps.append(
             self._step("installed" if not found else "updated" if stale or obsolete else "unchanged", name)
         )
 
     def _may_change(
-        self, unit: Unit, found: Mapping[str, Mark], strangers: set[str], other: Receipt | None, is_foreign: bool
+        self, copy: Copy, found: Mapping[str, Mark], strangers: set[str], other: Receipt | None, is_foreign: bool
     ) -> bool:
-        label = self.place.label(unit.name)
-        mine = {*unit.marks, *dict(self.before.of(unit.name, "file"))}
+        label = self.place.label(copy.name)
+        mine = {*copy.marks, *dict(self.before.of(copy.name, "file"))}
         edited = sorted(path for path in strangers if _obstructs(path, mine))
-        if other and dict(other.of(unit.name, "file")) != digests(unit.marks):
+        if other and dict(other.of(copy.name, "file")) != digests(copy.marks):
             owner = label_of(other.owner_path(self.place.real))
-            message = f"{label} holds another {unit.package.title}, installed for {owner}"
-            problem = Problem("clash", message, unit.package.at, "remove it there, or add --force to replace it")
-        elif is_foreign and found != unit.marks:
-            message = f"{unit.package.title} would replace {label}, which sendlock did not write"
-            problem = Problem("clash", message, unit.package.at, "rename one of them, or add --force to replace it")
+            message = f"{label} holds another {copy.package.title}, installed for {owner}"
+            problem = Problem("clash", message, copy.package.at, "remove it there, or add --force to replace it")
+        elif is_foreign and found != copy.marks:
+            message = f"{copy.package.title} would replace {label}, which sendlock did not write"
+            problem = Problem("clash", message, copy.package.at, "rename one of them, or add --force to replace it")
         elif edited:
             hint = f"keep the edit as an override, or discard it with `{self._scope.command} --force`"
             details = Drift(tuple(edited)).lines(self.place.label())
@@ -154,21 +181,21 @@ class Plan:
         self.problems.append(problem)
         return False
 
-    def _is_in_place(self, unit: Unit) -> bool:
+    def _is_in_place(self, copy: Copy) -> bool:
         """Whether the tool already reads the local source itself."""
-        if not unit.is_in_place(self.place):
+        if not copy.is_in_place(self.place):
             return False
-        if unit.package.kind == "skill" and len(unit.package.inputs) > 1:
-            message = f"{unit.package.title} is read where it lies, so its overrides do not apply there"
+        if copy.package.kind == "skill" and len(copy.package.inputs) > 1:
+            message = f"{copy.package.title} is read where it lies, so its overrides do not apply there"
             hint = f"move it out of {self.place.label()}"
-            self.problems.append(Problem("overlap", message, unit.package.at, hint, "warning"))
+            self.problems.append(Problem("overlap", message, copy.package.at, hint, "warning"))
         return True
 
     def _holds_input(self, name: str) -> bool:
         return any(is_within(path, os.path.join(self.place.real, name)) for path in self._inputs)
 
     def _other_owner(self, name: str, found: Mapping[str, Mark]) -> Receipt | None:
-        """One whose files are all still there, and so in use."""
+        """Return another owner's receipt for the entry, if all the files that it lists are still there."""
         for receipt in self._neighbours.values():
             claims = receipt.of(name, "file")
             if claims and all(path in found and found[path].digest == digest for path, digest in claims):
@@ -184,7 +211,8 @@ class Plan:
 
 
 def _strangers(found: Mapping[str, Mark], known: Iterable[tuple[str, str]]) -> set[str]:
-    return {path for path, _ in digests(found).items() - {pair for pair in known if pair[1]}}
+    """Return the found files that match none of the `known` pairs of path and digest."""
+    return {path for path, _ in digests(found).items() - {(path, digest) for path, digest in known if digest}}
 
 
 def _obstructs(path: str, others: Iterable[str]) -> bool:

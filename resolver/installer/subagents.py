@@ -1,4 +1,7 @@
-"""One Markdown subagent, as each tool spells it. A file that the tool can read as it is stays unaltered."""
+"""Converting a Markdown subagent into each tool's format, without letting it do more than the original may.
+
+A file that the tool can read as it is stays unaltered.
+"""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +21,7 @@ class _Ability(NamedTuple):
     claude: tuple[str, ...]
     vibe: tuple[str, ...]
     claude_kin: tuple[str, ...] = ()
-    """Denied along with it, though to be allowed one of these is not to have the ability."""
+    """Tools that are denied along with the ability, though allowing one of them does not grant it."""
 
 
 _ABILITIES = {
@@ -32,7 +35,7 @@ _ABILITIES = {
     "webfetch": _Ability(("WebFetch",), ("web_fetch",)),
     "websearch": _Ability(("WebSearch",), ("web_search",)),
 }
-"""By the name of opencode's permission."""
+"""The main abilities, by the name of opencode's permission."""
 
 _OPENCODE_EDITORS = ("write", "patch", "apply_patch", "multiedit")
 _HELPERS = {
@@ -63,13 +66,15 @@ _NO_LIMITS = frozenset(
 
 
 class Limits(NamedTuple):
+    """What a subagent may not do, in terms that no one tool owns."""
+
     denied: frozenset[str] = frozenset()
     narrowed: frozenset[str] = frozenset()
-    """Those of `denied` that the subagent was allowed in part."""
+    """The denied abilities that the subagent was allowed in part."""
     denies_others: bool = False
-    """Tools that only some setups have, such as an MCP server's. Their names differ, so they are denied together."""
+    """Whether tools that only some setups have, such as an MCP server's, are all denied."""
     lost: frozenset[str] = frozenset()
-    """Settings that restrict it in a way that no other format can spell."""
+    """Settings that restrict the subagent in a way that no other format can spell."""
 
     def plus(self, other: Limits) -> Limits:
         return Limits(
@@ -80,17 +85,17 @@ class Limits(NamedTuple):
         )
 
     def for_claude(self) -> list[str]:
-        """For `disallowedTools`."""
+        """Return the value of `disallowedTools`."""
         abilities = (_TOOLS[name] for name in sorted(self.denied))
         tools = [tool for ability in abilities for tool in (*ability.claude, *ability.claude_kin)]
         return [*tools, "mcp__*"] if self.denies_others else tools
 
     def for_opencode(self) -> dict[str, str]:
-        """For `permission`. opencode calls an MCP tool SERVER_TOOL."""
+        """Return the value of `permission`. opencode calls an MCP tool SERVER_TOOL."""
         return dict.fromkeys([*sorted(self.denied), *(["*_*"] if self.denies_others else [])], "deny")
 
     def for_vibe(self) -> list[str]:
-        """For `disabled_tools`."""
+        """Return the value of `disabled_tools`."""
         if not self.denies_others:
             return [tool for name in sorted(self.denied) for tool in _TOOLS[name].vibe]
         kept = "|".join(
@@ -138,7 +143,7 @@ def _is_whole(rule: str) -> bool:
 
 
 def opencode_permission(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """One word stands for all tools. Text that is no such word is a mapping that could not be read."""
+    """Return `permission` as a mapping. One word applies to all tools, and unreadable text denies them all."""
     value = fields.get("permission") or {}
     return value if isinstance(value, dict) else {"*": value if value in ("allow", "ask") else "deny"}
 
@@ -171,12 +176,12 @@ def opencode_limits(fields: Mapping[str, Any]) -> Limits:
 
 
 def turn_limits(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that bound how many turns it may take."""
+    """The settings that bound how many turns the subagent may take."""
     return {key: fields[key] for key in _TURN_LIMITS if fields.get(key) is not None}
 
 
 def unknown_settings(fields: Mapping[str, Any]) -> set[str]:
-    """The settings that may restrict it, since we do not know what they mean."""
+    """The settings that may restrict the subagent, since we do not know what they mean."""
     known = {*_NO_LIMITS, *_READ_HERE, *_TURN_LIMITS}
     return {key for key, value in fields.items() if key not in known and not key.startswith("x-") and value is not None}
 
@@ -223,7 +228,7 @@ def convert(name: str, data: bytes, form: Form) -> tuple[str, bytes]:
 
 
 def carried_limits(data: bytes, form: Form) -> Limits:
-    """Those that are written for another tool than the one that reads `form`."""
+    """Return the subagent's limits that are written for another tool than the one that reads `form`."""
     return _foreign_limits(_settings(data, parse_frontmatter(data, "")), form)
 
 
@@ -247,7 +252,7 @@ def _turns(fields: dict[str, Any], key: str) -> dict[str, int]:
 
 
 def _settings(data: bytes, front: Frontmatter) -> dict[str, Any]:
-    """If need be key by key, since an unquoted colon in one value must not hide what another forbids."""
+    """Parse the frontmatter, key by key if need be, so that one bad value does not hide what another forbids."""
     head = data[: len(data) - len(front.body)]
     block = "\n".join(head.decode(errors="replace").strip().split("\n")[1:-1]) + "\n"
     with suppress(SendlockError):

@@ -3,12 +3,25 @@
 A relative folder lies in the project. `~` and `{name}` start one of the user's: see `HOMES`.
 """
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from resolver.problems import Position, Problem, did_you_mean
+from resolver.problems import Position, Problem, Problems, did_you_mean
+
+if TYPE_CHECKING:
+    from resolver.skills.manifest import SkillSet
+    from resolver.skills.sources import ItemKind
 
 Form = Literal["skill", "claude", "opencode", "vibe-profile", "vibe-prompt"]
 """What a folder holds: skills, or subagents as one tool spells them."""
+KIND_HELD: dict[Form, ItemKind] = {
+    "skill": "skill",
+    "claude": "subagent",
+    "opencode": "subagent",
+    "vibe-profile": "subagent",
+    "vibe-prompt": "subagent",
+}
+Twins = Literal["first", "any", "all"]
 Demand = Literal[
     "no-byte-order-mark",
     "frontmatter",
@@ -33,7 +46,7 @@ HOMES = {
 
 
 class Shelf(NamedTuple):
-    """Where `install` writes."""
+    """A folder that `install` writes for a tool, in the project and in the user's home."""
 
     form: Form
     project: str
@@ -43,24 +56,31 @@ class Shelf(NamedTuple):
 class Target(NamedTuple):
     title: str
     shelves: tuple[Shelf, ...]
-    """The first is for skills."""
     skills: tuple[str, ...]
-    """Where the tool looks, in order of precedence."""
+    """Where the tool looks for skills, in order of precedence."""
     subagents: tuple[str, ...] = ()
     subagent_ending: str = ".md"
-    twins: Literal["first", "any", "all"] = "first"
-    """Which it loads of several skills with one name."""
+    twins: Twins = "first"
+    """Which of several skills with one name the tool loads."""
     demands: tuple[Demand, ...] = ()
-    """It rejects a skill that fails one of these."""
+    """The tool rejects a skill that fails one of these."""
     reserved: tuple[str, ...] = ()
     searches_upward: bool = False
     finds_nested: bool = False
     finds_hidden: bool = False
     naming: Literal["declared", "folder", "folder-if-odd", "hyphenated"] = "declared"
     dropped_by: tuple[str, tuple[str, ...]] = ("", ())
-    """A variable that, when set, stops it from reading some of `skills`."""
+    """A variable that, when set, stops the tool from reading some of `skills`."""
     extra_paths_in: tuple[str, ...] = ()
     """TOML files whose `skill_paths` come before `skills`. The first that has the key counts."""
+
+    def searched(self, kind: ItemKind) -> tuple[str, ...]:
+        """Return the folders where the tool looks for that kind."""
+        return {"skill": self.skills, "subagent": self.subagents}[kind]
+
+    def form_for(self, kind: ItemKind) -> Form | None:
+        """Return the form in which the tool reads that kind, or None if it takes none."""
+        return next((shelf.form for shelf in self.shelves if KIND_HELD[shelf.form] == kind), None)
 
 
 SHARED = Shelf("skill", ".agents/skills", "~/.agents/skills")
@@ -153,14 +173,21 @@ def is_users(folder: str) -> bool:
 
 
 def any_tool() -> Target:
-    """A reader of every tool's folders, the project's first."""
+    """Return a made-up tool that reads every tool's folders, the project's first."""
     skills = sorted({folder: None for target in TARGETS.values() for folder in target.skills}, key=is_users)
     return Target("any tool", (), tuple(skills), searches_upward=True)
 
 
 def unknown_target(name: str, at: Position | None = None) -> Problem | None:
-    """With no position the name came from the command line."""
+    """Return an error if no target has that name. Without `at`, the name came from the command line."""
     if name in TARGETS:
         return None
     hint = did_you_mean(name, TARGETS, f"use one of {', '.join(TARGETS)}")
     return Problem("unknown-target" if at else "usage", f'unknown target "{name}"', at, hint)
+
+
+def targets_of(manifest: SkillSet | None) -> Sequence[str]:
+    """Return the manifest's targets, or the default ones. Raises SendlockError."""
+    listed = manifest.targets if manifest else ()
+    Problems(filter(None, (unknown_target(name.value, name.at) for name in listed))).raise_errors()
+    return [name.value for name in listed] or DEFAULT_TARGETS

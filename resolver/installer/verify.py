@@ -14,12 +14,12 @@ from functools import cache, partial
 from lockfiles.digests import file_digest, tree_digest
 from resolver.content import MAX_FILE_BYTES, Blob, Content
 from resolver.files import read_bytes
-from resolver.installer.destinations import choose, targets_of
-from resolver.installer.ownership import own_receipt
-from resolver.installer.packages import Recipe, pack, recipes_of
-from resolver.installer.places import InstallScope, Place
-from resolver.installer.targets import TARGETS
-from resolver.installer.units import Unit, digests, survey, unit_of, without_litter
+from resolver.installer.copies import Copy, digests, scan, without_litter
+from resolver.installer.kinds import KINDS, pack
+from resolver.installer.ownership import choose_places, own_receipt
+from resolver.installer.packages import Recipe, recipes_of
+from resolver.installer.places import InstallPlace, InstallScope
+from resolver.installer.targets import TARGETS, targets_of
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
 from resolver.skills.run import SkillsRun
@@ -29,13 +29,13 @@ from resolver.store.receipts import ABSENT
 
 
 def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
-    """Every tool's folder, in the project and in the user's home."""
+    """Check every tool's folder, in the project and in the user's home."""
     problems = Problems()
     own = InstallScope.of_manifest(run.workspace.folder, user=False)
     seen: set[str] = set()
     for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
         with problems:
-            wanted, _, _ = choose(scope, targets_of(run.manifest))
+            wanted = choose_places(scope, targets_of(run.manifest)).wanted
             for place in (*wanted, *scope.places(TARGETS)):
                 if place.real in seen or not ((scope is own and place in wanted) or os.path.isdir(place.real)):
                     continue
@@ -49,19 +49,22 @@ def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
 
 
 class _Audit:
-    def __init__(self, run: SkillsRun, place: Place, scope: InstallScope, *, strict: bool) -> None:
+    """The comparison of one folder with the lock."""
+
+    def __init__(self, run: SkillsRun, place: InstallPlace, scope: InstallScope, *, strict: bool) -> None:
         self.receipt = own_receipt(place.real, scope)
         self._run = run
         self._place = place
+        self._kind = KINDS[place.kind]
         self._command = scope.command
         self._strict = strict
         self._hints = self.receipt.sources()
-        self._survey = cache(partial(survey, place.real))
+        self._scan = cache(partial(scan, place.real))
         self._checked: set[str] = set()
         self._is_untouched = not self.receipt.rows
 
     def check_wanted(self) -> Problems:
-        """For a folder that must hold all that the manifest lists."""
+        """Check a folder that must hold all that the manifest lists."""
         problems = self._check_all(is_required=True)
         problems += self._leftovers(self._checked)
         if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
@@ -72,7 +75,7 @@ class _Audit:
         return problems
 
     def check_namesakes(self) -> list[Problem]:
-        """For any other folder. Whatever has a locked name there is compared, since a receipt can be deleted."""
+        """Check any other folder. An entry with a locked name is compared, since a receipt can be deleted."""
         problems = self._check_all(is_required=False)
         if self.receipt.rows:
             return [*problems, *self._leftovers(())]
@@ -87,27 +90,26 @@ class _Audit:
 
     def _check_all(self, *, is_required: bool) -> Problems:
         problems = Problems()
-        is_for_skills = self._place.form == "skill"
-        skills = [skill for item, skill in self._run.skills.items() if (item.kind == "skill") == is_for_skills]
+        skills = [skill for item, skill in self._run.skills.items() if item.kind == self._place.kind]
         for recipe in recipes_of([self._named(skill, may_search=is_required) for skill in skills]):
             with problems:
                 problems += self._check(recipe, is_required=is_required)
         return problems
 
     def _leftovers(self, wanted: Collection[str]) -> Iterator[Problem]:
-        for name in sorted(self.receipt.units.keys() - set(wanted)):
+        for name in sorted(self.receipt.entries.keys() - set(wanted)):
             paths = (os.path.join(self._place.real, path) for path, _ in self.receipt.of(name, "file"))
             if any(map(os.path.lexists, paths)):
                 at, hint = Position(self._place.label(name)), f"run `{self._command}`; if it was edited, move it away"
                 yield Problem("not-locked", "it is installed, but no longer in the manifest", at, hint)
 
     def _named(self, skill: Skill, *, may_search: bool) -> Skill:
-        """A dependency, under the name that its locked SKILL.md declares. The receipt only says where to look first."""
+        """Give a dependency the name that its locked SKILL.md declares. The receipt only says where to look first."""
         if skill.is_local or skill.entry or skill.source.item.kind != "skill":
             return skill
-        for unit in self._candidates(skill, may_search=may_search):
-            content = self._proved(skill, unit)
-            if content and (marker := self._marker(unit, {path: blob.digest for path, blob in content.files.items()})):
+        for entry in self._candidates(skill, may_search=may_search):
+            content = self._proved(skill, entry)
+            if content and (marker := self._marker(entry, {path: blob.digest for path, blob in content.files.items()})):
                 return skill._replace(name=marker.name if is_valid_identity(marker.name) else skill.name)
         # Its SKILL.md is damaged or gone, which is reported under any name but that of a local skill laid over it.
         hint = self._hints.get(str(skill.source.item), skill.name)
@@ -120,31 +122,26 @@ class _Audit:
         if may_search and os.path.isdir(self._place.real):
             yield from sorted(filter(is_valid_identity, os.listdir(self._place.real)))
 
-    def _marker(self, unit: str, listing: Mapping[str, str]) -> Frontmatter | None:
+    def _marker(self, entry: str, listing: Mapping[str, str]) -> Frontmatter | None:
         """The frontmatter of the listing's SKILL.md, if bytes with its digest are at hand."""
         name = next((name for name in MARKERS if name in listing), "")
-        texts = (text for text in self._texts(unit, f"{unit}/{name}") if file_digest(text) == listing.get(name))
+        texts = (text for text in self._texts(entry, f"{entry}/{name}") if file_digest(text) == listing.get(name))
         return next((parse_frontmatter(text, name) for text in texts), None)
 
-    def _texts(self, unit: str, path: str) -> Iterator[bytes]:
-        yield from self.receipt.originals(unit)
+    def _texts(self, entry: str, path: str) -> Iterator[bytes]:
+        yield from self.receipt.originals(entry)
         with suppress(OSError):
             yield read_bytes(os.path.join(self._place.real, path), MAX_FILE_BYTES)
 
     def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
         skill, place = recipe.skill, self._place
-        if (
-            not is_required
-            and skill.source.item.kind == "skill"
-            and not skill.overrides
-            and not self._survey(skill.name)
-        ):
+        if not is_required and self._kind.is_folder and not skill.overrides and not self._scan(skill.name):
             return
-        unit, is_proved = self._expected(recipe)
-        self._checked.add(unit.name)
-        if unit.is_in_place(place):
+        copy, is_proved = self._expected(recipe)
+        self._checked.add(copy.name)
+        if copy.is_in_place(place):
             return
-        found, title, label = self._survey(unit.name), unit.package.title, place.label(unit.name)
+        found, title, label = self._scan(copy.name), copy.package.title, place.label(copy.name)
         self._is_untouched &= not found
         if not found:
             if is_required:
@@ -153,44 +150,46 @@ class _Audit:
         elif not is_proved:
             hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
             yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
-        elif details := unit.differences(found, place):
+        elif details := copy.differences(found, place):
             message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
             hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
             yield Problem("installed-differs", message, Position(label), hint, details=details)
         if is_proved:
             command = self._command + ("" if is_required else f" --target {place.targets[0]}")
-            extra = found.keys() - unit.marks.keys()
+            extra = found.keys() - copy.marks.keys()
             yield from check_bytecode(place.real, extra, place.label(), command, strict=self._strict)
 
-    def _expected(self, recipe: Recipe) -> tuple[Unit, bool]:
+    def _expected(self, recipe: Recipe) -> tuple[Copy, bool]:
         """What should be installed, and whether its files are known. If they are not, only its name counts."""
         skill = recipe.skill
         if skill.is_local:
-            return self._unit(recipe, {}), True
-        if skill.source.item.kind != "skill":
-            bare = self._unit(recipe, {})
+            return self._copy(recipe, {}), True
+        if not self._kind.is_folder:
+            bare = self._copy(recipe, {})
             content = self._proved(skill, bare.name)
-            return (self._unit(recipe, {skill.url: content}), True) if content else (bare, False)
+            return (self._copy(recipe, {skill.url: content}), True) if content else (bare, False)
         for name in self._candidates(skill, may_search=bool(skill.overrides)):
             if content := self._proved(skill, name):
-                unit = self._unit(recipe, {skill.url: content})
+                copy = self._copy(recipe, {skill.url: content})
                 if not skill.overrides:
-                    return unit, True
+                    return copy, True
                 # An override by URL may rename the skill, and only the installed copy has its bytes.
-                if (marker := self._marker(name, unit.package.digests)) and is_valid_identity(marker.name):
-                    unit = unit_of(unit.package._replace(name=marker.name), "skill")
+                if (marker := self._marker(name, copy.package.digests)) and is_valid_identity(marker.name):
+                    copy = self._kind.copy(copy.package._replace(name=marker.name), self._place.form)
                 # Without those bytes the name is a guess, and an intact copy under it would prove nothing.
-                if marker or not any(path in unit.package.digests for path in MARKERS) or unit.name == name:
-                    return unit, True
-        return self._unit(recipe, {}), False
+                if marker or not any(path in copy.package.digests for path in MARKERS) or copy.name == name:
+                    return copy, True
+        return self._copy(recipe, {}), False
 
-    def _unit(self, recipe: Recipe, contents: dict[str, Content]) -> Unit:
-        return unit_of(pack(recipe, self._run.workspace, ChainMap(contents, self._run.contents)), self._place.form)
+    def _copy(self, recipe: Recipe, contents: dict[str, Content]) -> Copy:
+        return self._kind.copy(
+            pack(recipe, self._run.workspace, ChainMap(contents, self._run.contents)), self._place.form
+        )
 
     def _proved(self, skill: Skill, name: str) -> Content | None:
         """The locked content, if the entry `name` yields it: a subagent's bytes, or a skill's digests without them."""
         locked = self._run.contents[skill.url]
-        if skill.source.item.kind != "skill":
+        if not self._kind.is_folder:
             contents = map(Content.of_file, self._texts(name, name))
             return next((content for content in contents if content.digest == locked.digest), None)
         upstream = dict(self.receipt.of(name, "upstream"))
@@ -203,5 +202,5 @@ class _Audit:
 
     def _listings(self, name: str) -> Iterator[dict[str, str]]:
         yield dict(self.receipt.of(name, "file"))
-        yield digests(without_litter(self._place.real, self._survey(name)))
-        yield digests(self._survey(name))
+        yield digests(without_litter(self._place.real, self._scan(name)))
+        yield digests(self._scan(name))

@@ -119,16 +119,16 @@ def _discover(project: Project, name: str | None, built_in: PathArgument | None)
     if built_in is not None and not os.path.isdir(built_in):
         raise error("not-found", f"{os.fspath(built_in)} is not a folder", hint="correct --built-in")
     target, folders = TARGETS[name] if name else any_tool(), _folders(project)
-    skill_roots = roots_of(target, folders, built_in=os.fspath(built_in or ""))
-    subagent_roots = roots_of(target, folders, subagents=True)
+    skill_roots = roots_of(target, folders, "skill", built_in=os.fspath(built_in or ""))
+    subagent_roots = roots_of(target, folders, "subagent")
     skills = settle([one for root in skill_roots for one in skills_in(root, target)], target.twins)
     subagents = settle([one for root in subagent_roots for one in subagents_in(root, target)], "first")
     sources = {
-        os.path.join(root.path, unit): source
+        os.path.join(root.path, entry): source
         for root in (*skill_roots, *subagent_roots)
         for receipt in receipts_in(root.path).values()
-        for unit in receipt.units
-        for _, source in receipt.of(unit, "source")
+        for entry in receipt.entries
+        for _, source in receipt.of(entry, "source")
     }
 
     def listed(kind: Literal["skill", "subagent"], seen: Sighting) -> ListedSkill:

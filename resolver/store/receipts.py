@@ -1,4 +1,4 @@
-"""What one manifest wrote into one folder.
+"""A receipt lists what one manifest wrote into one folder.
 
 The receipt lies in that folder, so it is committed or ignored along with what it describes. Each line is
 `PATH<tab>KIND<tab>VALUE`, and any other line is passed over: after a merge conflict both sides count as ours.
@@ -20,7 +20,7 @@ ABSENT = "-"
 
 _HEADING = "# Written by `sendlock install`. Commit or ignore this file together with the files that it lists.\n"
 _ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|forge|checkout|within|inode|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
-_UNIT = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
+_ENTRY = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
 
 Kind = Literal["owner", "extra", "forge", "checkout", "within", "inode", "source", "file", "upstream", "original"]
 """
@@ -29,7 +29,7 @@ extra     the folder is there by `--target`, and not by the manifest
 forge     the platform that an agent's skills were composed for, or nothing
 checkout  the id of the owner's git checkout, by which it is known after a move
 within    the owner, as a path from the root of that checkout
-inode     that of the owner's folder, if it is in no checkout
+inode     the inode of the owner's folder, if it is in no checkout
 source    where a skill or subagent came from
 file      a file that we wrote, with its digest
 upstream  the digest that an overridden file has in the locked skill, or ABSENT
@@ -44,7 +44,7 @@ class Row(NamedTuple):
 
 
 class Receipt:
-    """A unit is an entry at the top of the folder: a skill's folder, or a subagent's file."""
+    """The rows of one receipt. An entry lies at the top of the folder: a skill's folder, or a subagent's file."""
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self.rows = frozenset(rows)
@@ -56,14 +56,14 @@ class Receipt:
         self.checkout = facts.get("checkout", "")
         self.within = facts.get("within", "")
         self.inode = facts.get("inode", "")
-        self.units: dict[str, list[Row]] = {}
+        self.entries: dict[str, list[Row]] = {}
         for row in sorted(self.rows):
-            self.units.setdefault(row.path.partition("/")[0], []).append(row)
-        self.units = {name: rows for name, rows in self.units.items() if re.fullmatch(_UNIT, name)}
+            self.entries.setdefault(row.path.partition("/")[0], []).append(row)
+        self.entries = {name: rows for name, rows in self.entries.items() if re.fullmatch(_ENTRY, name)}
 
     @classmethod
     def read(cls, path: str) -> Receipt:
-        """One that is missing or unreadable vouches for nothing."""
+        """Read a receipt. One that is missing or unreadable vouches for nothing."""
         try:
             text = read_bytes(path, 64 << 20).decode("utf-8-sig", "replace")
         except OSError:
@@ -79,14 +79,14 @@ class Receipt:
         return os.path.normpath(os.path.join(folder, self.owner.replace("\0", "?")))
 
     def sources(self) -> dict[str, str]:
-        """The unit that each source was installed as."""
-        return {source: unit for unit in self.units for _, source in self.of(unit, "source")}
+        """The entry that each source was installed as."""
+        return {source: entry for entry in self.entries for _, source in self.of(entry, "source")}
 
-    def of(self, unit: str, kind: Kind) -> list[tuple[str, str]]:
-        return [(row.path, row.value) for row in self.units.get(unit, ()) if row.kind == kind]
+    def of(self, entry: str, kind: Kind) -> list[tuple[str, str]]:
+        return [(row.path, row.value) for row in self.entries.get(entry, ()) if row.kind == kind]
 
-    def originals(self, unit: str) -> Iterator[bytes]:
-        for _, text in self.of(unit, "original"):
+    def originals(self, entry: str) -> Iterator[bytes]:
+        for _, text in self.of(entry, "original"):
             with suppress(ValueError):
                 yield from [json.loads(text).encode(errors="surrogateescape")] if text.startswith('"') else []
 
@@ -96,7 +96,7 @@ class Receipt:
 
 
 def owner_from(folder: str, owner: str) -> str:
-    """A relative path, which is the same in every clone."""
+    """Return the owner's path from the folder, which is the same in every clone."""
     with suppress(ValueError):  # They are on different drives.
         owner = os.path.relpath(owner, folder)
     return re.sub(r"[\t\r\n]", "?", owner.replace(os.sep, "/"))
@@ -111,11 +111,11 @@ def receipt_in(folder: str, owner: str) -> Receipt:
 
 
 def receipts_in(folder: str) -> dict[str, Receipt]:
-    """Those of all owners, by file name."""
+    """Return the receipts of all owners, by file name."""
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return {name: Receipt.read(os.path.join(folder, name)) for name in names if name.startswith(PREFIX)}
 
 
 def installed_in(folder: str) -> set[str]:
     """The entries that `install` wrote, which are copies and no sources."""
-    return {unit for receipt in receipts_in(folder).values() for unit in receipt.units if receipt.of(unit, "file")}
+    return {entry for receipt in receipts_in(folder).values() for entry in receipt.entries if receipt.of(entry, "file")}

@@ -96,7 +96,7 @@ def test_a_repeat_imports_nothing_slow(project, kit):
     script = "import sys, resolver.cli; resolver.cli.main(['install']); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], cwd=project.root, env=project.environ(), capture_output=True)
     loaded = set(done.stdout.decode().split())
-    assert "resolver.installer.writing" in loaded
+    assert "resolver.installer.plan" in loaded
     assert not loaded & {"httpx", "networkx", "diskcache", "dulwich", "rich", "resolvelib"}
 
 
