@@ -29,19 +29,21 @@ class Problem(NamedTuple):
     chain: tuple[str, ...] = ()
     """The agent or skill, then each file that led from it to the problem."""
     details: tuple[str, ...] = ()
+    url: str = ""
+    """The resource that is out of reach, if the problem comes of being offline."""
 
     def __str__(self) -> str:
         return f"{self.at}: {self.message}" if self.at else self.message
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
-        return {key: fields[key] for key in fields if key != "at"} | (self.at or Position(""))._asdict()
+        return {key: fields[key] for key in fields if key not in ("at", "url")} | (self.at or Position(""))._asdict()
 
     @classmethod
     def from_row(cls, row: Any) -> Problem:
         """Rebuild a problem that went through `json.dumps`."""
-        code, message, at, hint, severity, chain, details = row
-        return cls(code, message, at and Position(*at), hint, severity, tuple(chain), tuple(details))
+        code, message, at, hint, severity, chain, details, *url = row
+        return cls(code, message, at and Position(*at), hint, severity, tuple(chain), tuple(details), *url)
 
 
 class SendlockError(Exception):

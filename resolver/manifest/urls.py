@@ -1,4 +1,7 @@
-"""Parsing a URL: its pin, and the repository, ref and path behind it."""
+"""Addresses: a local path, a place in a git repository or a plain download, and how a URL becomes one.
+
+Every kind has `home`, `ref`, `path` and `url`, so most callers need not ask which kind they hold.
+"""
 
 import re
 from functools import lru_cache
@@ -10,6 +13,53 @@ from lockfiles.digests import is_commit, is_digest
 RAW_HOST = "raw.githubusercontent.com"
 
 _URL = r"(?i)https://(?:[^/?#@\s\\\[\]:]+|\[[0-9a-f:.]+\])(?::\d*)?(?:[/?#][^\x00-\x1f\x7f]*)?"
+
+
+class LocalPath(NamedTuple):
+    """A file or folder on this machine. A relative path starts at the manifest's folder."""
+
+    path: str
+
+    @property
+    def home(self) -> str:
+        return ""
+
+    @property
+    def ref(self) -> str:
+        return ""
+
+    @property
+    def url(self) -> str:
+        return self.path
+
+    def at(self, ref: str) -> LocalPath:
+        return self
+
+
+class Download(NamedTuple):
+    """A file on a web server, outside any git repository."""
+
+    url: str
+
+    @property
+    def host(self) -> str:
+        return host_of(self.url)
+
+    @property
+    def home(self) -> str:
+        return self.host
+
+    @property
+    def path(self) -> str:
+        return last_segment(self.url)
+
+    @property
+    def ref(self) -> str:
+        return ""
+
+    @property
+    def has_named_ref(self) -> bool:
+        return False
 
 
 class Location(NamedTuple):
@@ -28,6 +78,19 @@ class Location(NamedTuple):
         return f"https://{self.host}/{self.project.lower()}"
 
     @property
+    def home(self) -> str:
+        """What the address shares with others of its source: here the repository, and for a download the host."""
+        return self.repository
+
+    @property
+    def has_named_ref(self) -> bool:
+        """Whether the ref is anything but a full commit id, so that only the origin or a lock knows its commit."""
+        return not is_commit(self.ref)
+
+    def at(self, ref: str) -> Location:
+        return self._replace(ref=ref)
+
+    @property
     def url(self) -> str:
         """The location in its forge's own form."""
         # The ref's name is one segment, or nothing would say where it ends and the path begins.
@@ -40,6 +103,10 @@ class Location(NamedTuple):
             tail = f"commit/{tail}" if is_commit(self.ref) else re.sub("^refs/(head|tag)s/", _gitea_ref, tail)
             return f"https://{self.host}/{self.project}/{'raw' if self.view == 'raw' else 'src'}/{tail}"
         return f"https://{self.host}/{self.project}/{'-/' if self.forge == 'gitlab' else ''}{self.view}/{tail}"
+
+
+type RemoteAddress = Location | Download
+type Address = LocalPath | RemoteAddress
 
 
 def _gitea_ref(match: re.Match[str]) -> str:
@@ -75,11 +142,17 @@ def last_segment(source: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
+def parse_url(url: str) -> RemoteAddress:
+    """Return the address that a URL names."""
+    return locate(url) or Download(url)
+
+
 @lru_cache(maxsize=1 << 14)
 def locate(url: str) -> Location | None:
-    """Recognise the URL forms of GitHub, GitLab and Gitea, on any host. None means a plain download.
+    """Return the place in a git repository that a URL names, if any. Callers that serve any kind use `parse_url`.
 
-    The ref is one segment, so a branch with a slash is written `feature%2Fx`.
+    The forms of GitHub, GitLab and Gitea are recognised on any host. The ref is one segment, so
+    a branch with a slash is written `feature%2Fx`.
     """
     try:
         path = urlsplit(url).path

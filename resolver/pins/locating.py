@@ -13,8 +13,8 @@ from resolver.manifest.policy import Policy, RepositoryCommit
 from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem, SendlockError
-from resolver.sources.fetcher import Supply
-from resolver.sources.git.commits import Answer
+from resolver.sources.fetcher import Fetcher
+from resolver.sources.interface import Answer
 from resolver.sources.origins import Origins
 from resolver.sources.trust import UPDATED, Pins
 
@@ -92,9 +92,9 @@ def foreign_commits[Key](
     return {key: refusals[pinned] for key, pinned in commits.items() if pinned in refusals}
 
 
-def unlocked_supply(origins: Origins, allowed: AllowList) -> Supply:
+def unlocked_supply(origins: Origins, allowed: AllowList) -> Fetcher:
     """A supply that takes no lock's word for anything."""
-    return Supply(origins, Pins({}, {}), UPDATED, allowed)
+    return Fetcher(origins, Pins({}, {}), UPDATED, allowed)
 
 
 def accepted_form(location: Location, is_tree: bool) -> Location:

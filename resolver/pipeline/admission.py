@@ -10,7 +10,7 @@ from resolver.manifest.versions import abbreviates
 from resolver.pipeline.refs import check_releases, rewritten_hint
 from resolver.problems import Position, Problem
 from resolver.run import Run
-from resolver.sources.trust import ref_of
+from resolver.sources.trust import Ref, ref_of
 
 
 def resolve_and_admit(run: Run) -> None:
@@ -57,7 +57,7 @@ def resolve_and_admit(run: Run) -> None:
 def divergences(run: Run) -> Iterator[Problem]:
     """Yield a warning for each branch or floating tag that stays because it was rewritten."""
     for (repository, ref), tip in sorted(run.supply.diverged.items()):
-        name, commit = repository_name(repository), run.pins.commits[repository, ref]
+        name, commit = repository_name(repository), run.pins.commits[Ref(repository, ref)]
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):

@@ -10,7 +10,7 @@ from resolver.manifest.urls import host_of, locate, short_repository
 SHORT_ID = 7
 
 
-class Address(NamedTuple):
+class DisplayAddress(NamedTuple):
     repository: str
     """`OWNER/NAME` on GitHub and `HOST/PROJECT` elsewhere. For a plain download, the host."""
     version: str
@@ -35,16 +35,16 @@ class Address(NamedTuple):
         return f"{self.home} {self.path}"
 
 
-def address_of(resource: Resource) -> Address:
+def address_of(resource: Resource) -> DisplayAddress:
     return address_of_url(resource.url, resource.commit, resource.is_tree)
 
 
 @lru_cache(maxsize=1 << 14)
-def address_of_url(url: str, commit: str, is_tree: bool) -> Address:
+def address_of_url(url: str, commit: str, is_tree: bool) -> DisplayAddress:
     location = locate(url) if commit else None
     if location is None:
-        return Address(host_of(url), "", "".join(url.split("/", 3)[3:]))
+        return DisplayAddress(host_of(url), "", "".join(url.split("/", 3)[3:]))
     repository = short_repository(location.repository)
     ref, short = location.ref.removeprefix("refs/heads/").removeprefix("refs/tags/"), commit[:SHORT_ID]
     version = short if is_commit(ref) or ref.startswith(short) else f"{ref}={short}"
-    return Address(repository, version, f"{location.path or '.'}/" if is_tree else location.path)
+    return DisplayAddress(repository, version, f"{location.path or '.'}/" if is_tree else location.path)

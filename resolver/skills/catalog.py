@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from operator import methodcaller
+from functools import partial
 from typing import NamedTuple
 
 from lockfiles.model import Lock, Resource
@@ -14,11 +14,11 @@ from resolver.manifest.urls import locate
 from resolver.manifest.versions import newest_first
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
-from resolver.skills.discovery import local_members, look_at_trees, remote_members
+from resolver.skills.discovery import local_members, remote_members
 from resolver.skills.manifest import SkillSet
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
-from resolver.sources.fetcher import Supply
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 
 _MOST_VERSIONS_TRIED_IN_VAIN = 10
@@ -51,7 +51,7 @@ class SkillCatalog:
         manifest: SkillSet,
         workspace: Workspace,
         origins: Origins | None,
-        supply: Supply,
+        fetcher: Fetcher,
         lock: Lock,
         kept: Mapping[Item, str],
         *,
@@ -62,7 +62,7 @@ class SkillCatalog:
         self._entries = {entry.source.item: entry for entry in reversed(manifest.entries)}
         self._workspace = workspace
         self._origins = origins
-        self._supply = supply
+        self._fetcher = fetcher
         self._lock = lock
         self._resources = lock.resources()
         self._kept = kept
@@ -98,11 +98,11 @@ class SkillCatalog:
     def prepare(self, *, tags: Sequence[Need] = (), choices: Sequence[Choice] = ()) -> None:
         self._list_tags(need.source for need in tags)
         sources = [choice.source for choice in choices if choice not in self.facts]
-        remote = [source for source in sources if source.location and not source.item.is_pattern]
+        remote = [source for source in sources if not source.is_local and not source.item.is_pattern]
         wants = [Want(Choice(source).url, source.item.is_tree) for source in remote]
-        self._supply.request(wants)
+        self._fetcher.request(wants)
         self._expand([source for source in sources if source.item.is_pattern])
-        for source, answer in zip(remote, self._supply.get(wants) if wants else (), strict=True):
+        for source, answer in zip(remote, self._fetcher.get(wants) if wants else (), strict=True):
             self._learn(source, self._of_remote(source, answer))
         for source in sources:
             if Choice(source) not in self.facts:
@@ -113,25 +113,22 @@ class SkillCatalog:
         self._misses[source.item] += facts.is_absent
 
     def _list_tags(self, sources: Iterable[SkillSource]) -> None:
-        places = {s.item.repository: s.location for s in sources if s.location and s.item.repository not in self._tags}
+        places = {s.address.home: s.address for s in sources if not s.is_local and s.address.home not in self._tags}
         if self._frozen or not self._origins:
             self._tags |= dict.fromkeys(places, _NOT_LOCKED)
         elif places:
-            answers = self._origins.ask_all([(place, methodcaller("refs")) for place in places.values()], self._allowed)
-            for repository, refs in zip(places, answers, strict=True):
-                self._tags[repository] = (
-                    refs if isinstance(refs, Problem) else newest_first(refs.tags, releases_only=False)
-                )
+            for home, tags in zip(places, self._origins.versions(places.values(), self._allowed), strict=True):
+                self._tags[home] = tags if isinstance(tags, Problem) else newest_first(tags, releases_only=False)
 
     def _expand(self, patterns: list[SkillSource]) -> None:
-        remote = [pattern for pattern in patterns if pattern.location]
+        remote = [pattern for pattern in patterns if not pattern.is_local]
         if self._frozen or not self._origins:
             found = [self._locked_members(pattern) for pattern in remote]
         else:
-            found = look_at_trees(remote, remote_members, self._origins, self._supply, self._allowed)
+            found = self._fetcher.list_trees([(each.address, partial(remote_members, each.item)) for each in remote])
         members = dict(zip(remote, found, strict=True))
         for pattern in patterns:
-            paths = members[pattern] if pattern.location else local_members(pattern.item, self._workspace)
+            paths = local_members(pattern.item, self._workspace) if pattern.is_local else members[pattern]
             self._learn(pattern, self._of_pattern(pattern, paths))
 
     def _locked_members(self, pattern: SkillSource) -> list[str] | Problem:
@@ -147,15 +144,12 @@ class SkillCatalog:
         if isinstance(paths, Problem):
             problem = paths._replace(message=f"{pattern}: {paths.message}", at=at)
             return Facts(problems=[problem], is_absent=paths.code == "not-found")
-        members = [
-            SkillSource(pattern.item._replace(path=path), pattern.location and pattern.location._replace(path=path))
-            for path in paths
-        ]
+        members = map(pattern.member, paths)
         # An entry of its own gives a member another version, or overrides.
         if needs := [(member, at) for member in members if member.item not in self._entries]:
             return Facts(needs=needs)
         what = "folder with a SKILL.md" if pattern.item.kind == "skill" else ".md file"
-        message = f"{pattern} matches no {what}" + (" that is not listed already" if members else "")
+        message = f"{pattern} matches no {what}" + (" that is not listed already" if paths else "")
         return Facts(problems=[Problem("not-found", message, at, "check the path, or remove the entry")])
 
     def _of_remote(self, source: SkillSource, answer: Content | Problem) -> Facts:
@@ -209,7 +203,7 @@ class SkillCatalog:
                         Problem("invalid-source", "a dependency names one skill", at, "list them one by one")
                     )
                 else:
-                    if needed.location:
+                    if not needed.is_local:
                         self._allowed.require(needed.url_at("HEAD"), at)
                     needs.append((needed, at))
         return Facts(front, needs, problems)

@@ -2,32 +2,16 @@
 
 import posixpath
 import stat
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from lockfiles.digests import is_commit
-from resolver.manifest.allowlist import AllowList
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, likeliest
 from resolver.run import Run
 from resolver.skills.sources import Item, SkillSource
-from resolver.sources.fetcher import Supply
-from resolver.sources.git.objects import Objects
-from resolver.sources.git.snapshot import Incomplete, Snapshot
-from resolver.sources.origins import Origins
-from resolver.sources.trust import ref_of
+from resolver.sources.interface import Listing
 from resolver.store.receipts import installed_in
-
-if TYPE_CHECKING:
-    from resolver.sources.git.remote import Remote
-
-
-Look = Callable[[Item, Snapshot], list[str] | Problem]
 
 
 def local_members(pattern: Item, workspace: Workspace) -> list[str]:
@@ -39,50 +23,16 @@ def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     return [path for path in paths if any(workspace.read(f"{path}/{marker}") is not None for marker in MARKERS)]
 
 
-def look_at_trees(
-    sources: Sequence[SkillSource], look: Look, origins: Origins, supply: Supply, allowed: AllowList
-) -> list[list[str] | Problem]:
-    """What `look` finds for each source at its ref, in the commit's own trees."""
-    found: dict[SkillSource, list[str] | Problem] = {}
-    unknown: dict[SkillSource, Location] = {}
-    for source in sources:
-        assert source.location
-        unknown[source] = place = source.location
-        if commit := place.ref if is_commit(place.ref) else supply.commits.get(ref_of(place)):
-            with suppress(Incomplete):
-                found[source] = origins.inspect(place, commit, partial(look, source.item))
-                del unknown[source]
-    questions = [(place, partial(_trees, supply, place)) for place in unknown.values()]
-    for (source, place), answer in zip(unknown.items(), origins.ask_all(questions, allowed), strict=True):
-        if isinstance(answer, Problem):
-            found[source] = answer
-            continue
-        commit, objects = answer
-        supply.commits[ref_of(place)] = commit
-        snapshot = origins.reader(place, commit).snapshot
-        snapshot.objects.update(objects)
-        try:
-            found[source] = look(source.item, snapshot)
-        except Incomplete:
-            found[source] = Problem("unknown-ref", f"the server did not send commit {commit}", hint="check the ref")
-    return [found[source] for source in sources]
-
-
-def _trees(supply: Supply, place: Location, remote: Remote) -> tuple[str, Objects]:
-    commit = supply.commit_of(place, remote)
-    return commit, remote.trees(commit)
-
-
-def remote_members(pattern: Item, snapshot: Snapshot) -> list[str] | Problem:
+def remote_members(pattern: Item, listing: Listing) -> list[str] | Problem:
     folder = posixpath.dirname(pattern.path)
     try:
-        entries = snapshot.entries(folder)
+        entries = listing.entries(folder)
     except SendlockError as failure:
         return failure.problems[0]
     modes = {posixpath.join(folder, name): entry.mode for name, entry in sorted(entries.items()) if name.isprintable()}
     if pattern.kind != "skill":
         return [path for path, mode in modes.items() if path.endswith(".md") and not stat.S_ISDIR(mode)]
-    return [path for path, mode in modes.items() if stat.S_ISDIR(mode) and snapshot.entries(path).keys() & set(MARKERS)]
+    return [path for path, mode in modes.items() if stat.S_ISDIR(mode) and listing.entries(path).keys() & set(MARKERS)]
 
 
 _MOST_FOLDERS_SEARCHED = 20_000
@@ -97,21 +47,21 @@ def diagnose(written: SkillSource, chosen: SkillSource, failure: Problem | None,
         failure and failure.code not in ("not-found", "symlink", "limit-exceeded", "unsafe-path")
     ):
         return None
-    if not chosen.location:
+    if chosen.is_local:
         inside = item._replace(path=posixpath.normpath(f"{item.path}/*"))
         return None if item.is_pattern else _explain(written, local_members(inside, run.workspace))
     if not run.origins or not run.trust.extends:
         return None
-    (skills,) = look_at_trees([chosen], _skills_in_repository, run.origins, run.supply, run.allowed)
+    (skills,) = run.supply.list_trees([(chosen.address, _skills_in_repository)])
     return None if isinstance(skills, Problem) else _explain(written, skills)
 
 
-def _skills_in_repository(_: Item, snapshot: Snapshot) -> list[str] | Problem:
+def _skills_in_repository(listing: Listing) -> list[str] | Problem:
     """The paths of its skills, nearest to the top first. A skill's own folders are not searched."""
     folders, skills = [""], []
     try:
         for folder in islice(folders, _MOST_FOLDERS_SEARCHED):
-            entries = snapshot.entries(folder)
+            entries = listing.entries(folder)
             if is_skill := bool(entries.keys() & set(MARKERS)):
                 skills.append(folder)
             if not (is_skill and folder) and len(folders) < _MOST_FOLDERS_SEARCHED:

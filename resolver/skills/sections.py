@@ -33,7 +33,7 @@ class Skill(NamedTuple):
 
     @property
     def is_local(self) -> bool:
-        return self.source.location is None
+        return self.source.is_local
 
     @property
     def overrides(self) -> Mapping[str, Setting[str]]:

@@ -26,11 +26,11 @@ class Choice(NamedTuple):
 
     @classmethod
     def of(cls, source: SkillSource, ref: str) -> Choice:
-        return cls(SkillSource(source.item, source.location and source.location._replace(ref=ref)))
+        return cls(SkillSource(source.item, source.address.at(ref)))
 
     @property
     def url(self) -> str:
-        return self.source.url_at(self.source.version)
+        return self.source.address.url
 
 
 class Catalog(Protocol):

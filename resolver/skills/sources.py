@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from lockfiles.model import TREE_KINDS, Group
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.urls import Location, is_url, locate, short_repository, split_pin
+from resolver.manifest.urls import LocalPath, Location, is_url, locate, short_repository, split_pin
 from resolver.manifest.versions import Range, looks_like_range
 from resolver.problems import Position, SendlockError, error
 
@@ -31,6 +31,10 @@ class Item(NamedTuple):
     kind: ItemKind = "skill"
 
     @property
+    def is_local(self) -> bool:
+        return not self.repository
+
+    @property
     def is_tree(self) -> bool:
         return self.kind in TREE_KINDS
 
@@ -45,7 +49,7 @@ class Item(NamedTuple):
         return name if self.is_tree else name.removesuffix(".md")
 
     def __str__(self) -> str:
-        if not self.repository:
+        if self.is_local:
             return self.path if self.path.startswith(("/", "..")) else f"./{self.path}"
         return f"{short_repository(self.repository)}/{self.path}".rstrip("/")
 
@@ -54,9 +58,13 @@ class SkillSource(NamedTuple):
     """An item, and the version of it that is asked for."""
 
     item: Item
-    location: Location | None
-    """None for a local item. The ref is the version: a range, a tag, a branch, a commit, or empty for any."""
+    address: LocalPath | Location
+    """Its ref is the version: a range, a tag, a branch, a commit, or empty for any."""
     pin: str = ""
+
+    @classmethod
+    def local(cls, path: str, kind: ItemKind) -> SkillSource:
+        return cls(Item("", path, kind), LocalPath(path))
 
     @classmethod
     def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> SkillSource:
@@ -64,16 +72,28 @@ class SkillSource(NamedTuple):
         return cls(Item(location.repository, location.path, kind), location, pin)
 
     @property
+    def is_local(self) -> bool:
+        return isinstance(self.address, LocalPath)
+
+    @property
+    def location(self) -> Location | None:
+        """The address if it is in a git repository, for callers that serve no other kind."""
+        return self.address if isinstance(self.address, Location) else None
+
+    @property
     def version(self) -> str:
-        return self.location.ref if self.location else ""
+        return self.address.ref
 
     @property
     def range(self) -> Range | None:
         return Range.parse(self.version) if looks_like_range(self.version) else None
 
     def url_at(self, ref: str) -> str:
-        assert self.location
-        return self.location._replace(ref=ref).url
+        return self.address.at(ref).url
+
+    def member(self, path: str) -> SkillSource:
+        """Return the source of one item that this pattern matches."""
+        return SkillSource(self.item._replace(path=path), self.address._replace(path=path))
 
     def __str__(self) -> str:
         return f"{self.item}@{self.version}" if self.version else str(self.item)
@@ -94,7 +114,7 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     if not written.isprintable():
         raise _invalid("a source must not hold control characters", at)
     if is_local(written):
-        return SkillSource(Item("", _tidy(written.replace("\\", "/"), kind) or ".", kind), None)
+        return SkillSource.local(_tidy(written.replace("\\", "/"), kind) or ".", kind)
     if "://" in written and not (written.startswith("https://") and is_url(written)):
         raise _invalid("a source URL must start with https:// and have no user@ part", at)
     text, pin = split_pin(written)
@@ -120,19 +140,19 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
 
 def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) -> SkillSource | None:
     """Parse one of a skill's `dependencies:`. Return None if it names no skill, as a Python or npm package does."""
-    if parent.location and split_pin(written)[1] and "://" not in written:
+    if not parent.is_local and split_pin(written)[1] and "://" not in written:
         # The form that fullsend knows, in which a bare name is a sibling.
         return parse_source(urljoin(parent.url_at(ref), written), at)
     if not is_local(written):
         return parse_source(written, at) if "://" in written or re.match(_SHORT_FORM, written) else None
     path = posixpath.normpath(posixpath.join(parent.item.path, split_pin(written)[0]))
-    if parent.location is None:
-        return SkillSource(Item("", path), None)
+    if isinstance(parent.address, LocalPath):
+        return SkillSource.local(path, "skill")
     if path.partition("/")[0] in ("", "..") or "*" in path:
         raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
     # A sibling comes from the same ref, unless the parent is itself at no version in particular.
     ref = "" if ref == DEFAULT_BRANCH else ref
-    return SkillSource.remote(parent.location._replace(ref=ref, path="" if path == "." else path), "skill")
+    return SkillSource.remote(parent.address._replace(ref=ref, path="" if path == "." else path), "skill")
 
 
 def _locate(text: str) -> Location | None:

@@ -1,1 +1,1 @@
-"""Where bytes come from: URLs, the allow-list, HTTP, git, bundles and registries."""
+"""Where bytes come from. A `Fetcher` applies one lock's trust, `Origins` schedules, and each `Source` serves."""

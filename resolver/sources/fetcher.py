@@ -9,16 +9,15 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from lockfiles.digests import is_commit
 from lockfiles.model import Resource
 from resolver.content import Content
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Location, locate
+from resolver.manifest.urls import Address, Download, Location, RemoteAddress, parse_url
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem
-from resolver.sources.git.commits import Answer, Reading
 from resolver.sources.git.lineage import Lineage
+from resolver.sources.interface import Answer, Listing, Reading, Then
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Ref, Trust, ref_of
 
@@ -26,8 +25,8 @@ if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
 
 
-class Supply:
-    """One manifest's view of the world. With no `origins`, only `nearby` serves."""
+class Fetcher:
+    """Fetches for one manifest, under its lock and its allow-list. With no `origins`, only `nearby` has content."""
 
     def __init__(
         self,
@@ -38,7 +37,7 @@ class Supply:
         nearby: Callable[[str, bool], Content | None] = lambda digest, is_tree: None,
     ) -> None:
         self.commits = {
-            ref: commit for ref, commit in pins.commits.items() if trust.refs or abbreviates(ref[1], commit)
+            ref: commit for ref, commit in pins.commits.items() if trust.refs or abbreviates(ref.name, commit)
         }
         """The one commit that each ref has in this project. A locked short id keeps its commit in an update too."""
         self.diverged: dict[Ref, str] = {}
@@ -46,14 +45,14 @@ class Supply:
         self.rewritable: Collection[str] = ()
         """The repositories whose refs move even if they have diverged."""
         self.on_commit: Callable[[Location, str], None] = lambda location, commit: None
-        """Told of each commit that is about to be read."""
+        """A callback for each commit that is about to be read."""
         self._origins = origins
         self._pins = pins
         self._trust = trust
         self._allowed = allowed
         self._nearby = nearby
         self._answers: dict[Want, Answer | None] = {}
-        self._resolving: dict[Ref, list[Callable[[str | Problem], None]]] = {}
+        self._resolving: dict[Ref, list[Then[str]]] = {}
         self._on_disk = cache(self._find_on_disk)
         if origins and origins.bundles:
             origins.bundles.expect(pins.resources.values())
@@ -76,8 +75,8 @@ class Supply:
             if blocked and not (self._origins and self._origins.step()):
                 raise AssertionError("a want was never answered")
             waiting, blocked = blocked, []
-            for task in waiting:
-                (ready if self._has(task[1]) else blocked).append(task)
+            for index, wants in waiting:
+                (ready if self._has(wants) else blocked).append((index, wants))
         return [results[index] for index in range(len(tasks))]
 
     def get(self, wants: Sequence[Want]) -> list[Answer]:
@@ -87,17 +86,28 @@ class Supply:
         return self.run([task()])[0]
 
     def request(self, wants: Iterable[Want]) -> None:
-        """Start on these without waiting. The caller has checked them against the allow-list."""
+        """Start fetching the wants, without waiting. The caller has checked them against the allow-list."""
         for want in wants:
             if want not in self._answers:
                 self._answers[want] = None
                 self._start(want)
 
-    def commit_of(self, location: Location, remote: Remote) -> str:
-        """The commit that the location's ref is to have. This may ask the origin, so it runs on a worker."""
+    def list_trees[T](self, looks: Sequence[tuple[Address, Callable[[Listing], T | Problem]]]) -> list[T | Problem]:
+        """Return what each function finds in the folders of its address's source, at the address's ref."""
+        origins = self._origins
+        assert origins
+
+        def start(address: Address, look: Callable[[Listing], T | Problem], then: Then[T]) -> None:
+            list_tree = origins.source(address).list_tree
+            self._at_commit(
+                origins, address, lambda commit: list_tree(address, commit, self._allowed, look, then), then
+            )
+
+        return origins.gather([partial(start, address, look) for address, look in looks])
+
+    def _commit_of(self, location: Location, remote: Remote) -> str:
+        """Ask the origin which commit a branch or tag is to have. This runs on a worker."""
         ref = ref_of(location)
-        if commit := location.ref if is_commit(location.ref) else self.commits.get(ref):
-            return commit
         tip = remote.resolve(location.ref)
         locked = self._pins.commits.get(ref, tip)
         if locked == tip or location.repository in self.rewritable or not remote.may_move(location.ref):
@@ -111,12 +121,12 @@ class Supply:
         return all(map(self._answers.__getitem__, wants))
 
     def _start(self, want: Want) -> None:
-        location = locate(want.url)
+        address = parse_url(want.url)
         locked = self._pins.resources.get((want.url, want.is_tree))
         is_trusted = self._trust.digests or (self._trust.downloads and locked and not locked.commit)
         binds = bool(locked and is_trusted and want.pin in ("", locked.sha256))
-        if location and locked and locked.commit and not is_commit(location.ref):
-            binds = binds and self.commits.get(ref_of(location)) == locked.commit
+        if locked and locked.commit and address.has_named_ref:
+            binds = binds and self.commits.get(ref_of(address)) == locked.commit
         settle = partial(self._settle, want, locked if binds else None)
         guess = partial(self._on_disk, locked.sha256 if locked else want.pin, want.is_tree)
         if locked and binds and (content := guess()):
@@ -126,7 +136,9 @@ class Supply:
         elif self._origins is None:
             settle(Problem("offline", ""))
         else:
-            ask = partial(self._ask_origin, self._origins, want, guess, settle)
+            ask = partial(
+                self._read, self._origins, want.url, Reading(address, want.is_tree, self._allowed, guess, settle)
+            )
             if locked and binds:
                 self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)
             else:
@@ -135,49 +147,54 @@ class Supply:
     def _take(self, want: Want, locked: Resource, content: Content) -> None:
         self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
 
-    def _ask_origin(
-        self, origins: Origins, want: Want, guess: Callable[[], Content | None], then: Callable[[Answer], None]
-    ) -> None:
-        if location := locate(want.url):
-            self._derive(origins, want, Reading(location, want.is_tree, self._allowed, guess, then))
-        else:
-            origins.download(want.url, self._allowed, then)
+    def _read(self, origins: Origins, url: str, reading: Reading[RemoteAddress]) -> None:
+        address = reading.address
 
-    def _derive(self, origins: Origins, want: Want, reading: Reading) -> None:
+        def downloaded(failure: Problem, file: Answer) -> None:
+            reading.then(file if isinstance(file, Content) else failure)
+
         def answered(answer: Answer) -> None:
             # Any web server may have `/raw/` in a path without being a forge.
-            plain_host = reading.location.host not in ("github.com", "gitlab.com") and not want.is_tree
-            if isinstance(answer, Problem) and answer.code == "no-repository" and plain_host:
-                origins.download(
-                    want.url, self._allowed, lambda file: reading.then(file if isinstance(file, Content) else answer)
-                )
+            may_be_plain = address.host not in ("github.com", "gitlab.com") and not reading.is_tree
+            if isinstance(answer, Problem) and answer.code == "no-repository" and may_be_plain:
+                self._read(origins, url, reading._replace(address=Download(url), then=partial(downloaded, answer)))
             else:
                 reading.then(answer)
 
+        def read(commit: str) -> None:
+            if isinstance(address, Location):
+                self.on_commit(address, commit)
+            origins.source(address).read(reading._replace(then=answered), commit)
+
+        self._at_commit(origins, address, read, answered)
+
+    def _at_commit(
+        self, origins: Origins, address: Address, then: Callable[[str], None], otherwise: Callable[[Problem], None]
+    ) -> None:
+        """Call `then` with the commit that the address has in this project. The origin is asked once for each ref."""
+
         def resolved(commit: str | Problem) -> None:
             if isinstance(commit, Problem):
-                answered(commit)
+                otherwise(commit)
             else:
-                self.on_commit(reading.location, commit)
-                origins.read(commit, reading._replace(then=answered))
+                then(commit)
 
-        self._resolve(origins, reading.location, resolved)
-
-    def _resolve(self, origins: Origins, location: Location, then: Callable[[str | Problem], None]) -> None:
         def arrived(commit: str | Problem) -> None:
             if isinstance(commit, str):
                 self.commits[ref] = commit
             for callback in self._resolving.pop(ref):
                 callback(commit)
 
-        ref = ref_of(location)
-        if commit := location.ref if is_commit(location.ref) else self.commits.get(ref):
+        ref = ref_of(address)
+        if not isinstance(address, Location):
+            then("")
+        elif commit := self.commits.get(ref) if address.has_named_ref else address.ref:
             then(commit)
         elif ref in self._resolving:
-            self._resolving[ref].append(then)
+            self._resolving[ref].append(resolved)
         else:
-            self._resolving[ref] = [then]
-            origins.ask(location, self._allowed, partial(self.commit_of, location), arrived)
+            self._resolving[ref] = [resolved]
+            origins.ask(address, self._allowed, partial(self._commit_of, address), arrived)
 
     def _find_on_disk(self, digest: str, is_tree: bool) -> Content | None:
         if not digest:
@@ -196,10 +213,15 @@ class Supply:
             answer = answer._replace(message=f"cannot fetch {want.url}: {answer.message}")
         elif locked:
             hint = "run `sendlock fetch` with the network, or pass --cache-from"
-            answer = Problem("not-cached", f"{want.url} is locked but missing from the cache, or damaged", hint=hint)
+            message = f"{want.url} is locked but missing from the cache, or damaged"
+            answer = Problem("not-cached", message, hint=hint)
         else:
             message = f"could not check {want.url}: we are offline, and the store holds no proof of it"
             answer = Problem("unproved", message, hint="run it once without --offline, or pass --cache-from")
         if self._origins and isinstance(answer, Problem) and answer.code in ("not-cached", "unproved"):
+            answer = answer._replace(url=want.url)
             self._origins.lacking[want.url] = answer.code
         self._answers[want] = answer
+
+
+Supply = Fetcher

@@ -3,17 +3,18 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from resolver.content import MAX_FILE_BYTES, Content
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location, host_of
 from resolver.problems import error
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
-    from resolver.sources.http.client import Http, Reply
+    from resolver.sources.http.client import Http
 
 
 class Network:
+    """The HTTP client of one run, and one `Remote` for each repository."""
+
     def __init__(self, *, offline: bool) -> None:
         self.offline = offline
         self._remotes: dict[str, Remote] = {}
@@ -27,7 +28,7 @@ class Network:
         return Http()
 
     def remote(self, location: Location, allowed: AllowList) -> Remote:
-        """The location's repository. It may redirect only to where `allowed` would let the location be."""
+        """Return the location's repository, which may redirect only to where `allowed` would let the location be."""
 
         def may_move_to(repository: str) -> bool:
             moved = location._replace(host=host_of(repository), project="/".join(repository.split("/")[3:]))
@@ -43,14 +44,3 @@ class Network:
     def close(self) -> None:
         if "http" in self.__dict__:
             self.http.close()
-
-
-def download(http: Http, url: str, allowed: AllowList) -> Content:
-    """A file that is not in a git repository. No token is ever sent for one."""
-
-    def read(reply: Reply) -> Content:
-        if reply.status != 200:
-            raise error("not-found", f"the server answers HTTP {reply.status}", hint="check the URL")
-        return Content.of_file(reply.body)
-
-    return http.request("GET", url, read, limit=MAX_FILE_BYTES, may_follow=allowed.allows)

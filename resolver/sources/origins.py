@@ -1,29 +1,31 @@
 """Everything outside the project: the store first, then any bundles, then the origins, all repositories at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from resolver.content import Content
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Location
+from resolver.manifest.urls import Address, Download, Location
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
-from resolver.sources.git.commits import Answer, CommitReader, Reading
-from resolver.sources.git.snapshot import Incomplete, Snapshot
-from resolver.sources.network import Network, download
+from resolver.sources.downloads import DownloadSource
+from resolver.sources.git.objects import Objects
+from resolver.sources.git.source import GitSource
+from resolver.sources.interface import Answer, Source, Then
+from resolver.sources.network import Network
 from resolver.sources.provenance import Provenance
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
-    from resolver.sources.oci.cache_from import Chain
+    from resolver.sources.oci.cache_from import CacheFrom
 
 
 class Origins:
-    """Shared by all the manifests of a run. Requests are queued, and `step` gathers them into few round trips.
+    """The sources that all manifests of a run share. Requests are queued, and `step` makes few round trips of them.
 
     Use it as a context manager, from one thread. Answers arrive through callbacks on that thread.
     """
@@ -32,15 +34,14 @@ class Origins:
         self.store = Store(project.cache_dir)
         self.network = Network(offline=project.offline)
         self.warnings = Problems()
-        self.readers: dict[tuple[str, str], CommitReader] = {}
         self.lacking: dict[str, str] = {}
         """By URL, the code of each failure that is due to being offline."""
         self.bundles = _open_bundles(project, self.network, self.warnings) if project.cache_from else None
         self.provenance = Provenance(self)
         self._progress = project.progress
         self._workers = Workers()
-        self._downloads: dict[str, list[Callable[[Answer], None]] | Answer] = {}
-        self._stale: dict[CommitReader, None] = {}
+        self._git = GitSource(self)
+        self._sources: dict[type, Source[Any]] = {Location: self._git, Download: DownloadSource(self)}
         self._asked = self._answered = 0
         self._connected = False
 
@@ -51,8 +52,7 @@ class Origins:
         try:
             if not isinstance(raised, KeyboardInterrupt):
                 self._workers.finish_chores()
-                for reader in self.readers.values():
-                    reader.save()
+                self._git.save()
         finally:
             self.network.close()
             self.store.close()
@@ -62,50 +62,50 @@ class Origins:
             raised.problems = distinct([*self.warnings, *raised.problems, *self._also_lacking(raised)])
 
     def _also_lacking(self, raised: SendlockError) -> list[Problem]:
-        """Resolution stops at a missing harness, but the lock also knows what lies beyond it."""
+        """Report the missing URLs that the error does not name, since resolution stops at a missing harness."""
         reported = [problem for problem in raised.problems if problem.code in self.lacking.values()]
-        others = sorted(self.lacking.keys() - {word.rstrip(":") for each in reported for word in each.message.split()})
+        others = sorted(self.lacking.keys() - {problem.url for problem in reported})
         if not (reported and others):
             return []
         return [Problem(reported[0].code, "these are missing too", hint=reported[0].hint, details=tuple(others))]
 
-    def ask[T](
-        self, location: Location, allowed: AllowList, call: Callable[[Remote], T], then: Callable[[T | Problem], None]
-    ) -> None:
+    def source[A: Address](self, address: A) -> Source[A]:
+        """Return the source that serves this kind of address. A local path has none: the workspace reads it."""
+        return self._sources[type(address)]
+
+    @property
+    def readers(self) -> Any:
+        return self._git._readers
+
+    def proofs(self) -> dict[str, Objects]:
+        """Return, by commit, the objects that prove what this run has read."""
+        return {commit: objects for source in self._sources.values() for commit, objects in source.proofs().items()}
+
+    def gather[T](self, starts: Sequence[Callable[[Then[T]], None]]) -> list[T | Problem]:
+        """Start several requests at once, each with its own callback, and wait for all their answers."""
+        answers: dict[int, T | Problem] = {}
+        for index, start in enumerate(starts):
+            start(partial(answers.__setitem__, index))
+        while len(answers) < len(starts):
+            self.step()
+        return [answers[index] for index in range(len(starts))]
+
+    def versions(self, addresses: Iterable[Address], allowed: AllowList) -> list[list[str] | Problem]:
+        """Return the versions of each address."""
+        return self.gather([partial(self.source(address).versions, address, allowed) for address in addresses])
+
+    def ask[T](self, location: Location, allowed: AllowList, call: Callable[[Remote], T], then: Then[T]) -> None:
         """Put a question to the location's repository, on a worker."""
         try:
-            self._submit(partial(call, self.network.remote(location, allowed)), then)
+            self.submit(partial(call, self.network.remote(location, allowed)), then)
         except SendlockError as failure:
             then(failure.problems[0])
 
     def ask_all[T](
         self, questions: Sequence[tuple[Location, Callable[[Remote], T]]], allowed: AllowList
     ) -> list[T | Problem]:
-        """Put several questions at once, and wait for the answers."""
-        answers: dict[int, T | Problem] = {}
-        for index, (location, call) in enumerate(questions):
-            self.ask(location, allowed, call, partial(answers.__setitem__, index))
-        while len(answers) < len(questions):
-            self.step()
-        return [answers[index] for index in range(len(questions))]
-
-    def reader(self, location: Location, commit: str) -> CommitReader:
-        key = location.repository, commit
-        if key not in self.readers:
-            self.readers[key] = CommitReader(commit, self.store)
-        return self.readers[key]
-
-    def inspect[T](self, location: Location, commit: str, look: Callable[[Snapshot], T]) -> T:
-        """Look at a commit's trees without asking its origin. Raises Incomplete if the store and bundles lack them."""
-        snapshot = self.reader(location, commit).snapshot
-        proofs = iter(self.bundles.proofs(commit) if self.bundles else ())
-        while True:
-            try:
-                return look(snapshot)
-            except Incomplete:
-                if (objects := next(proofs, None)) is None:
-                    raise
-                snapshot.objects.update(objects)
+        """Put several questions to git repositories at once, and wait for the answers."""
+        return self.gather([partial(self.ask, location, allowed, call) for location, call in questions])
 
     def recall(
         self, digest: str, is_tree: bool, then: Callable[[Content], None], otherwise: Callable[[], None]
@@ -121,56 +121,22 @@ class Origins:
         else:
             otherwise()
 
-    def read(self, commit: str, reading: Reading) -> None:
-        reader = self.reader(reading.location, commit)
-        reader.waiting.append(reading._replace(then=self._counted(reading.then)))
-        self._stale[reader] = None
-
-    def download(self, url: str, allowed: AllowList, then: Callable[[Answer], None]) -> None:
-        def arrived(answer: Answer) -> None:
-            self._downloads[url] = answer
-            for callback in callbacks:
-                callback(answer)
-
-        known = self._downloads.get(url)
-        if isinstance(known, list):
-            known.append(then)
-        elif known:
-            then(known)
-        else:
-            self._downloads[url] = callbacks = [self._counted(then)]
-            try:
-                self._submit(partial(download, self.network.http, url, allowed), arrived)
-            except SendlockError as failure:
-                arrived(failure.problems[0])
-
     def step(self) -> bool:
         """Make some progress: answer from disk, or else send what is queued and wait. False if nothing is pending."""
         answered = self._answered
-        readers = [reader for reader in self._stale if not reader.busy]
+        readers = self._git.idle_readers()
         for reader in readers:
             reader.serve()
         if self._answered > answered or (self.bundles and self.bundles.serve(readers)):
             # Those answers may lead to more requests, which can then share a round trip with these.
             return True
         for reader in readers:
-            del self._stale[reader]
-            if reader.waiting:
-                self._send(reader)
+            self._git.send(reader)
         self.provenance.send_expected()
         return self._answered > answered or self._workers.wait()
 
-    def _send(self, reader: CommitReader) -> None:
-        first = reader.waiting[0]
-        try:
-            call, arrived = reader.next_request(self.network.remote(first.location, first.allowed))
-        except SendlockError as failure:
-            reader.fail(failure.problems[0], len(reader.waiting))
-        else:
-            self._stale[reader] = None
-            self._submit(call, arrived)
-
-    def _submit[T](self, call: Callable[[], T], then: Callable[[T | Problem], None]) -> None:
+    def submit[T](self, call: Callable[[], T], then: Then[T]) -> None:
+        """Run a network call on a worker."""
         if not self._connected:
             self._connected = True
             # These are needed once the first reply is in, so they load while we wait for it.
@@ -179,7 +145,9 @@ class Origins:
             self._report()
         self._workers.submit(call, then)
 
-    def _counted(self, then: Callable[[Answer], None]) -> Callable[[Answer], None]:
+    def counted(self, then: Then[Content]) -> Then[Content]:
+        """Wrap a reading's callback, so that the reading counts in the progress and its content is stored."""
+
         def answered(answer: Answer) -> None:
             self._answered += 1
             if isinstance(answer, Content):
@@ -195,7 +163,7 @@ class Origins:
             self._progress(self._answered, self._asked)
 
 
-def _open_bundles(project: Project, network: Network, warnings: Problems) -> Chain:
-    from resolver.sources.oci.cache_from import Chain
+def _open_bundles(project: Project, network: Network, warnings: Problems) -> CacheFrom:
+    from resolver.sources.oci.cache_from import CacheFrom
 
-    return Chain(project.cache_from, network, warnings)
+    return CacheFrom(project.cache_from, network, warnings)

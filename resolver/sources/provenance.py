@@ -25,7 +25,7 @@ class Provenance:
     def __init__(self, origins: Origins) -> None:
         self._origins = origins
         self._answers: dict[RepositoryCommit, bool | Problem | None] = {}
-        """None while the question is under way."""
+        """Whether each commit is its repository's own, or None while the question is under way."""
         self._expected: dict[RepositoryCommit, _Question] = {}
         self._asked_early: set[str] = set()
 
@@ -37,7 +37,7 @@ class Provenance:
             self._expected[pinned] = _Question(location, allowed)
 
     def send_expected(self) -> None:
-        """Each repository gets one early question, so a chain of pins does not cost one for each link."""
+        """Ask about the expected commits. A repository is asked early only once, however long a chain of pins is."""
         expected, self._expected = self._expected, {}
         self._asked_early.update(pinned.repository for pinned in expected)
         self._ask(expected)

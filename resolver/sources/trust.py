@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from lockfiles.digests import is_commit
 from lockfiles.model import Resource, Section
-from resolver.manifest.urls import Location, locate
+from resolver.manifest.urls import Address, parse_url
 
-Ref = tuple[str, str]
-"""A repository, and a branch, tag or short id in it."""
+
+class Ref(NamedTuple):
+    """A branch, tag or short id in a repository."""
+
+    repository: str
+    name: str
 
 
 class Trust(NamedTuple):
@@ -41,11 +44,11 @@ class Pins(NamedTuple):
         facts: dict[tuple[str, bool], set[Resource]] = {}
         commits: dict[Ref, set[str]] = {}
         for resource in {resource for section in sections for resource in section.resources}:
-            location = locate(resource.url)
-            if location and resource.commit:
-                if is_commit(location.ref) and location.ref != resource.commit:
+            address = parse_url(resource.url)
+            if address.ref and resource.commit:
+                if not address.has_named_ref and address.ref != resource.commit:
                     continue
-                commits.setdefault(ref_of(location), set()).add(resource.commit)
+                commits.setdefault(ref_of(address), set()).add(resource.commit)
             facts.setdefault((resource.url, resource.is_tree), set()).add(resource._replace(kind="file", needs=()))
         return cls(
             {key: found.pop() for key, found in facts.items() if len(found) == 1},
@@ -53,5 +56,5 @@ class Pins(NamedTuple):
         )
 
 
-def ref_of(location: Location) -> Ref:
-    return location.repository, location.ref
+def ref_of(address: Address) -> Ref:
+    return Ref(address.home, address.ref)

@@ -13,7 +13,7 @@ MAX_TRANSFERS = 16
 
 
 class Workers:
-    """The threads are daemons, so Ctrl-C never waits for a slow server."""
+    """A bounded set of threads for network calls. They are daemons, so Ctrl-C never waits for a slow server."""
 
     def __init__(self, threads: int = MAX_THREADS) -> None:
         self.chores: deque[Callable[[], object]] = deque()
@@ -60,7 +60,7 @@ class Workers:
 
 
 def in_parallel[T](calls: Sequence[Callable[[], T]], threads: int = MAX_TRANSFERS) -> list[T]:
-    """The results in order, from few enough threads for one server. Raises the first failure as soon as it comes."""
+    """Run the calls on few enough threads for one server, and return their results. Raises the first failure."""
     results: dict[int, T] = {}
 
     def keep(index: int, result: T | Problem) -> None:

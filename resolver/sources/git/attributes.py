@@ -17,7 +17,7 @@ _FIXED = rb"(?s)(?:^|\*++)((?:\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]])*+\]|[^*])*+
 
 class PathPattern:
     def __init__(self, folder: bytes, pattern: bytes) -> None:
-        """`folder` holds the `.gitattributes`. A pattern with no slash matches at any depth below it."""
+        """Compile a pattern of the `.gitattributes` in `folder`. One with no slash matches at any depth below it."""
         segments = pattern.removeprefix(b"/").split(b"/") if b"/" in pattern else [b"**", pattern]
         if _spans_folders(segments[-1]):
             segments.append(b"*")
@@ -25,7 +25,7 @@ class PathPattern:
         self._parts += [None if _spans_folders(segment) else _compile(segment) for segment in segments]
 
     def matches(self, names: Sequence[bytes]) -> bool:
-        """`names` is a file's path from the top of the repository, split at each slash."""
+        """Return whether the pattern matches a file. `names` is its path in the repository, split at each slash."""
         if (last := self._parts[-1]) and not last.fullmatch(names[-1]):
             return False
         reached = [0]
@@ -110,7 +110,7 @@ class Attributes:
         return _encode(path, data, encoding) if data and encoding and isinstance(encoding, bytes) else data
 
     def _values(self, path: str) -> dict[bytes, _Value]:
-        """The last word on each attribute wins, and a macro speaks where it stands."""
+        """Return a file's attributes. The last setting of each wins, and a macro is expanded in place."""
         names = path.encode(errors="surrogateescape").split(b"/")
         pending = [setting for pattern, settings in self._rules if pattern.matches(names) for setting in settings]
         values: dict[bytes, _Value] = {}
@@ -138,7 +138,7 @@ def _setting(word: bytes) -> tuple[bytes, _Value]:
 
 
 def _is_lf_text(data: bytes) -> bool:
-    """Git's guess: no CR or NUL, and at most one unprintable byte in 128."""
+    """Guess as git does whether data is text: no CR or NUL, and at most one unprintable byte in 128."""
     printable = len(data.translate(None, _UNPRINTABLE + b"\n"))
     unprintable = len(data.removesuffix(b"\x1a")) - data.count(b"\n") - printable
     return b"\r" not in data and b"\0" not in data and printable >> 7 >= unprintable

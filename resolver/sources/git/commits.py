@@ -1,52 +1,34 @@
 """Deriving resources from one commit of one repository, with as few requests as will do."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from resolver.content import Content
-from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.objects import GitObject, Objects, by_id, dump_proof, load_proof
 from resolver.sources.git.snapshot import Incomplete, Selection, Snapshot
+from resolver.sources.interface import Answer, Reading
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
-
-Answer = Content | Problem
-
-
-class Reading(NamedTuple):
-    """A request for what a commit holds at `location.path`."""
-
-    location: Location
-    is_tree: bool
-    allowed: AllowList
-    guess: Callable[[], Content | None]
-    """Bytes that may be the right ones. They count only if git's ids say so."""
-    then: Callable[[Answer], None]
 
 
 class CommitReader:
     """Serves readings from the store where it can, and otherwise says what to ask the origin next."""
 
     def __init__(self, commit: str, store: Store) -> None:
-        self.snapshot = Snapshot(commit, {})
-        self.waiting: list[Reading] = []
+        self.waiting: list[Reading[Location]] = []
         self.busy = False
         self._store = store
-        self._stored_proof: Objects = {}
+        self._stored_proof = load_proof(store.proof(commit))
+        self.snapshot = Snapshot(commit, dict(self._stored_proof))
         self._hints: dict[str, str] | None = None
         self._selections: dict[tuple[str, bool], Selection] = {}
         self._contents: dict[tuple[str, bool], Content] = {}
         self._one_at_a_time = False
         self._failure: Problem | None = None
-        self.reload()
-
-    def reload(self) -> None:
-        self._stored_proof = load_proof(self._store.proof(self.snapshot.commit))
-        self.snapshot.objects.update(self._stored_proof)
 
     def serve(self) -> None:
         """Answer every waiting reading that the objects at hand suffice for."""
@@ -63,8 +45,8 @@ class CommitReader:
             else:
                 reading.then(answer)
 
-    def _derive(self, reading: Reading) -> Content | None:
-        key = reading.location.path, reading.is_tree
+    def _derive(self, reading: Reading[Location]) -> Content | None:
+        key = reading.address.path, reading.is_tree
         if key not in self._contents:
             if key not in self._selections:
                 self._selections[key] = self.snapshot.select(*key)
@@ -73,12 +55,12 @@ class CommitReader:
             self._contents[key] = self.snapshot.content(self._selections[key])
         return self._contents[key]
 
-    def _missing(self, reading: Reading) -> set[str]:
-        selection = self._selections[reading.location.path, reading.is_tree]
+    def _missing(self, reading: Reading[Location]) -> set[str]:
+        selection = self._selections[reading.address.path, reading.is_tree]
         return {key for key in selection.blob_ids() if key not in self.snapshot.objects}
 
-    def _recall(self, reading: Reading) -> bool:
-        """Look for the missing blobs on disk. True if none is left."""
+    def _recall(self, reading: Reading[Location]) -> bool:
+        """Look for the missing blobs on disk, and return whether all were found."""
         if guess := reading.guess():
             self.snapshot.objects.update(by_id(GitObject(b"blob", blob) for blob in guess.blobs()))
         if self._stored_proof and (missing := self._missing(reading)):
@@ -93,9 +75,9 @@ class CommitReader:
         return self._hints
 
     def next_request(self, remote: Remote) -> tuple[Callable[[], Objects], Callable[[Objects | Problem], None]]:
-        """A call for a worker, and what to do with its result: all trees first, then all wanted blobs at once."""
+        """Return the next call for a worker and its callback. All trees come first, then all wanted blobs at once."""
         self.busy = True
-        if any((reading.location.path, reading.is_tree) not in self._selections for reading in self.waiting):
+        if any((reading.address.path, reading.is_tree) not in self._selections for reading in self.waiting):
             return lambda: remote.trees(self.snapshot.commit), self._trees_arrived
         batch = self.waiting[:1] if self._one_at_a_time else self.waiting[:]
         wanted = {key for reading in batch for key in self._missing(reading)}
@@ -108,7 +90,7 @@ class CommitReader:
         if not isinstance(result, Problem):
             self.snapshot.objects.update(result)
 
-    def _blobs_arrived(self, batch: list[Reading], wanted: set[str], result: Objects | Problem) -> None:
+    def _blobs_arrived(self, batch: list[Reading[Location]], wanted: set[str], result: Objects | Problem) -> None:
         self.busy = False
         if not isinstance(result, Problem):
             self.snapshot.objects.update(result)

@@ -47,7 +47,7 @@ def dump_proof(objects: Objects) -> bytes:
 
 
 def load_proof(data: bytes) -> Objects:
-    """Damage costs only the objects that it touches: they get other ids, so nothing finds them."""
+    """Read what `dump_proof` wrote. A damaged object gets another id, so nothing finds it and the rest still serve."""
     objects, offset = [], 0
     pattern = re.compile(rb"(commit|tree|blob|tag) (\d{1,10})\0")
     while header := pattern.match(data, offset):

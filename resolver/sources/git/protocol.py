@@ -23,7 +23,7 @@ class Refs(NamedTuple):
     default_branch: str
 
     def find(self, ref: str) -> str | None:
-        """As in git, a tag hides a branch of the same name."""
+        """Return the commit that a ref names. As in git, a tag hides a branch of the same name."""
         if ref.startswith("refs/heads/"):
             return self.branches.get(ref.removeprefix("refs/heads/"))
         if ref.startswith("refs/tags/"):
@@ -66,7 +66,7 @@ def _text(payload: memoryview) -> str:
 
 
 def _refusal(said: str) -> SendlockError:
-    """An `ERR` line is the server's decision, so asking again would not help."""
+    """Return the error for an `ERR` line. It is the server's decision, so asking again would not help."""
     if unknown := re.search(r"not our ref (\w+)|want (\w+) not valid", said):
         hint = "check the commit id; if the commit was rewritten away, pin another or pass --cache-from"
         return error("unknown-ref", f"the repository has no commit {unknown[1] or unknown[2]}", hint=hint)

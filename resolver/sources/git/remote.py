@@ -27,14 +27,14 @@ _COMMAND_HEADERS = {
 }
 
 
-class _Session(NamedTuple):
+class _Handshake(NamedTuple):
     url: str
     headers: Mapping[str, str]
     features: list[str]
 
 
 class Remote:
-    """Safe to share between threads. The handshake and the list of refs are each asked for once."""
+    """A repository on its server. Threads may share it, and the handshake and the refs are each asked for once."""
 
     def __init__(self, http: Http, repository: str, may_move_to: Callable[[str], bool]) -> None:
         self.repository = repository
@@ -91,7 +91,7 @@ class Remote:
         raise error("unknown-ref", f'{self.repository} has no branch, tag or commit "{ref}"', hint=hint)
 
     def find(self, ref: str) -> str | None:
-        """As `resolve`, with None for an unknown ref. A commit's id hides a branch or tag of the same name."""
+        """Return a ref's commit, or None if it is unknown. A commit's id hides a branch or tag of the same name."""
         refs = self.refs()
         if is_commit(ref):
             return ref
@@ -109,7 +109,7 @@ class Remote:
         return ref.startswith("refs/heads/") or tag not in self.refs().tags or is_floating(tag)
 
     def containing(self, commits: Collection[str]) -> set[str]:
-        """Those of `commits` that a branch or tag contains."""
+        """Return the commits that a branch or tag contains."""
         self._once("refs", self._list_refs_early)
         tips = set(self._tips())
         doubted = set(commits) - tips
@@ -130,7 +130,7 @@ class Remote:
         return set(commits) - doubted
 
     def trees(self, commit: str) -> Objects:
-        """A commit and its trees, perhaps with files. A server that cannot filter sends them all."""
+        """Fetch a commit and its trees, perhaps with files. A server that cannot filter sends them all."""
         # A chain of pins visits one commit after another. In a small repository, taking the small files unasked
         # saves a round trip for each. Requests that travel together have no such wait, and would only grow.
         if self._is_small and self._eager.acquire(blocking=False):
@@ -165,14 +165,14 @@ class Remote:
         return self._once("history", lambda: self.history(self._tips()))
 
     def _everything(self) -> Objects:
-        """What a clone would get, for a server that gives out nothing but its branches and tags."""
+        """Fetch all that a clone would get, for a server that gives out nothing but its branches and tags."""
         return self._once("everything", lambda: self._fetch(self._tips()))
 
     def _tips(self) -> list[str]:
         return [*self.refs().branches.values(), *self.refs().tags.values()]
 
     def history(self, commits: Iterable[str], without: Iterable[str] = ()) -> Objects:
-        """These commits and their ancestors, with no trees or files. The server may omit `without` and theirs."""
+        """Fetch commits and their ancestors, with no trees or files. The server may omit the history of `without`."""
         return self._fetch(commits, without, filter="filter tree:0")
 
     def _fetch(self, wanted: Iterable[str], known: Iterable[str] = (), **by_feature: str) -> Objects:
@@ -184,7 +184,7 @@ class Remote:
         arguments = ["ofs-delta", "no-progress", *options, *wants, *(f"have {key}" for key in known), "done"]
         return self._command("fetch", arguments, protocol.read_pack, MAX_PACK_BYTES) if wants else {}
 
-    def _connect(self) -> _Session:
+    def _connect(self) -> _Handshake:
         host, start = host_of(self.repository), f"{self.repository}.git{_HANDSHAKE}"
         status = 0
         for authorization in authorizations(host):
@@ -195,7 +195,7 @@ class Remote:
             if (status := reply.status) == 200:
                 if host_of(reply.url) != host:
                     headers.pop("Authorization", None)
-                return _Session(reply.url.removesuffix(_HANDSHAKE), headers, self._features(lines))
+                return _Handshake(reply.url.removesuffix(_HANDSHAKE), headers, self._features(lines))
             if status not in (401, 403, 404):
                 break
         variable = "GH_TOKEN" if host == "github.com" else "GITLAB_TOKEN" if host == "gitlab.com" else None

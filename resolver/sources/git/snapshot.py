@@ -9,6 +9,7 @@ from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blo
 from resolver.problems import SendlockError, error
 from resolver.sources.git.attributes import Attributes, may_convert
 from resolver.sources.git.objects import GitObject, Objects
+from resolver.sources.interface import TreeEntry
 
 MAX_TREE_DEPTH = 64
 
@@ -18,11 +19,6 @@ _MAX_ENTRIES = 20 * MAX_TREE_FILES
 
 class Incomplete(Exception):
     """A commit or tree that is needed is not among the objects."""
-
-
-class TreeEntry(NamedTuple):
-    mode: int
-    id: str
 
 
 class Selection(NamedTuple):
@@ -39,21 +35,23 @@ class Selection(NamedTuple):
 
 
 class Snapshot:
+    """One commit's folders and files, read from the git objects at hand."""
+
     def __init__(self, commit: str, objects: Objects) -> None:
         self.commit = commit
         self.objects = objects
         self.proof: Objects = {}
-        """What was used, apart from blobs that the content itself gives back."""
+        """The objects that were read, apart from blobs that the content itself gives back."""
         self.digests: dict[str, str] = {}
         """The SHA-256 of each blob used, by git id."""
         self._trees: dict[str, dict[str, TreeEntry]] = {}
 
     def entries(self, path: str) -> dict[str, TreeEntry]:
-        """What a folder holds. Raises Incomplete."""
+        """Return what a folder holds. Raises Incomplete."""
         return self._tree(self._find(path, want_tree=True, attributes=[]).id)
 
     def select(self, path: str, is_tree: bool) -> Selection:
-        """Raises Incomplete, or SendlockError if the commit has nothing usable at `path`."""
+        """Find the blobs of a file or folder. Raises Incomplete, or SendlockError if nothing usable is at `path`."""
         attributes: list[tuple[str, str]] = []
         found = self._find(path, is_tree, attributes)
         if not is_tree:
@@ -65,12 +63,13 @@ class Snapshot:
         return Selection(path, True, files, attributes)
 
     def content(self, selection: Selection) -> Content:
-        """All of `selection.blob_ids()` must be among the objects."""
+        """Return the selection's content as a checkout would give it. All its blobs must be among the objects."""
         room = limit = MAX_TREE_BYTES if selection.is_tree else MAX_FILE_BYTES
         rules = [(folder, self._use(key).data) for folder, key in selection.attributes]
         attributes = Attributes(rules) if any(may_convert(text) for _, text in rules) else None
         files = {}
-        for name, (_, key) in selection.files.items():
+        for name, entry in selection.files.items():
+            key = entry.id
             if self.objects[key].type != b"blob":
                 raise _malformed(f"the file {name}")
             blob = stored = self.objects[key].blob

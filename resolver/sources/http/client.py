@@ -1,4 +1,7 @@
-"""The one HTTP client, which carries every guard: scheme, address, redirects, credentials, retries and sizes."""
+"""The one HTTP client, with its choice of proxy and its memory budget for bodies.
+
+It carries every guard: scheme, address, redirects, credentials, retries and sizes.
+"""
 
 import io
 import ipaddress
@@ -23,11 +26,11 @@ SHARED_BYTES = 64 << 20
 
 
 class Buffers:
-    """Bodies share SHARED_BYTES. When that is used up, one of them goes on alone and the others wait for room."""
+    """The memory that response bodies share. Past SHARED_BYTES, one body goes on alone and the others wait."""
 
     def __init__(self) -> None:
         self._shares: dict[int, int] = {}
-        """By thread."""
+        """The bytes that each thread holds."""
         self._alone: int | None = None
         self._changed = threading.Condition()
 
@@ -68,6 +71,8 @@ class Buffers:
 
 
 class Proxies:
+    """The proxy settings of the environment and the system."""
+
     def __init__(self) -> None:
         settings = urllib.request.getproxies()
         proxy = settings.get("https") or settings.get("all")
@@ -82,7 +87,7 @@ class Proxies:
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
-    """An entry of NO_PROXY is `*`, a domain, an address, a network or a URL, and may have a port."""
+    """Return whether an entry of NO_PROXY covers the host: `*`, a domain, address, network or URL, with any port."""
     with suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
     name = entry.removeprefix("https://").removeprefix("all://").rstrip("/").removesuffix(f":{port}").strip("[]")
@@ -111,7 +116,7 @@ class Reply(NamedTuple):
 
 
 class Http:
-    """Safe to share between threads. Connections are kept alive for each host."""
+    """The HTTP client. Threads may share it, and connections are kept alive for each host."""
 
     def __init__(self) -> None:
         self._named_hosts = hosts_named_by_user()

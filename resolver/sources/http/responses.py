@@ -1,4 +1,4 @@
-"""Decoding a response under a limit on its size, which httpx does not set."""
+"""Reading a response under limits on its time and size, which httpx does not set, and deciding when to retry."""
 
 import email.utils
 import ssl
@@ -23,7 +23,7 @@ _clock = _Clock()
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """For what this thread does meanwhile."""
+    """Limit the time that this thread may spend on a response inside the block."""
     _clock.seconds, _clock.deadline = seconds, time.monotonic() + seconds
     try:
         yield
@@ -33,7 +33,7 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 @contextmanager
 def clock_stopped() -> Iterator[None]:
-    """For a wait that is not the server's fault."""
+    """Leave the block's time out of the limit, for a wait that is not the server's fault."""
     left = _clock.deadline - time.monotonic()
     yield
     _clock.deadline = time.monotonic() + left
@@ -67,7 +67,7 @@ class Transient(Exception):
 
 
 def decoded(response: httpx.Response, limit: int) -> Iterator[bytes]:
-    """Decompresses by hand, because httpx would expand a whole chunk before we could count it."""
+    """Yield the body, decompressed by hand because httpx would expand a whole chunk before we could count it."""
     promised = response.headers.get("content-length", "")
     if promised.isdecimal() and float(promised) > limit:
         raise _too_large(limit)
@@ -94,7 +94,7 @@ def _limited(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
 
 
 def _inflate(chunks: Iterable[bytes], window: int, step: int = 1 << 10) -> Iterator[bytes]:
-    """Small steps bound what each can expand to. A gzip body may hold several members, one after another."""
+    """Decompress in small steps, which bounds what each can expand to. A gzip body may hold several members."""
     inflater = None
     for data in (chunk[start : start + step] for chunk in chunks for start in range(0, len(chunk), step)):
         while data:

@@ -34,7 +34,7 @@ def transfers_at_once(sizes: Iterable[int]) -> int:
 
 
 def tar_pieces(files: Mapping[str, Blob]) -> Iterator[bytes]:
-    """In the order given, with no owner or time. Not compressed, since builds of zlib differ in their output."""
+    """Yield a tar of the files in order, with no owner or time. It is not compressed, since builds of zlib differ."""
     for name, blob in files.items():
         entry = tarfile.TarInfo(name)
         entry.size = blob.size
@@ -55,7 +55,7 @@ def reading_tar(what: str) -> Iterator[None]:
 
 
 def entries(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
-    """tarfile would loop on a negative size, and fill a sparse entry with any number of zeros."""
+    """Yield an archive's entries. tarfile alone would loop on a negative size, and expand any sparse entry."""
     for entry in archive:
         if entry.size < 0 or entry.issparse():
             raise tarfile.ReadError(f"the entry {entry.name} has no true size")
@@ -67,7 +67,7 @@ def entries(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
 
 
 class BundleLayer:
-    """Raises SendlockError unless `data` is a whole layer with nothing else in it."""
+    """The blobs and proofs of one layer. Raises SendlockError unless `data` is a whole layer and nothing else."""
 
     def __init__(self, data: bytes) -> None:
         if data.startswith(_ZSTD_MAGIC):
@@ -99,7 +99,7 @@ class BundleLayer:
 
 
 def _inflate(data: bytes) -> bytes:
-    """Tools that copy a bundle may compress its layers."""
+    """Decompress a layer, which a tool that copied the bundle may have compressed."""
     inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
     try:
         data = inflater.decompress(data, MAX_LAYER_BYTES + 1)

@@ -35,9 +35,9 @@ _TAG = "org.opencontainers.image.ref.name"
 
 
 def layout_at(path: str, notify: Notify) -> Layout:
-    """What is there decides, so a file that was renamed on its way still serves."""
+    """Return the layout at `path`. An existing path's type counts, not its name, so a renamed file still serves."""
     is_folder = os.path.isdir(path) if os.path.exists(path) else not path.lower().endswith(".tar")
-    return Folder(path, notify) if is_folder else Archive(path, notify)
+    return FolderLayout(path, notify) if is_folder else TarLayout(path, notify)
 
 
 class Layout(ABC):
@@ -47,14 +47,14 @@ class Layout(ABC):
 
     @abstractmethod
     def _read(self, name: str, limit: int) -> bytes:
-        """Raises OSError or SendlockError."""
+        """Return one file of the layout. Raises OSError or SendlockError."""
 
     @abstractmethod
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        """Only the first tag is written: container tools want a name if the index has several entries."""
+        """Write the artifact under the first tag only: container tools want a name if the index has several entries."""
 
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
-        """Reading from disk is cheap, so with no bundle for these very locks, all the others are tried."""
+        """Return the manifest under the first tag, or else all manifests, since reading from disk is cheap."""
         if not os.path.exists(self.path):
             hint = "check the path; a registry is written oci://HOST/REPOSITORY"
             raise error("bundle-missing", "there is no such file or folder", hint=hint)
@@ -89,8 +89,8 @@ class Layout(ABC):
         return error("bundle-destination", message, hint="name a new FILE.tar, or a new or empty folder")
 
 
-class Folder(Layout):
-    """It can hold any number of bundles, which share their layers."""
+class FolderLayout(Layout):
+    """A layout in a folder. It can hold any number of bundles, which share their layers."""
 
     def _read(self, name: str, limit: int) -> bytes:
         return read_bytes(os.path.join(self.path, name), limit)
@@ -126,7 +126,7 @@ class Folder(Layout):
         return False
 
 
-class Archive(Layout):
+class TarLayout(Layout):
     def _read(self, name: str, limit: int) -> bytes:
         if name not in self._entries:
             raise FileNotFoundError(name)
@@ -166,7 +166,7 @@ def _writing_in(folder: str, notify: Notify) -> Iterator[None]:
 
 
 def _starts_as(path: str, header: bytes) -> bool:
-    """Also true of an empty file, as `mktemp` leaves it."""
+    """Return whether the file starts with `header`, or is empty as `mktemp` leaves it."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
@@ -174,7 +174,7 @@ def _starts_as(path: str, header: bytes) -> bool:
 
 
 def _with_entry(manifest: Blob, tag: str, index: Any = None) -> bytes:
-    """The index, with all else in it kept."""
+    """Return the index with the manifest under `tag`, and all other entries kept."""
     index = index or {"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": []}
     listed = [each for each in index["manifests"] or () if _tag_of(each) != tag]
     listed.append(descriptor(MANIFEST_TYPE, manifest, {_TAG: tag}))

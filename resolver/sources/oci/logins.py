@@ -20,7 +20,7 @@ class Login(NamedTuple):
     user: str
     secret: str
     source: str
-    """Where it was found."""
+    """The file, variable or helper that gave the login."""
 
     def __repr__(self) -> str:
         return f"Login(source={self.source!r})"
@@ -35,7 +35,7 @@ class Login(NamedTuple):
 
 
 def find_login(reference: Reference) -> Login | None:
-    """From the first file that has one. Raises SendlockError for a file or a helper that is broken."""
+    """Return the login from the first auth file that has one. Raises SendlockError for a broken file or helper."""
     for source, text in _auth_files():
         try:
             if login := _login_in(json.loads(text.strip() or b"{}"), reference, source):
@@ -78,7 +78,7 @@ def _login_in(config: Any, reference: Reference, source: str) -> Login | None:
 
 
 def _most_specific(table: Any, reference: Reference) -> Any:
-    """A key is a host, a host and a namespace, or a URL of which only the host counts."""
+    """Return the table's closest entry. A key is a host, a host and a namespace, or a URL whose host counts."""
     by_scope = {}
     for key, value in sorted((table or {}).items(), key=lambda item: "://" not in item[0]):
         host, slash, namespace = key.rpartition("://")[2].rstrip("/").partition("/")

@@ -25,10 +25,10 @@ _CONFIG = Blob.of(b"{}")
 class Artifact(NamedTuple):
     manifest: Blob
     blobs: Sequence[Blob]
-    """All that the manifest refers to."""
+    """The config and the layers that the manifest refers to."""
 
 
-class Listed(NamedTuple):
+class ListedLayer(NamedTuple):
     """A layer, as a manifest describes it."""
 
     digest: str
@@ -37,7 +37,7 @@ class Listed(NamedTuple):
 
 
 def claim(what: str, key: str) -> str:
-    """That a layer holds the `content` with a digest, `files` of a commit, or its `proof`. It is only a hint."""
+    """Return the unproved note that a layer holds the `content` with a digest, or a commit's `files` or `proof`."""
     return f"{what}:{key[:12]}"
 
 
@@ -51,7 +51,7 @@ def to_json(document: object) -> bytes:
 
 
 def describe(layers: Mapping[Blob, Iterable[str]]) -> Artifact:
-    """An artifact of these layers, each with its claims."""
+    """Return the artifact that holds these layers, each with its claims."""
     manifest = {
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
@@ -73,7 +73,7 @@ def reading_json(what: str) -> Iterator[None]:
 
 
 def digest_in(described: Mapping[str, Any]) -> str:
-    """A digest becomes part of a path or URL, so nothing else may pass for one."""
+    """Return a descriptor's digest. It becomes part of a path or URL, so nothing else may pass for one."""
     algorithm, _, digest = described["digest"].partition(":")
     if algorithm != "sha256" or not is_digest(digest):
         raise ValueError(digest)
@@ -86,7 +86,7 @@ def not_a_bundle() -> SendlockError:
     )
 
 
-def layers_of(manifest: bytes) -> list[Listed]:
+def layers_of(manifest: bytes) -> list[ListedLayer]:
     with reading_json("its manifest"):
         document = json.loads(manifest)
         kind = document.get("config", {}).get("mediaType", "")
@@ -97,14 +97,14 @@ def layers_of(manifest: bytes) -> list[Listed]:
     raise not_a_bundle()
 
 
-def _listed(layer: Mapping[str, Any]) -> Listed:
+def _listed(layer: Mapping[str, Any]) -> ListedLayer:
     if layer["size"] > MAX_LAYER_BYTES:
         raise too_large("a layer", MAX_LAYER_BYTES)
-    return Listed(digest_in(layer), int(layer["size"]), frozenset(layer["annotations"][_HOLDS].split()))
+    return ListedLayer(digest_in(layer), int(layer["size"]), frozenset(layer["annotations"][_HOLDS].split()))
 
 
 def readable[T, U](read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:
-    """A damaged or newer bundle does not spoil those beside it. Raises SendlockError only if none can be read."""
+    """Read the bundles, skipping any that is damaged or newer. Raises SendlockError only if none can be read."""
     found, problems = [], Problems()
     for bundle in bundles:
         with problems:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from resolver.content import Blob, Content
-from resolver.manifest.urls import host_of, locate
+from resolver.manifest.urls import parse_url
 from resolver.problems import error
 from resolver.sources.git.objects import Objects, dump_proof
 from resolver.sources.oci.layers import MAX_LAYER_BYTES, pack
@@ -28,7 +28,7 @@ class _Part(NamedTuple):
 
 
 def assemble(contents: Iterable[tuple[str, Content]], proofs: Mapping[str, Objects]) -> Artifact:
-    """From content by URL, and git objects by commit. Their order plays no part."""
+    """Build a bundle from content by URL and git objects by commit. Their order plays no part."""
     groups = _group(contents)
     dumped = {key: Blob.of(dump_proof(proofs[key])) for key in sorted(proofs)}
     groups.append([_Part({f"proofs/{key}": blob}, {claim("proof", key)}) for key, blob in dumped.items()])
@@ -48,8 +48,7 @@ def _group(contents: Iterable[tuple[str, Content]]) -> list[list[_Part]]:
     groups: dict[str, dict[str, _Part]] = {}
     for url, content in contents:
         part = _Part({f"blobs/{blob.digest}": blob for blob in content.blobs()}, set())
-        location = locate(url)
-        home = content.digest if part.size >= OWN_LAYER_BYTES else location.repository if location else host_of(url)
+        home = content.digest if part.size >= OWN_LAYER_BYTES else parse_url(url).home
         # A file may be the very listing of a folder, so a digest alone does not tell two parts apart.
         part = groups.setdefault(home, {}).setdefault(f"{content.digest} {len(content.files)}", part)
         part.claims.add(claim("content", content.digest))

@@ -19,21 +19,21 @@ _NO_PLACE = r"(?is)-?|.*://.*|oci(-archive)?:.*|.*\.(tar\.(gz|xz|bz2|zst)|tgz|zi
 _LIKE_A_REGISTRY = r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?/.+(?<!\.tar)"
 
 
-class Place(Protocol):
-    """Methods raise SendlockError."""
+class BundlePlace(Protocol):
+    """A registry, folder or tar file that holds bundles. Methods raise SendlockError."""
 
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
-        """For the first tag, which stands for all locks of a run, or else for the others, one for each lock."""
+        """Return the manifest under the first tag, which stands for all locks of a run, or else those of the others."""
 
     def blob(self, digest: str) -> bytes:
-        """Unchecked. Safe to call from several threads."""
+        """Return a blob's bytes, unchecked. Several threads may call this at once."""
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        """Returns the tag to pull by, and the blobs that the place lacked."""
+        """Write the artifact. Return the tag to pull by, and the blobs that the place lacked."""
 
 
 def parse_address(name: str) -> Reference | str:
-    """A repository in a registry, or a path. Raises SendlockError for a name that is neither."""
+    """Return the registry repository or the path that `name` gives. Raises SendlockError for a name that is neither."""
     if name.startswith("oci://"):
         return parse_reference(name)
     if re.fullmatch(_NO_PLACE, name):
@@ -44,7 +44,7 @@ def parse_address(name: str) -> Reference | str:
 
 
 def parse_destination(name: str) -> Reference | str:
-    """Stricter than `parse_address`, since a push that went to a new folder would look like a success."""
+    """Parse where to push. A name that could be a registry is refused: a new folder would look like a success."""
     address = parse_address(name)
     if isinstance(address, Reference):
         if address.digest:
@@ -54,7 +54,7 @@ def parse_destination(name: str) -> Reference | str:
     return address
 
 
-def place_at(address: Reference | str, network: Network, warnings: Problems, notify: Notify = None) -> Place:
+def place_at(address: Reference | str, network: Network, warnings: Problems, notify: Notify = None) -> BundlePlace:
     if isinstance(address, Reference):
         from resolver.sources.oci.registry import Registry
 

@@ -1,4 +1,4 @@
-"""One `--cache-from` source, of which only the layers that are needed are pulled."""
+"""One `--cache-from` bundle, of which only the layers that are needed are pulled."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
@@ -10,12 +10,12 @@ from resolver.sources.git.objects import Objects, load_proof
 from resolver.sources.network import Network
 from resolver.sources.oci.layers import MAX_LAYER_BYTES, BundleLayer, damaged, too_large, transfers_at_once
 from resolver.sources.oci.manifests import MAX_BUNDLE_BYTES, claim, layers_of, readable
-from resolver.sources.oci.places import Place, parse_address, place_at
+from resolver.sources.oci.places import BundlePlace, parse_address, place_at
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 
-class Pulled(Store):
+class PulledBlobs(Store):
     """Blobs in memory, from which content is put together and checked as it is from the store."""
 
     def __init__(self) -> None:
@@ -26,10 +26,10 @@ class Pulled(Store):
         return self.blobs.get(digest)
 
 
-class Source:
-    """Whatever goes wrong becomes a warning, and costs only the layers that it touches."""
+class Puller:
+    """Pulls layers from one place. A failure becomes a warning, and costs only the layers that it touches."""
 
-    def __init__(self, name: str, network: Network, pulled: Pulled, warnings: Problems) -> None:
+    def __init__(self, name: str, network: Network, pulled: PulledBlobs, warnings: Problems) -> None:
         self.has_failed = False
         self._name = name
         self._address = parse_address(name)
@@ -40,12 +40,12 @@ class Source:
         """The layers that make each claim."""
         self._sizes: dict[str, int] = {}
         self._layers: dict[str, BundleLayer | None] = {}
-        """By digest, each that was tried."""
+        """Each layer that was tried, by digest."""
         self._room = MAX_BUNDLE_BYTES
-        """With none left, nothing more is pulled."""
+        """The bytes that may still be pulled."""
 
     @cached_property
-    def _place(self) -> Place:
+    def _place(self) -> BundlePlace:
         return place_at(self._address, self._network, self._warnings)
 
     def open(self, tags: Sequence[str]) -> None:
@@ -63,7 +63,7 @@ class Source:
                 self._claims.setdefault(each, []).append(listed.digest)
 
     def pull_content(self, digests: Iterable[str]) -> bool:
-        """One more layer for each digest, as several may hold it. False if none is left to try."""
+        """Pull one more layer for each digest, as several may hold it. Return False if none is left to try."""
         chosen: set[str] = set()
         for digest in digests if self._room > 0 else ():
             untried = [layer for layer in self._claiming("content", digest) if layer not in self._layers]
@@ -76,7 +76,7 @@ class Source:
         self._pull(layer for commit in commits for each in what for layer in self._claiming(each, commit))
 
     def objects(self, commit: str) -> Objects:
-        """All that has been pulled for a commit."""
+        """Return the git objects that have been pulled for a commit."""
         objects: Objects = {}
         for digest in (*self._claiming("proof", commit), *self._claiming("files", commit)):
             if layer := self._layers.get(digest):
@@ -97,7 +97,7 @@ class Source:
             pass
 
     def _read(self, digest: str) -> bytes | None:
-        """On a worker."""
+        """Download a layer and check its digest. This runs on a worker."""
         if self._room <= 0:
             return None
         if file_digest(data := self._place.blob(digest)) != digest:
@@ -105,7 +105,7 @@ class Source:
         return data
 
     def _arrived(self, digest: str, data: bytes | Problem | None) -> None:
-        """Layers are unpacked here and not on the workers, so that only one at a time can expand."""
+        """Unpack a layer. The workers do not, so that only one layer at a time can expand."""
         if isinstance(data, Problem):
             self._lose(data)
         elif data is not None and self._room > 0:
@@ -122,12 +122,12 @@ class Source:
         self._pulled.blobs.update(layer.blobs)
 
     def _lose(self, problem: Problem) -> None:
-        """A bad layer counts as one of the largest size. After a timeout, each of the others would wait for its own."""
+        """Charge a bad layer as the largest there can be. A timeout ends the pull, or each layer would wait again."""
         self._room -= MAX_BUNDLE_BYTES if problem.code in ("network", "limit-exceeded") else MAX_LAYER_BYTES
         self._warn(problem)
 
     def _warn(self, problem: Problem) -> None:
-        """Once: the layers of a source tend to fail alike."""
+        """Warn of the first failure only, since the layers of a bundle tend to fail alike."""
         if not self.has_failed:
             self.has_failed = True
             code = problem.code if problem.code.startswith("bundle-") else "bundle-unreachable"

@@ -1,0 +1,61 @@
+"""What every kind of source does: name the versions, list a tree, give the bytes and give the proof.
+
+To add a kind, give it an address in `manifest/urls.py`, implement `Source`, and list it in `Origins.__init__`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
+
+from resolver.content import Content
+from resolver.manifest.allowlist import AllowList
+from resolver.problems import Problem
+from resolver.sources.git.objects import Objects
+
+Answer = Content | Problem
+
+type Then[T] = Callable[[T | Problem], None]
+"""The callback that takes a result or its failure. It is called once, on the thread that owns the run."""
+
+
+class TreeEntry(NamedTuple):
+    mode: int
+    id: str
+
+
+class Listing(Protocol):
+    """The folders of one version of a source."""
+
+    def entries(self, path: str) -> Mapping[str, TreeEntry]:
+        """Return what a folder holds, by name. Raises SendlockError if there is no such folder."""
+
+
+class Reading[A](NamedTuple):
+    """A request for the file or folder at an address."""
+
+    address: A
+    is_tree: bool
+    allowed: AllowList
+    guess: Callable[[], Content | None]
+    """Gives bytes from disk that may be the right ones. A source uses them only if it can prove them."""
+    then: Then[Content]
+
+
+class Source[A](Protocol):
+    """Serves all addresses of the type `A` in one run. No method waits for an origin: `Origins.step` does.
+
+    `commit` is the one that the address's ref has in this project. It is empty for a source with no history.
+    """
+
+    def versions(self, address: A, allowed: AllowList, then: Then[list[str]]) -> None:
+        """Name the versions that the address can be asked for at."""
+
+    def list_tree[T](
+        self, address: A, commit: str, allowed: AllowList, look: Callable[[Listing], T | Problem], then: Then[T]
+    ) -> None:
+        """Give what `look` finds in the source's folders. It may be called again once more of them have arrived."""
+
+    def read(self, reading: Reading[A], commit: str) -> None:
+        """Give the bytes at the reading's address."""
+
+    def proofs(self) -> Mapping[str, Objects]:
+        """Return, by commit, the objects that tie the bytes read in this run to their addresses."""
