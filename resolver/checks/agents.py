@@ -12,6 +12,7 @@ from resolver.agents.config import TOP_FILE, Config
 from resolver.agents.config_rules import check_settings, check_sources
 from resolver.agents.effective import platforms_in, platforms_named, runnable
 from resolver.agents.harness import Layer, Overlay, SkillEntry
+from resolver.agents.images import floating_images
 from resolver.agents.pinned import frontmatter_of
 from resolver.agents.resolve import Agent, Variant
 from resolver.agents.run import AgentsRun
@@ -41,8 +42,8 @@ def own_platforms(agent: Agent) -> list[str]:
 
 def _platforms_meant(layers: Sequence[Layer]) -> list[str]:
     """Return the platforms that the layers name, and one more if a condition rules a platform out."""
-    named = platforms_named(layers)
-    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not layers[0].forge:
+    named, files = platforms_named(layers), [layer for layer in layers if not layer.is_in_config]
+    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not any(layer.forge for layer in files[:1]):
         named += [name for name in FORGES if name not in named][:1]
     return named
 
@@ -165,8 +166,12 @@ class AgentsLinter:
         yield from self._repository.check()
         yield from self._runner.problems
         for agent in runnable(self._run).values():
-            for layer in agent.layers:
-                yield from self._once(layer.origin, partial(check_layer, layer, self._runner))
+            for link in agent.chain:
+                yield from self._once(link.layer.origin, partial(check_layer, link.layer, self._runner))
+            for layer in agent.target.in_config:
+                # Its unknown keys are errors already.
+                yield from check_layer(layer._replace(unknown=()), self._runner)
+            yield from floating_images([agent])
             yield from check_urls(agent)
             if agent.variants:
                 yield from self._check_platforms(agent)
@@ -226,7 +231,6 @@ def _check_config(config: Config, file: str) -> Iterator[Problem]:
     yield from check_sources(config)
     yield from check_settings(config)
     for layer in filter(None, (config.top, config.base)):
-        # Each release of fullsend adds keys, so only a likely misspelling is reported.
-        yield from check_keys(layer.unknown, only_misspelt=True)
+        yield from check_keys(layer.unknown)
     for trigger in filter(None, (entry.fields.get("trigger") for entry in config.agents)):
         yield from filter(None, [check_trigger(trigger.value, trigger.at)])

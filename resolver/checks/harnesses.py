@@ -117,11 +117,11 @@ def _check_env_files(harness: Block) -> Iterator[Problem]:
         yield warning("env-overlap", message, file.src.at, "move the file's variables to env.sandbox")
 
 
-def check_keys(keys: Iterable[UnknownKey], *, only_misspelt: bool = False) -> Iterator[Problem]:
+def check_keys(keys: Iterable[UnknownKey]) -> Iterator[Problem]:
     """Warn of unknown keys, except those that start with `x-`, `_` or a dot, which usually hold YAML anchors."""
     for unknown in keys:
         likely = likeliest(unknown.key, unknown.known, 0.75)
-        if unknown.is_for_anchors or (only_misspelt and not likely):
+        if unknown.is_for_anchors:
             continue
         if likely:
             hint = f'did you mean "{likely}"?'

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from resolver.agents.cache import index_keys
+from resolver.agents.effective import runnable
+from resolver.agents.images import floating_images
 from resolver.agents.lock_yaml import LACKING_BYTES, no_entry
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun
@@ -100,7 +102,8 @@ class Verification(NamedTuple):
 def verify(project: Project, *, strict: bool = False) -> Verification:
     """Check manifests against the lock, and every cached or installed byte against the lock. Nothing is repaired.
 
-    With `strict`, what the lock does not cover is an error: an agent, cached bytecode, or a namesake of a locked skill.
+    With `strict`, what the lock does not cover is an error: an agent, an image with no digest, cached bytecode, or
+    a namesake of a locked skill.
     Raises SendlockError only if a manifest or lock cannot be read.
     """
     refuse_strays(project)
@@ -146,6 +149,7 @@ def _check_manifests(run: Run) -> Iterator[Problem]:
 def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
     """Agents that load something which no lock lists."""
     if strict:
+        yield from (problem._replace(severity="error") for problem in floating_images(runnable(run).values()))
         yield from (built_in_note(name)._replace(severity="error") for name in run.roster.built_in)
     for name, agent in run.agents.items():
         unlisted = {str(problem.at) for problem in agent.problems if problem.code == "unproved"}
