@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from resolver.agents.config import TOP_FILE, name_from_source
 from resolver.manifest.allowlist import AllowList, prefix_for
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import Download, parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.yamltext.editor import Editor
 from resolver.yamltext.fields import Field
@@ -156,7 +156,7 @@ def allow(editor: Editor, allowed: Iterable[str], url: str) -> str | None:
 
 def prefix_of(url: str) -> str:
     """Return the prefix to allow. On a plain web server it ends before the commit, to cover the harness's files."""
-    found = None if locate(url) else re.match(r"(https://[^?#]+?/)[0-9a-f]{40}/", url)
+    found = isinstance(parse_url(url), Download) and re.match(r"(https://[^?#]+?/)[0-9a-f]{40}/", url)
     return found[1] if found else prefix_for(url)
 
 

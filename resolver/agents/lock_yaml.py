@@ -12,9 +12,9 @@ from resolver.agents.resolve import Agent, Variant
 from resolver.content import Content
 from resolver.graph.wants import Role, Use, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import is_url, locate, split_pin
+from resolver.manifest.urls import Location, is_url, parse_url, split_pin
 from resolver.problems import Position, Problem
-from resolver.sources.fetcher import Supply
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.trust import Pins
 from resolver.store.locks import FullsendLock
 
@@ -99,8 +99,7 @@ def use_of(dependency: Dependency, at: Position) -> Use:
     want = Want(url, is_tree=False, pin=digest if type == "file" else "")
     if type == "directory":
         kind = "plugin" if field.startswith("plugins[") else "skill" if "skills[" in field else "scripts"
-        location = locate(url)
-        is_direct = location is not None and location.view == "tree"
+        is_direct = isinstance(address := parse_url(url), Location) and address.view == "tree"
         folder = url if is_direct else url.rpartition("/")[0] + ("/" if kind == "scripts" else "")
         want = Want(folder, is_tree=True, pin=digest if is_direct else "")
     return Use(want, kind, at, "", field, url, type, role)
@@ -114,7 +113,7 @@ def adopted_pins(listed: Listed) -> Pins:
     return Pins({use.want.key: Resource(use.want.url, use.kind, digest) for use, digest in listed}, {})
 
 
-def adopted_scope(listed: Listed, supply: Supply, allowed: AllowList) -> Scope:
+def adopted_scope(listed: Listed, supply: Fetcher, allowed: AllowList) -> Scope:
     """Infer `--max-depth 0`, which fullsend does not record, from an entry that omits its skills' dependencies."""
     uses = [use for use, _ in listed]
     if any(use.role in ("dependency", "skill-policy") for use in uses):
@@ -221,8 +220,7 @@ def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Itera
         known = _digests(agents[name])
         for dependency in stored.entry(name).dependencies:
             url, digest = dependency.url, dependency.sha256
-            location = locate(url)
-            if location and is_commit(location.ref) and digest not in known.get(url, {digest}):
+            if is_commit(parse_url(url).ref) and digest not in known.get(url, {digest}):
                 message = (
                     f"lock.yaml gives the {dependency.type} {url} the digest {digest}, but its origin gives another"
                 )

@@ -13,7 +13,7 @@ from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered, require_free_name, require_valid_name
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import load_policy
-from resolver.manifest.urls import host_of, is_url, locate
+from resolver.manifest.urls import Download, host_of, is_url, parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, PinnedUrl, pin_url
 from resolver.problems import Position, Problem, Problems, SendlockError, error
@@ -140,11 +140,12 @@ def remove(project: Project, name: str) -> AgentChange:
 
 
 def _pin(draft: Draft, url: str) -> PinnedUrl:
-    if host_of(url) == "github.com" and not locate(url):
+    is_download = isinstance(parse_url(url), Download)
+    if host_of(url) == "github.com" and is_download:
         hint = "open the harness file on GitHub, and copy its URL: https://github.com/OWNER/REPO/blob/REF/PATH"
         raise error("invalid-url", "this URL names no file of a repository", hint=hint)
     has_commit = re.match(r"[^?#]*/[0-9a-f]{40}/", url)
-    if is_url(url) and not locate(url) and not has_commit:
+    if is_url(url) and is_download and not has_commit:
         raise SendlockError(_UNPINNED)
     allowed = AllowList([*(entry.value for entry in draft.config.allowed), prefix_of(url)])
     pinned = pin_url(draft.context.origins, Pasted(url, is_tree=False), allowed, load_policy(draft.workspace))

@@ -63,7 +63,7 @@ class SkillSetEditor:
         item = parse_source(written, None).item
         if subagent or (item.path.endswith(".md") and not os.path.isdir(self._workspace.path(item.path))):
             item = parse_source(written, None, "subagent").item
-        if not item.repository:
+        if item.is_local:
             written = str(item) if not os.path.isabs(item.path) else item.path
             self._require(item, given)
         if written in self._meant:
@@ -72,7 +72,7 @@ class SkillSetEditor:
         self.named.add(str(item))
         entries = [entry for entry in self._manifest().entries if entry.source.item.kind == item.kind]
         earlier = next((entry for entry in entries if entry.source.item == item), None)
-        if not earlier and not item.repository and not item.is_pattern:
+        if not earlier and item.is_local and not item.is_pattern:
             (name,) = self._local_names(item)
             earlier = next((e for e in entries if not e.source.item.is_pattern and name in self._names(e)), None)
         if not earlier:
@@ -153,7 +153,7 @@ class SkillSetEditor:
     def _names(self, entry: SkillSetEntry) -> list[str]:
         """In lower case. An entry that is not locked yet goes by its folder."""
         item = entry.source.item
-        if not item.repository:
+        if item.is_local:
             return self._local_names(item)
         return [s.name.lower() for s in self._lock.sections if s.source == entry.written] or [item.folder_name.lower()]
 

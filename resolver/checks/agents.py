@@ -23,7 +23,7 @@ from resolver.checks.repository import Repository
 from resolver.checks.runner import RunnerRules
 from resolver.checks.skills import check_skill
 from resolver.graph.wants import Want
-from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, locate
+from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, parse_url
 from resolver.outputs.agent_files import named_in
 from resolver.outputs.personas import find_personas
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of, stage_skills
@@ -43,7 +43,9 @@ def own_platforms(agent: Agent) -> list[str]:
 def _platforms_meant(layers: Sequence[Layer]) -> list[str]:
     """Return the platforms that the layers name, and one more if a condition rules a platform out."""
     named, files = platforms_named(layers), [layer for layer in layers if not layer.is_in_config]
-    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not any(layer.forge for layer in files[:1]):
+    if any("!" in each.when.value and platforms_in(each) for each in _overlays(layers)) and not any(
+        layer.forge for layer in files[:1]
+    ):
         named += [name for name in FORGES if name not in named][:1]
     return named
 
@@ -105,8 +107,8 @@ def check_urls(agent: Agent) -> Iterator[Problem]:
 @lru_cache(maxsize=1 << 14)
 def _faults(want: Want, commit: str) -> list[Problem]:
     """Return the warnings about one URL, without positions. `commit` is the one that the URL's ref led to."""
-    host, location = host_of(want.url), locate(want.url)
-    ref = location.ref if location and commit else ""
+    host, address = host_of(want.url), parse_url(want.url)
+    ref = address.ref if commit else ""
     is_short = 0 < len(ref) < len(commit) and commit.startswith(ref)
     repin = f"run `sendlock pin`, or write {commit} in its place"
     faults = []

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from lockfiles.digests import is_commit
 from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
 from resolver.content import Content
 from resolver.graph.wants import Steps, Use, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import parse_url
 from resolver.problems import Problem, SendlockError
 
 
@@ -50,8 +49,8 @@ class Trail:
         if isinstance(answer, Problem):
             return answer._replace(at=use.at)
         hint = f"if you trust this content, write #sha256={answer.digest}"
-        if (location := locate(use.url)) and not is_commit(location.ref):
-            hint += f"; if {location.ref} has moved since it was locked, run `sendlock lock --update`"
+        if (address := parse_url(use.url)).has_named_ref:
+            hint += f"; if {address.ref} has moved since it was locked, run `sendlock lock --update`"
         message = f"integrity check failed for {use.url}: expected {use.want.pin}, got {answer.digest}"
         return Problem("integrity", message, use.at, hint)
 

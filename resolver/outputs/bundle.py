@@ -10,11 +10,9 @@ from resolver.pipeline.context import Context
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import PathArgument, Project
 from resolver.run import Run
-from resolver.sources.git.objects import Objects
 from resolver.sources.oci.packing import assemble
 from resolver.sources.oci.places import parse_destination, place_at
 from resolver.sources.oci.references import tags_for
-from resolver.sources.origins import Origins
 from resolver.sources.trust import BUNDLED
 
 
@@ -50,7 +48,7 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
         images = sorted({image for run in runs for image in run.images()})
         report = BundleReport(resources=len(dict(contents)), images=tuple(images))
         if contents:
-            artifact = assemble(contents, _proofs(origins))
+            artifact = assemble(contents, origins.proofs())
             tags = tags_for(run.pins.resources.values() for run in runs)
             tag, sent = place_at(address, origins.network, origins.warnings, project.notify).push(artifact, tags)
             report = report._replace(
@@ -70,12 +68,3 @@ def _contents(run: Run) -> Iterator[tuple[str, Content]]:
         if isinstance(answer, Problem):
             raise SendlockError(answer)
         yield want.url, answer
-
-
-def _proofs(origins: Origins) -> dict[str, Objects]:
-    """Only what this run used, and not all that the store happens to hold."""
-    proofs: dict[str, Objects] = {}
-    for reader in origins.readers.values():
-        if reader.snapshot.proof:
-            proofs.setdefault(reader.snapshot.commit, {}).update(reader.snapshot.proof)
-    return proofs

@@ -11,7 +11,7 @@ from resolver.agents.inherited import inherited_uses, path_problem
 from resolver.content import Content
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import last_segment, locate
+from resolver.manifest.urls import parse_url
 from resolver.pins.locating import unlocked_supply
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError
@@ -80,7 +80,7 @@ def _inherited(url: str, harness: Content, allowed: AllowList) -> list[Want]:
 
 
 def _files(url: str, content: Content) -> Iterator[tuple[str, tuple[str, bool]]]:
-    path = location.path if (location := locate(url)) else last_segment(url)
+    path = parse_url(url).path
     if not content.files:
         yield path, (content.digest, bool(content.executable))
     for name, blob in content.files.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from lockfiles import native
 from lockfiles.model import Section
 from resolver.manifest.policy import RepositoryCommit, load_policy, repository_name
-from resolver.manifest.urls import Location, locate
+from resolver.manifest.urls import Location, locate, parse_url
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.refs import check_releases, rewritten_hint
 from resolver.problems import Position, Problem
@@ -61,7 +61,7 @@ def divergences(run: Run) -> Iterator[Problem]:
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):
-            if any((place := locate(edge.url)) and ref_of(place) == (repository, ref) for edge in section.needs):
+            if any(ref_of(parse_url(edge.url)) == (repository, ref) for edge in section.needs):
                 hint = f"to move it all the same, run `sendlock update {section.name} --repo {name} --to {ref}`"
         yield Problem("diverged", message, Position(run.workspace.label(native.FILE_NAME)), hint, "warning")
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles import native
-from lockfiles.digests import is_commit
 from resolver.manifest.policy import repository_name
 from resolver.manifest.urls import Location, locate
 from resolver.manifest.versions import abbreviates
@@ -53,7 +52,7 @@ def rewritten_hint(repository: str, ref: str) -> str:
 
 def _named_places(run: Run) -> _Places:
     pins = sorted({(r.url, r.commit) for section in run.requested().sections for r in section.resources if r.commit})
-    located = ((place, commit) for url, commit in pins if (place := locate(url)) and not is_commit(place.ref))
+    located = ((place, commit) for url, commit in pins if (place := locate(url)) and place.has_named_ref)
     return {(at.repository, at.ref, commit): at for at, commit in located if not abbreviates(at.ref, commit)}
 
 

@@ -7,7 +7,7 @@ from lockfiles.model import Resource
 from resolver.agents.cache import FullsendCache
 from resolver.graph.dag import DependencyGraph
 from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
-from resolver.manifest.urls import Location, last_segment, locate, split_pin
+from resolver.manifest.urls import Location, last_segment, locate, parse_url, split_pin
 from resolver.problems import Problem, SendlockError, did_you_mean
 from resolver.project import Project
 from resolver.reports.addresses import address_of
@@ -45,14 +45,13 @@ class Lookup:
         return *self._graph.warnings, Problem("not-cached", message, None, "run `sendlock fetch`", "warning")
 
     def _by_url(self, url: str) -> Found:
-        if location := locate(url):
-            return self._by_location(location)
+        if isinstance(address := parse_url(url), Location):
+            return self._by_location(address)
         prefix = url.rstrip("/").removesuffix(".git").lower() + "/"
         return {
             node: ()
             for node, resource in self._graph.resources.items()
-            if f"{resource.url.lower()}/".startswith(prefix)
-            or ((place := locate(resource.url)) and f"{place.repository}/".startswith(prefix))
+            if f"{resource.url.lower()}/".startswith(prefix) or f"{parse_url(resource.url).home}/".startswith(prefix)
         }
 
     def _by_location(self, asked: Location) -> Found:
@@ -60,8 +59,8 @@ class Lookup:
         found: Found = {}
         at_ref = set()
         for node, resource in self._graph.resources.items():
-            place = locate(resource.url)
-            if place is None or place.repository != asked.repository:
+            place = parse_url(resource.url)
+            if place.home != asked.home:
                 continue
             if _is_within(place.path, asked.path):
                 found[node] = ()

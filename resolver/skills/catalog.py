@@ -10,7 +10,7 @@ from lockfiles.model import Lock, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import locate, parse_url
 from resolver.manifest.versions import newest_first
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
@@ -134,7 +134,7 @@ class SkillCatalog:
     def _locked_members(self, pattern: SkillSource) -> list[str] | Problem:
         written = self._entries[pattern.item].written if pattern.item in self._entries else None
         urls = (section.source_url for section in self._lock.sections if section.source == written)
-        paths = [place.path for url in urls if (place := locate(url))]
+        paths = [parse_url(url).path for url in urls if url]
         return [
             path for path in paths if posixpath.dirname(path) == posixpath.dirname(pattern.item.path)
         ] or _NOT_LOCKED

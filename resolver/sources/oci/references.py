@@ -1,4 +1,4 @@
-"""`oci://HOST/REPOSITORY[:TAG][@DIGEST]`, by the grammar of the OCI distribution specification."""
+"""The names of bundles: `oci://HOST/REPOSITORY[:TAG][@DIGEST]` by OCI's grammar, and the tags that locks give."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ from resolver.problems import error
 
 
 def tags_for(locks: Iterable[Collection[Resource]]) -> list[str]:
-    """The `cache key` of all the locks together, then that of each, so that a run with one of them finds it too."""
+    """Return the `cache key` of all locks together, then that of each, so that a run with one finds the bundle too."""
     each = [resources for resources in locks if resources]
     keys = [content_key(chain.from_iterable(each)), *sorted(map(content_key, each))] if each else []
     return list(dict.fromkeys(keys))

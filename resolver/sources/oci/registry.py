@@ -35,8 +35,8 @@ class Registry:
         return Session(self._network.http, self._reference, self._warnings, push=push)
 
     def manifests(self, tags: Sequence[str]) -> list[bytes]:
-        """A tag or digest in the address is taken alone."""
-        _, _, tag, digest = self._reference
+        """Return the manifests under `tags`, or only the one that the address's own tag or digest names."""
+        tag, digest = self._reference.tag, self._reference.digest
         names = [f"sha256:{digest}"] if digest else [tag] if tag else tags
         if not names:
             return []
@@ -64,7 +64,7 @@ class Registry:
         return reply.body
 
     def push(self, artifact: Artifact, tags: Sequence[str]) -> tuple[str, Sequence[Blob]]:
-        """Under the tag in the address, or else under all of `tags`."""
+        """Push the artifact under the tag in the address, or else under all of `tags`."""
         session = self._open(push=True)
         tags = [self._reference.tag] if self._reference.tag else tags
         # The first request goes alone, so that the others find the scheme and the login settled.
@@ -77,7 +77,7 @@ class Registry:
 
 
 def _upload(session: Session, blob: Blob) -> bool:
-    """False if the registry has the blob already."""
+    """Upload a blob. Return False if the registry has it already."""
     digest = f"sha256:{blob.digest}"
     if session.request("HEAD", f"blobs/{digest}").status == 200:
         return False
@@ -103,7 +103,7 @@ def _location(reply: Reply) -> str:
 
 
 def _tag(session: Session, manifest: Blob, tag: str) -> None:
-    """A tag that is right already is left alone, since a registry may forbid writing one twice."""
+    """Tag the manifest, unless the tag is right already: a registry may forbid writing one twice."""
 
     def read(reply: Reply) -> Reply:
         # While another push writes the same blob, a registry may for a moment not find it.

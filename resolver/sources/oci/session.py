@@ -18,12 +18,12 @@ _PARAMETER = r'([\w-]+)\s*=\s*(?:"([^"]*)"|([^\s,]*))'
 
 
 def with_query(url: str, fields: list[tuple[str, str]]) -> str:
-    """What the URL has already stays as it is: it may be signed."""
+    """Append fields to a URL's query. The rest stays as it is, since it may be signed."""
     return f"{url}{'&' if '?' in url else '?'}{urlencode(fields)}"
 
 
 class Session:
-    """Safe to share between threads."""
+    """The scheme and the authorization in use with one registry. Threads may share a session."""
 
     def __init__(self, http: Http, reference: Reference, warnings: Problems, *, push: bool) -> None:
         self._http = http
@@ -50,7 +50,7 @@ class Session:
         limit: int = _MAX_ANSWER_BYTES,
         read: Callable[[Reply], Reply] = lambda reply: reply,
     ) -> Reply:
-        """`target` is a path below the repository, or a URL that the registry gave."""
+        """Send a request, and log in if asked. `target` is a path below the repository, or a URL from the registry."""
 
         def send(authorization: str) -> Reply:
             url = target if "://" in target else self.url(target)
@@ -104,7 +104,7 @@ class Session:
 
     @cached_property
     def _login(self) -> Login | None:
-        """A broken auth file matters only if the registry turns strangers away."""
+        """The user's login. A broken auth file is reported only if the registry refuses anonymous requests."""
         try:
             return find_login(self._reference)
         except SendlockError as failure:
@@ -112,7 +112,7 @@ class Session:
             return None
 
     def _log_in(self, reply: Reply, tried: str) -> bool:
-        """Whether there is something new to try. Of the threads that were refused together, one logs in."""
+        """Answer a challenge, and return whether the authorization is new. Only one refused thread logs in."""
         challenge = reply.headers.get("www-authenticate", "")
         with self._guard:
             if self._authorization == tried:
