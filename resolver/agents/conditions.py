@@ -1,4 +1,7 @@
-"""CEL: an agent's `trigger`, and the `when` of its overlays. The library is an extra, loaded only for an expression."""
+"""CEL: an agent's `trigger`, the `when` of its overlays, and the `config` variable that they read.
+
+The library is an extra, which is loaded only for an expression.
+"""
 
 import re
 import sys
@@ -15,6 +18,10 @@ from resolver.problems import Position, Problem, SendlockError
 from resolver.yamltext.fields import Field
 
 _DEFAULT_ROLES = ("triage", "coder", "review", "fix", "retro", "prioritize")
+
+
+_TRIGGER_VARIABLES = ("event",)
+_OVERLAY_VARIABLES = ("event", "runtime", "config")
 
 
 def config_variable(config: Config) -> dict[str, Any]:
@@ -43,27 +50,14 @@ def config_variable(config: Config) -> dict[str, Any]:
     )
 
 
-def _agent(entry: Registration) -> dict[str, Any]:
-    written = _present(**{key: entry.get(key) for key in ("source", "name", "runtime", "model", "effort")})
-    return written if entry.enabled is None else written | {"enabled": entry.enabled}
-
-
-def _present(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
-
-
-_TRIGGER_VARIABLES = ("event",)
-_OVERLAY_VARIABLES = ("event", "runtime", "config")
-
-
-def check_trigger(expression: str, at: Position) -> Problem | None:
+def check_trigger(expression: str, at: Position, *, lead: str = "invalid trigger") -> Problem | None:
     """Return an error if fullsend would refuse the trigger, or a warning if the CEL library is missing."""
-    return _check(expression.strip(), at, "trigger", _TRIGGER_VARIABLES) if expression.strip() else None
+    return _check(expression.strip(), at, "trigger", _TRIGGER_VARIABLES, lead) if expression.strip() else None
 
 
 def check_condition(when: Setting[str]) -> Problem | None:
     """Check an overlay's `when`, as `check_trigger` checks a trigger."""
-    return _check(when.value, when.at, "condition", _OVERLAY_VARIABLES)
+    return _check(when.value, when.at, "condition", _OVERLAY_VARIABLES, "invalid condition")
 
 
 def has_library() -> bool:
@@ -72,14 +66,6 @@ def has_library() -> bool:
     except ImportError:
         return False
     return True
-
-
-def _how_to_get_library() -> str:
-    if "musl" in EXTENSION_SUFFIXES[0]:
-        return "it has no build for musl, so install sendlock with its `cel` extra in an image such as python:3.14-slim"
-    if sys.version_info >= (3, 15):
-        return "it has no build for this Python, so install sendlock with its `cel` extra under Python 3.14"
-    return "install sendlock with its `cel` extra, or add the library beside it: pip install cel-expr-python"
 
 
 def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Callable[[Overlay], bool]:
@@ -102,6 +88,23 @@ def overlay_matcher(forge: str, event: Mapping[str, Any], config: Config) -> Cal
     return matches
 
 
+def _agent(entry: Registration) -> dict[str, Any]:
+    written = _present(**{key: entry.get(key) for key in ("source", "name", "runtime", "model", "effort")})
+    return written if entry.enabled is None else written | {"enabled": entry.enabled}
+
+
+def _present(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _how_to_get_library() -> str:
+    if "musl" in EXTENSION_SUFFIXES[0]:
+        return "it has no build for musl, so install sendlock with its `cel` extra in an image such as python:3.14-slim"
+    if sys.version_info >= (3, 15):
+        return "it has no build for this Python, so install sendlock with its `cel` extra under Python 3.14"
+    return "install sendlock with its `cel` extra, or add the library beside it: pip install cel-expr-python"
+
+
 def _as_decoded(value: Any) -> Any:
     """Return the value as Go decodes JSON: every number is a float, and no string holds half a surrogate pair."""
     if isinstance(value, Mapping):
@@ -113,7 +116,8 @@ def _as_decoded(value: Any) -> Any:
     return float(str(value)) if type(value) is int else value
 
 
-def _check(expression: str, at: Position, what: str, variables: tuple[str, ...]) -> Problem | None:
+def _check(expression: str, at: Position, what: str, variables: tuple[str, ...], lead: str) -> Problem | None:
+    """Compile an expression. `lead` starts the message if it does not compile."""
     try:
         result = _compile(expression, variables).return_type().name().lower()
     except ImportError:
@@ -122,7 +126,7 @@ def _check(expression: str, at: Position, what: str, variables: tuple[str, ...])
     except (RuntimeError, UnicodeError) as failure:
         reason = re.sub(r"^[A-Z_]+: (ERROR: <input>:)?| \(in container ''\)| \[[A-Z_]+\]$", "", str(failure))
         hint = f"write standard CEL over {', '.join(variables)}"
-        return Problem(f"invalid-{what}", f"invalid {what}: {reason.splitlines()[0]}", at, hint)
+        return Problem(f"invalid-{what}", f"{lead}: {reason.splitlines()[0]}", at, hint)
     if result == "bool":
         return None
     message = f"the {what} must evaluate to bool, got {result}"

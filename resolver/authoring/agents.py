@@ -17,6 +17,11 @@ from resolver.project import Project
 from resolver.yamltext.editor import Editor
 
 
+class AgentList(NamedTuple):
+    agents: tuple[AgentEntry, ...]
+    warnings: tuple[Problem, ...]
+
+
 def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]) -> AgentChange:
     with drafting(project) as draft:
         known = draft.config.current().get(name.lower())
@@ -33,30 +38,6 @@ def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Ma
         # Every overlay is locked, whatever the settings that its condition reads.
         draft.commit(affects_lock=False)
     return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), None, warnings=tuple(draft.warnings))
-
-
-def _write_settings(
-    editor: Editor, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]
-) -> None:
-    index = entry_indexes(editor).get(name.lower())
-    if index is None:
-        extend(editor, AGENTS, {"name": name})
-        index = max(items(editor, AGENTS))
-    for key, value in settings.items():
-        put(editor, index, key, value)
-    for persona, model in subagents.items():
-        as_mapping(editor, index)
-        editor.set([AGENTS, index, "subagents", persona], model or None)
-    entry = entry_at(editor, index)
-    if entry.is_mapping and list(entry.mapping()) == ["name"]:
-        # fullsend refuses an entry that is only a name.
-        editor.remove([AGENTS, index])
-        restore(editor, AGENTS)
-
-
-class AgentList(NamedTuple):
-    agents: tuple[AgentEntry, ...]
-    warnings: tuple[Problem, ...]
 
 
 def agent_list(project: Project) -> AgentList:
@@ -96,3 +77,22 @@ def agent_set(
     if not settings and not subagents:
         raise error("usage", "nothing to set", hint="pass --runtime, --model, --effort or --subagent")
     return tune(project, name, settings, subagents)
+
+
+def _write_settings(
+    editor: Editor, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]
+) -> None:
+    index = entry_indexes(editor).get(name.lower())
+    if index is None:
+        extend(editor, AGENTS, {"name": name})
+        index = max(items(editor, AGENTS))
+    for key, value in settings.items():
+        put(editor, index, key, value)
+    for persona, model in subagents.items():
+        as_mapping(editor, index)
+        editor.set([AGENTS, index, "subagents", persona], model or None)
+    entry = entry_at(editor, index)
+    if entry.is_mapping and list(entry.mapping()) == ["name"]:
+        # fullsend refuses an entry that is only a name.
+        editor.remove([AGENTS, index])
+        restore(editor, AGENTS)

@@ -1,4 +1,4 @@
-"""What `agent new` is to generate: its options laid over a spec file's keys, checked, with the defaults filled in."""
+"""The blueprint of `agent new`: its options laid over a spec file, with the roles and trigger presets."""
 
 import os
 import re
@@ -18,6 +18,23 @@ from resolver.yamltext.fields import Field
 _IMAGES = "ghcr.io/fullsend-ai/fullsend"
 _SANDBOX_IMAGE = f"{_IMAGES}-sandbox@sha256:eaf365ad038d762954d8fd5f41618cd6766a8a6a6f76d944aaf160819666734d"
 _CODE_IMAGE = f"{_IMAGES}-code@sha256:de3ecbd7719a1927c983142ada96475f3314d2505d0f258bcf19c31411856eb6"
+
+
+_STEP, _ENTITY, _PROPOSAL = "event.transition", "event.entity", "event.state.change_proposal"
+_PRESETS = {
+    "command[:/COMMAND]": "a slash command on an issue, or on a pull request that is not from a fork",
+    "label[:LABEL]": "the label is added",
+    "issue-opened": "an issue is opened",
+    "pr-opened": "a pull request that is not from a fork is opened, updated or marked ready",
+}
+
+
+_DEFAULT_ROLE = "triage"
+_RUNTIMES = ("claude", "pi", "codex")
+_TEXTS = ("name", "role", "description", "on", "trigger", "model", "effort", "runtime", "slug", "image")
+_SPEC_KEYS = dict.fromkeys(_TEXTS, Field.text) | {"timeout_minutes": Field.number, "validation_loop": Field.flag}
+
+Given = dict[str, Setting[Any]]
 
 
 class Role(NamedTuple):
@@ -42,26 +59,31 @@ ROLES = {
 }
 
 
+class Trigger(NamedTuple):
+    expression: str
+    action: str
+    """What someone does to start the agent."""
+
+
+class Blueprint(NamedTuple):
+    name: str
+    trigger: Trigger
+    description: str
+    slug: str
+    image: str
+    role: str = _DEFAULT_ROLE
+    model: str = "opus"
+    effort: str = "high"
+    runtime: str = ""
+    timeout_minutes: int = 15
+    validation_loop: bool = False
+
+
 def require_role(name: str, at: Position | None) -> None:
     if name not in ROLES:
         table = tuple(f"{known:<12}{role.permissions}" for known, role in ROLES.items())
         hint = "pick the role whose permissions fit; any other needs a mint of your own"
         raise SendlockError(Problem("unknown-role", f'unknown role "{name}"', at, hint, details=table))
-
-
-_STEP, _ENTITY, _PROPOSAL = "event.transition", "event.entity", "event.state.change_proposal"
-_PRESETS = {
-    "command[:/COMMAND]": "a slash command on an issue, or on a pull request that is not from a fork",
-    "label[:LABEL]": "the label is added",
-    "issue-opened": "an issue is opened",
-    "pr-opened": "a pull request that is not from a fork is opened, updated or marked ready",
-}
-
-
-class Trigger(NamedTuple):
-    expression: str
-    action: str
-    """What someone does to start the agent."""
 
 
 def expand_preset(written: str, agent: str, at: Position | None) -> Trigger:
@@ -103,28 +125,6 @@ def expand_preset(written: str, agent: str, at: Position | None) -> Trigger:
     return Trigger("\n&& ".join(clauses), action)
 
 
-_DEFAULT_ROLE = "triage"
-_RUNTIMES = ("claude", "pi", "codex")
-_TEXTS = ("name", "role", "description", "on", "trigger", "model", "effort", "runtime", "slug", "image")
-_SPEC_KEYS = dict.fromkeys(_TEXTS, Field.text) | {"timeout_minutes": Field.number, "validation_loop": Field.flag}
-
-Given = dict[str, Setting[Any]]
-
-
-class Blueprint(NamedTuple):
-    name: str
-    trigger: Trigger
-    description: str
-    slug: str
-    image: str
-    role: str = _DEFAULT_ROLE
-    model: str = "opus"
-    effort: str = "high"
-    runtime: str = ""
-    timeout_minutes: int = 15
-    validation_loop: bool = False
-
-
 def read_spec(path: str) -> Given:
     data = Workspace(os.getcwd()).read(path)
     if data is None:
@@ -149,7 +149,7 @@ def read_spec(path: str) -> Given:
 
 
 def draw_up(spec: Given, options: Mapping[str, object], folder: str, problems: Problems) -> Blueprint:
-    """An option of None is not given. Warnings are added to `problems`, and errors raised."""
+    """Lay the options that are not None over the spec. Warnings are added to `problems`, and errors are raised."""
     given = {
         key: Setting(value, Position(_flag(key)), Origin("")) for key, value in options.items() if value is not None
     }
@@ -192,14 +192,13 @@ def _trigger(given: Given, name: str, problems: Problems) -> Trigger:
         raise error("invalid-trigger", "a trigger is required: pass --on with a preset, or --trigger", hint=hint)
     if "on" in given:
         return expand_preset(written.value, name, written.at)
-    if problem := check_trigger(written.value, written.at):
-        message = f"trigger does not compile: {problem.message.removeprefix('invalid trigger: ')}"
-        problems.append(problem._replace(message=message) if problem.severity == "error" else problem)
+    if problem := check_trigger(written.value, written.at, lead="trigger does not compile"):
+        problems.append(problem)
     return Trigger(written.value.strip(), "cause an event that the trigger matches")
 
 
 def _check(key: str, setting: Setting[Any]) -> None:
-    value, at, _ = setting
+    value, at = setting.value, setting.at
     if key == "role":
         require_role(value, at)
     elif key == "runtime" and value not in _RUNTIMES:

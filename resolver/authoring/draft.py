@@ -30,12 +30,12 @@ class Draft:
         self._configs = {self.editor.data: self.config}
 
     def changes(self) -> dict[str, bytes]:
-        """By path from the directory."""
+        """Return the new bytes of each file, by its path from the `.fullsend` directory."""
         is_changed = self.editor.data != (self.workspace.read(TOP_FILE) or b"")
         return self.files | ({TOP_FILE: self.editor.data} if is_changed else {})
 
     def edits(self) -> dict[str, bytes]:
-        """By absolute path."""
+        """Return the new bytes of each file, by its absolute path."""
         return {self.workspace.path(name): data for name, data in self.changes().items()}
 
     def drafted_config(self) -> Config:

@@ -17,7 +17,7 @@ MAX_NAME_LENGTH = 128
 
 
 class AgentEntry(NamedTuple):
-    """Merged across both config files. What is not set is empty."""
+    """An agent's settings, merged across both config files. A setting that is not given is empty."""
 
     name: str
     source: str = ""
@@ -41,7 +41,7 @@ class AgentChange(NamedTuple):
     lock: LockReport | None
     """None if there was no lock to keep in step."""
     prefixes: tuple[str, ...] = ()
-    """Those that the allow-list gained or lost."""
+    """The prefixes that the allow-list gained or lost."""
     warnings: tuple[Problem, ...] = ()
 
 

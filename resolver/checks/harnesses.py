@@ -53,10 +53,6 @@ def check_deprecated_variables(block: Block, runner: RunnerRules) -> Iterator[Pr
             yield warning("deprecated", message, setting.at, "write FULLSEND_WORK_ITEM_URL")
 
 
-def _entries(block: Block) -> Iterator[tuple[str, Setting[str]]]:
-    return (entry for name in _ENV_MAPS for entry in block.maps.get(name, {}).items())
-
-
 def check_layer(layer: Layer, runner: RunnerRules) -> Iterator[Problem]:
     """Check one harness file as it is written, including the blocks that do not apply."""
     yield from check_keys(layer.unknown)
@@ -102,21 +98,6 @@ def check_own_allow_list(own: Layer, harnesses: Iterable[Block], runner: RunnerR
         yield warning("unused-allow-list", message, at, "remove it: the list in config.yaml is enough")
 
 
-def _no_policy(own: Layer, runner: RunnerRules) -> Problem:
-    at, hint = Position(own.file, 1, "policy"), "set policy: here or in a base"
-    if release := runner.older_release(at):
-        message = f"policy field is required by current fullsend, though the workflow's {release.tag} runs without"
-        return warning("no-policy", message, at, hint)
-    return Problem("no-policy", "policy field is required", at, hint)
-
-
-def _check_env_files(harness: Block) -> Iterator[Problem]:
-    file = next((file for file in harness.host_files if file.expand and ".env.d/" in file.dest.value), None)
-    if file and harness.maps.get("env.sandbox"):
-        message = f"env.sandbox coexists with host_files entry {file.src.value} (dest: {file.dest.value})"
-        yield warning("env-overlap", message, file.src.at, "move the file's variables to env.sandbox")
-
-
 def check_keys(keys: Iterable[UnknownKey]) -> Iterator[Problem]:
     """Warn of unknown keys, except those that start with `x-`, `_` or a dot, which usually hold YAML anchors."""
     for unknown in keys:
@@ -130,3 +111,22 @@ def check_keys(keys: Iterable[UnknownKey]) -> Iterator[Problem]:
         else:
             hint = "remove it, or correct its indentation"
         yield warning("unknown-key", f'unknown key "{unknown.key}" is ignored', unknown.at, hint)
+
+
+def _entries(block: Block) -> Iterator[tuple[str, Setting[str]]]:
+    return (entry for name in _ENV_MAPS for entry in block.maps.get(name, {}).items())
+
+
+def _no_policy(own: Layer, runner: RunnerRules) -> Problem:
+    at, hint = Position(own.file, 1, "policy"), "set policy: here or in a base"
+    if release := runner.older_release(at):
+        message = f"policy field is required by current fullsend, though the workflow's {release.tag} runs without"
+        return warning("no-policy", message, at, hint)
+    return Problem("no-policy", "policy field is required", at, hint)
+
+
+def _check_env_files(harness: Block) -> Iterator[Problem]:
+    file = next((file for file in harness.host_files if file.expand and ".env.d/" in file.dest.value), None)
+    if file and harness.maps.get("env.sandbox"):
+        message = f"env.sandbox coexists with host_files entry {file.src.value} (dest: {file.dest.value})"
+        yield warning("env-overlap", message, file.src.at, "move the file's variables to env.sandbox")

@@ -29,7 +29,7 @@ def count(number: int, noun: str) -> str:
 
 
 class Console:
-    """With `as_json`, text is dropped and `finish` prints one document."""
+    """The output of one command. With `as_json`, text is dropped and `finish` prints one document."""
 
     def __init__(self, *, as_json: bool = False, quiet: bool = False, verbose: bool = False) -> None:
         self.as_json = as_json
@@ -46,29 +46,29 @@ class Console:
             self.progress = self._show_progress
 
     def show(self, *lines: str) -> None:
-        """What the command was run for."""
+        """Print the result that the command was run for."""
         if not self.as_json:
             self._clear_progress()
             sys.stdout.write(_as_output(map(self._redacted, lines)))
 
     def annotate(self, *commands: str) -> None:
-        """Our own workflow commands, whose text is already escaped and redacted."""
+        """Print our own workflow commands, whose text is already escaped and redacted."""
         self._clear_progress()
         sys.stdout.write("".join(f"{command}\n" for command in commands))
 
     def say(self, *lines: str) -> None:
-        """A summary, which `-q` silences."""
+        """Print a summary, which `-q` silences."""
         if not self._quiet:
             self.show(*lines)
 
     def explain(self, *lines: str) -> None:
-        """Detail, which `-v` asks for."""
+        """Print detail, which `-v` asks for."""
         if self.verbose:
             self._clear_progress()
             sys.stderr.write(_as_output(map(without_credentials, lines)))
 
     def data(self, fields: Mapping[str, Any]) -> None:
-        """Members of the `--json` document."""
+        """Add members to the `--json` document."""
         self._document.update(fields)
 
     def report(self, problems: Iterable[Problem]) -> None:

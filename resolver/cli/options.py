@@ -29,7 +29,7 @@ class _Formatter(argparse.HelpFormatter):
 
 
 class Parser(argparse.ArgumentParser):
-    """Has the shared options, as its subcommands do, and reports bad usage like any other problem."""
+    """A parser with the shared options, which reports bad usage like any other problem."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=_Formatter, **settings)
@@ -47,7 +47,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
-    """One project for each `--fullsend-dir`, or else the nearest."""
+    """Return one project for each `--fullsend-dir`, or else the nearest."""
     return [
         Project.find(
             fullsend_dir=folder,

@@ -54,7 +54,7 @@ def with_each_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def without_workflow_commands(text: str) -> str:
-    """A runner obeys `::NAME` at the start of a line and `##[NAME]` anywhere. JSON reads these escapes back."""
+    """Escape `::NAME` at the start of a line and `##[NAME]`, which a CI runner obeys. JSON reads the escapes back."""
     if "::" in text:
         text = re.sub(r"(?m)^([ \t]*):(?=:[\w-]+(?: |::))", r"\1\\u003a", text)
     return text.replace("##[", r"#\u0023[")

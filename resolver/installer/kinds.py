@@ -52,7 +52,8 @@ class SkillKind:
 
     def read(self, package: Package, recipe: Recipe, workspace: Workspace, contents: Mapping[str, Content]) -> Package:
         skill, cover = recipe.skill, recipe.cover
-        original, (files, _, warnings) = read_skill(workspace, contents, skill.url, skill.at, skill.overrides)
+        original, patched = read_skill(workspace, contents, skill.url, skill.at, skill.overrides)
+        files, warnings = patched.files, patched.warnings
         if cover:
             _, local = read_skill(workspace, contents, cover.url, cover.at, cover.overrides)
             files, warnings = checked({**files, **local.files}, cover.at), warnings + local.warnings
@@ -61,7 +62,7 @@ class SkillKind:
         def digest_of(path: str, file: File) -> str:
             if upstream and file is original.get(path):
                 return upstream[path]
-            return contents[file.label].digest if file.label in contents else file_digest(file.data)
+            return contents[file.label].digest if file.label in contents else file.digest
 
         marker = marker_of(files) if skill.overrides or cover else None
         declared = frontmatter_in(marker).name if marker else ""

@@ -61,7 +61,7 @@ def check_strict(packages: Sequence[Package]) -> Iterator[Problem]:
         for path, fault in _faults(package):
             hint = "remove the file with a null override, or install without --strict"
             yield Problem("not-strict", f"{package.title}: {path} {fault}", package.at, hint)
-    sizes = [len(file.data) for package in packages for file in package.files.values()]
+    sizes = [file.size for package in packages for file in package.files.values()]
     for total, limit, what in ((len(sizes), MAX_STRICT_FILES, "files"), (sum(sizes), MAX_STRICT_BYTES, "bytes")):
         if total > limit:
             message = f"there are {total:,} {what} to install, and --strict admits {limit:,}"

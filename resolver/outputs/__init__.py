@@ -1,1 +1,1 @@
-"""What we write besides the locks: fullsend's cache, staged builds and installed skills."""
+"""What sendlock writes besides the locks: builds and bundles, and the staged files that installs share with them."""

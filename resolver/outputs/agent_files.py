@@ -23,26 +23,6 @@ _DEFAULT_FILES = (
 )
 
 
-def _has_older_workflow(workspace: Workspace) -> bool:
-    """Whether the project calls a reusable workflow that copies default files into `.fullsend` before each run."""
-    with suppress(SendlockError):
-        releases = (Release(runner.workflow_release, runner.at) for runner in read_runners(workspace))
-        return any(release.precedes("v0.33.0") for release in releases)
-    return False
-
-
-def left_to_workflow(workspace: Workspace, setting: Setting[str]) -> Problem | None:
-    """Return a warning if the path names an absent default file that an older workflow supplies at run time."""
-    path = posixpath.normpath(setting.value)
-    if not re.fullmatch(_DEFAULT_FILES, path) or os.path.lexists(workspace.path(path)):
-        return None
-    if not _has_older_workflow(workspace):
-        return None
-    message = f"{workspace.label(path)} is absent: fullsend's workflow supplies it at run time, but only up to v0.32"
-    hint = "commit a copy before you upgrade; it is in internal/scaffold/fullsend-repo/ of fullsend-ai/fullsend v0.32.0"
-    return Problem("workflow-file", message, setting.at, hint, "warning")
-
-
 Role = Literal["agent", "policy", "script", "schema", "input", "plugin", "profile", "provider", "host_file", "server"]
 
 
@@ -60,6 +40,18 @@ class Named(NamedTuple):
 
     def left_to_workflow(self, agent: Agent) -> Problem | None:
         return None if self.optional or self.url else left_to_workflow(agent.workspace, self.setting)
+
+
+def left_to_workflow(workspace: Workspace, setting: Setting[str]) -> Problem | None:
+    """Return a warning if the path names an absent default file that an older workflow supplies at run time."""
+    path = posixpath.normpath(setting.value)
+    if not re.fullmatch(_DEFAULT_FILES, path) or os.path.lexists(workspace.path(path)):
+        return None
+    if not _has_older_workflow(workspace):
+        return None
+    message = f"{workspace.label(path)} is absent: fullsend's workflow supplies it at run time, but only up to v0.32"
+    hint = "commit a copy before you upgrade; it is in internal/scaffold/fullsend-repo/ of fullsend-ai/fullsend v0.32.0"
+    return Problem("workflow-file", message, setting.at, hint, "warning")
 
 
 def named_in(harness: Block) -> Iterator[Named]:
@@ -100,3 +92,11 @@ def read_named(agent: Agent, named: Named) -> File | Mapping[str, File] | None:
         if named.optional and failure.problems[0].code == "not-found":
             return None
         raise
+
+
+def _has_older_workflow(workspace: Workspace) -> bool:
+    """Whether the project calls a reusable workflow that copies default files into `.fullsend` before each run."""
+    with suppress(SendlockError):
+        releases = (Release(runner.workflow_release, runner.at) for runner in read_runners(workspace))
+        return any(release.precedes("v0.33.0") for release in releases)
+    return False

@@ -22,9 +22,55 @@ from resolver.transaction import Notify, Transaction, holding_folders
 _SHOWN = 10
 
 
+_KEPT_APART = (".fullsend-cache", "skills")
+
+
+class Build(NamedTuple):
+    agent: str
+    forge: str
+    """Empty for no platform."""
+    folder: str
+    digest: str
+    """The SHA-256 of `.sendlock-build`, which lists every other file's hash, mode and path."""
+    files: tuple[str, ...]
+    skills: tuple[str, ...]
+    personas: tuple[str, ...]
+    warnings: tuple[Problem, ...]
+
+
+def build(
+    project: Project, name: str, out: PathArgument, *, forge: str | None = None, event: Mapping[str, Any] | None = None
+) -> Build:
+    """Write the agent to `out`, which must be new, empty or an unchanged earlier build. Nothing else is written.
+
+    `forge` and `event` decide which conditional blocks apply. Raises SendlockError, also for a stale lock.
+    """
+    with Context(project, only="agents") as context:
+        run = context.open_agents(FROZEN, Request((name,)))
+        context.resolve_current(run)
+        chosen = running(run, name, forge, event)
+        assembly = Assembly(chosen)
+    folder = os.path.abspath(out)
+    _require_apart(folder, [*assembly.sources, project.cache_dir, *map(run.workspace.path, _KEPT_APART)])
+    exclusions = Exclusions(os.path.realpath(folder), assembly.files)
+    exclusions.problems.raise_errors()
+    record = record_of(assembly.files)
+    write_build(folder, assembly.files, record, exclusions, notify=project.notify)
+    return Build(
+        chosen.agent.target.name,
+        chosen.variant.forge,
+        shown(folder),
+        file_digest(record),
+        tuple(assembly.files),
+        tuple(skill.name for skill in assembly.skills),
+        tuple(persona["name"] for persona in assembly.personas.personas),
+        distinct([*run.problems, *context.warnings, *chosen.notes(), *assembly.problems, *exclusions.problems]),
+    )
+
+
 def record_of(files: Mapping[str, File]) -> bytes:
-    """A line `SHA256 MODE PATH` for each file, in the byte order of the paths. Its hash is the build's digest."""
-    lines = (f"{file_digest(files[path].data)} {_mode(files[path]):o} {path}\n" for path in sorted(files))
+    """Return a line `SHA256 MODE PATH` for each file, in the byte order of the paths. Its hash names the build."""
+    lines = (f"{files[path].digest} {_mode(files[path]):o} {path}\n" for path in sorted(files))
     return "".join(lines).encode()
 
 
@@ -70,52 +116,6 @@ def _require_ours(folder: str) -> None:
 
 def _mode(file: File) -> int:
     return 0o755 if file.executable else 0o644
-
-
-_KEPT_APART = (".fullsend-cache", "skills")
-
-
-class Build(NamedTuple):
-    agent: str
-    forge: str
-    """Empty for no platform."""
-    folder: str
-    digest: str
-    """The SHA-256 of `.sendlock-build`, which lists every other file's hash, mode and path."""
-    files: tuple[str, ...]
-    skills: tuple[str, ...]
-    personas: tuple[str, ...]
-    warnings: tuple[Problem, ...]
-
-
-def build(
-    project: Project, name: str, out: PathArgument, *, forge: str | None = None, event: Mapping[str, Any] | None = None
-) -> Build:
-    """Write the agent to `out`, which must be new, empty or an unchanged earlier build. Nothing else is written.
-
-    `forge` and `event` decide which conditional blocks apply. Raises SendlockError, also for a stale lock.
-    """
-    with Context(project, only="agents") as context:
-        run = context.open_agents(FROZEN, Request((name,)))
-        context.resolve_current(run)
-        chosen = running(run, name, forge, event)
-        assembly = Assembly(chosen)
-    folder = os.path.abspath(out)
-    _require_apart(folder, [*assembly.sources, project.cache_dir, *map(run.workspace.path, _KEPT_APART)])
-    exclusions = Exclusions(os.path.realpath(folder), assembly.files)
-    exclusions.problems.raise_errors()
-    record = record_of(assembly.files)
-    write_build(folder, assembly.files, record, exclusions, notify=project.notify)
-    return Build(
-        chosen.agent.target.name,
-        chosen.variant.forge,
-        shown(folder),
-        file_digest(record),
-        tuple(assembly.files),
-        tuple(skill.name for skill in assembly.skills),
-        tuple(persona["name"] for persona in assembly.personas.personas),
-        distinct([*run.problems, *context.warnings, *chosen.notes(), *assembly.problems, *exclusions.problems]),
-    )
 
 
 def _require_apart(folder: str, sources: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""Every file of a build, in memory, by its path in the build."""
+"""Every file of a build, by its path in the build. Large files stay on the disk until they are written."""
 
 import os
 import posixpath
@@ -21,14 +21,14 @@ HARNESS, PERSONAS, SKILLS, RECORD = "harness.yaml", "personas.json", "skills", "
 
 
 class Assembly:
-    """Raises SendlockError with every file that cannot be had."""
+    """The files of one agent's build. Construction raises SendlockError for every file that cannot be read."""
 
     def __init__(self, running: Running) -> None:
         self.problems = Problems()
         self.files: dict[str, File] = {}
         self.sources: set[str] = set()
         """The local files and folders that were read, with links resolved."""
-        self._agent, variant, _ = running
+        self._agent, variant = running.agent, running.variant
         self._owners: dict[str, str | None] = dict.fromkeys((HARNESS, PERSONAS, SKILLS, RECORD))
         self._paths: dict[tuple[str, Position], str] = {}
 
@@ -62,7 +62,7 @@ class Assembly:
         self.files = checked(self.files, self._agent.target.source.at)
 
     def _add_definitions(self, harness: Block) -> None:
-        """A provider's bare name is looked up in these two folders."""
+        """Add `providers/` and `profiles/`, where fullsend looks up a provider's bare name."""
         if bare := next((each for each in harness.providers if not is_provider_file(each.value)), None):
             for folder in ("providers", "profiles"):
                 if os.path.isdir(path := self._agent.workspace.path(folder)):
@@ -103,8 +103,8 @@ class Assembly:
         self.files.setdefault(place, content)
 
     def _home(self, named: Named) -> tuple[str, str]:
-        """Whose file it is, which is empty for the user's, and its path there."""
-        written, _, origin = named.setting
+        """Return the source that owns the file, which is empty for the user's own, and the file's path in it."""
+        written, origin = named.setting.value, named.setting.origin
         if not (url := named.url):
             if os.path.isabs(written):
                 written = os.path.relpath(written, self._agent.workspace.folder).replace(os.sep, "/")
@@ -117,14 +117,14 @@ class Assembly:
         return url, f"downloads/{last_segment(url) or named.role}"
 
     def _claim(self, path: str, owner: str) -> str:
-        """Each top-level name belongs to one owner, so that no two owners' `scripts/` are ever mixed."""
+        """Return a path in the build. Each top-level name has one owner, so that no two `scripts/` are mixed."""
         places = (f"source-{number}/{path}" if number > 1 else path for number in count(1))
         return next(
             place for place in places if self._owners.setdefault(place.partition("/")[0].lower(), owner) == owner
         )
 
     def _neighbours(self, script: Named, path: str) -> Mapping[str, File]:
-        """What a script may load from its own folder."""
+        """Return the files that a script may load from its own folder."""
         if script.url:
             return fetched_folder(script.url, self._agent.contents[script.url])
         workspace, at = self._agent.workspace, script.setting.at

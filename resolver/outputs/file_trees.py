@@ -4,6 +4,7 @@ import os
 import posixpath
 from typing import Literal, NamedTuple
 
+from lockfiles.digests import file_digest
 from lockfiles.model import Kind
 from resolver.agents.harness import Setting
 from resolver.agents.inherited import inherited_use
@@ -30,13 +31,21 @@ class File(NamedTuple):
     """A Blob need not be in memory."""
     executable: bool = False
     label: str = ""
-    """How messages name it: a local path, or a URL."""
+    """How messages name the file: a local path, or a URL."""
     origins: tuple[str, ...] = ()
     """The real paths of the local files that its bytes come from. No copy may be less private than these."""
 
     @property
     def data(self) -> bytes:
         return bytes(self.body)
+
+    @property
+    def digest(self) -> str:
+        return self.body.digest if isinstance(self.body, Blob) else file_digest(self.body)
+
+    @property
+    def size(self) -> int:
+        return self.body.size if isinstance(self.body, Blob) else len(self.body)
 
 
 def url_of(setting: Setting[str], kind: Kind) -> str | None:
@@ -63,7 +72,7 @@ def checkout_of(folder: str) -> str:
 
 
 def read_file(workspace: Workspace, name: str, at: Position) -> File:
-    """A link is followed only within the repository."""
+    """Read one local file. A link is followed only within the repository."""
     _require_in_checkout(workspace, name, at)
     if os.path.isdir(workspace.path(name)):
         raise error("not-a-file", f"{workspace.label(name)} is a folder, not a file", at, hint="name a file in it")
@@ -85,7 +94,7 @@ def read_override(workspace: Workspace, name: str, key: str, at: Position) -> Fi
 
 
 def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "plain") -> dict[str, File]:
-    """Every file by its path inside, sorted. A link must stay in the folder, or among scripts in the repository."""
+    """Read every file of a local folder, sorted. A link must stay in the folder, or for scripts in the repository."""
     name = posixpath.normpath(name)
     _require_in_checkout(workspace, name, at)
     folder, label = os.path.realpath(workspace.path(name)), workspace.label(name)
@@ -135,7 +144,7 @@ def placed(failure: SendlockError, at: Position) -> SendlockError:
 
 
 def _follow(link: str, folder: str, files: dict[str, File], label: str, at: Position) -> dict[str, File]:
-    """Copies of what the link leads to, taken from `files`, so that nothing outside the folder is ever opened."""
+    """Return copies of what the link leads to. They come from `files`, so nothing outside the folder is opened."""
     target = os.path.relpath(os.path.realpath(os.path.join(folder, link)), folder).replace(os.sep, "/")
     copies = {link + path[len(target) :]: file for path, file in files.items() if f"{path}/".startswith(f"{target}/")}
     if not copies:
@@ -154,7 +163,7 @@ def _load(workspace: Workspace, name: str, at: Position) -> File:
 
 
 def _require_in_checkout(workspace: Workspace, name: str, at: Position) -> None:
-    """A path that is written as leading out of the repository may. One that only a link leads out may not."""
+    """Refuse a path that a link leads out of the repository. A path that is written as leading out is allowed."""
     if "\0" in name:
         raise _missing(workspace, name, at)
     if workspace.real(name) is not None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from lockfiles.digests import file_digest
 from resolver.agents.config import BUILT_IN_AGENTS
 from resolver.manifest.frontmatter import is_plain_name
 from resolver.outputs.file_trees import File
@@ -59,7 +58,7 @@ def find_personas(skills: Iterable[StagedSkill], agent: str) -> Personas:
                 continue
             suppliers[name] = skill.name
             identity = {"name": name, "skill": skill.name, "path": path, "origin": skill.changes.get(path, "upstream")}
-            found.personas.append({**identity, "sha256": file_digest(file.data), **persona.copied})
+            found.personas.append({**identity, "sha256": file.digest, **persona.copied})
             found.warnings.extend(persona.warnings)
     found.personas.sort(key=lambda persona: (persona["skill"], persona["name"]))
     found.removed.sort(key=lambda entry: (entry["skill"], entry["path"]))

@@ -51,7 +51,7 @@ class Exclusions:
                 self._plan(checkout, files, origins)
 
     def save(self) -> None:
-        """Call it before any copy is written. A rule stays until its path holds a copy that may be committed."""
+        """Write the ignore rules, before any copy. A rule stays until its path holds a copy that may be committed."""
         if not self._exclude_file:
             return
         before, rules, after = self._read()
@@ -126,7 +126,7 @@ def _is_readmitted(path: str, files: Mapping[str, File]) -> bool:
 
 
 def _may_have_rules(checkout: Checkout) -> bool:
-    """Spares an install of remote skills alone the cost of starting git."""
+    """Whether git must be asked. An install of remote skills alone need not start it."""
     return _END in _lines(os.path.join(checkout.git_folder, "info", "exclude"))
 
 

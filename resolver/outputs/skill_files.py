@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 Change = Literal["override", "added", "removed"]
 
 
+_Entry = tuple[Setting[str], dict[str, Setting[str]]]
+
+
 class Override(NamedTuple):
     body: bytes | Blob | None
     """None removes the file."""
@@ -37,7 +40,7 @@ class Patched(NamedTuple):
 
 class StagedSkill(NamedTuple):
     name: str
-    """Its identity, which is the name of its folder wherever it is put."""
+    """The skill's identity, which is the name of its folder wherever it is put."""
     source: str
     """A URL without its pin, or a local path as messages show it."""
     at: Position
@@ -48,7 +51,7 @@ class StagedSkill(NamedTuple):
 
 
 def apply_overrides(files: Mapping[str, File], overrides: Mapping[str, Override]) -> Patched:
-    """A changed copy of a skill. A replaced file keeps its mode; an added one is not executable.
+    """Return a changed copy of a skill. A replaced file keeps its mode; an added one is not executable.
 
     The keys have passed `rules.check_overrides`. Raises SendlockError for all that cannot name a file of this skill.
     """
@@ -73,17 +76,6 @@ def apply_overrides(files: Mapping[str, File], overrides: Mapping[str, Override]
     return Patched(checked(patched, overrides[added[-1]].at) if added else patched, changes, tuple(problems))
 
 
-def _obstacle(key: str, files: Mapping[str, File]) -> str | None:
-    if any(path.startswith(f"{key}/") for path in files):
-        return "names a directory"
-    return next((f'lies below the file "{path}"' for path in files if key.startswith(f"{path}/")), None)
-
-
-def _removal_hint(key: str, files: Iterable[str]) -> str:
-    close = likeliest(key, files, 0.85)
-    return f'did you mean "{close}"? If not, drop the key' if close else "fix the path, or drop the key"
-
-
 def marker_of(files: Mapping[str, File]) -> File | None:
     return next((files[name] for name in MARKERS if name in files), None)
 
@@ -94,7 +86,7 @@ def frontmatter_in(marker: File) -> Frontmatter:
 
 
 def stage_skills(agent: Agent, variant: Variant, problems: Problems) -> list[StagedSkill]:
-    """In their final order, dependencies last. One that cannot be staged is left out; its errors go to `problems`."""
+    """Return the skills in their final order, dependencies last. A skill that fails only adds to `problems`."""
     staged: dict[str, StagedSkill] = {}
     for source, overrides in _distinct_entries(agent, variant, problems):
         with problems:
@@ -106,7 +98,46 @@ def stage_skills(agent: Agent, variant: Variant, problems: Problems) -> list[Sta
     return list(staged.values())
 
 
-_Entry = tuple[Setting[str], dict[str, Setting[str]]]
+def read_skill(
+    workspace: Workspace,
+    contents: Mapping[str, Content],
+    source: str,
+    at: Position,
+    written: Mapping[str, Setting[str]],
+) -> tuple[Mapping[str, File], Patched]:
+    """Return a skill's files before and after its overrides. `source` is a key of `contents`, or a local path.
+
+    An override whose URL is not in `contents` is passed over: resolving has failed on it, and said why.
+    """
+    problems, overrides = Problems(), {}
+    for key, value in written.items():
+        with problems:
+            if not value.value:
+                overrides[key] = Override(None, value.at)
+            elif not (url := url_of(value, "file")):
+                file = read_override(workspace, value.value, key, value.at)
+                overrides[key] = Override(file.body, value.at, file.label, file.origins)
+            elif url in contents:
+                overrides[key] = Override(contents[url].blob, value.at, url)
+    with problems:
+        if source in contents:
+            files = fetched_folder(source, contents[source])
+        else:
+            files = read_folder(workspace, source, at, "overridden skill" if written else "plain")
+        patched = apply_overrides(files, overrides)
+    problems.raise_errors()
+    return files, patched
+
+
+def _obstacle(key: str, files: Mapping[str, File]) -> str | None:
+    if any(path.startswith(f"{key}/") for path in files):
+        return "names a directory"
+    return next((f'lies below the file "{path}"' for path in files if key.startswith(f"{path}/")), None)
+
+
+def _removal_hint(key: str, files: Iterable[str]) -> str:
+    close = likeliest(key, files, 0.85)
+    return f'did you mean "{close}"? If not, drop the key' if close else "fix the path, or drop the key"
 
 
 def _distinct_entries(agent: Agent, variant: Variant, problems: Problems) -> Iterable[_Entry]:
@@ -148,34 +179,3 @@ def _stage(agent: Agent, source: Setting[str], written: Mapping[str, Setting[str
         hint = "declare a name: of letters, digits, `.`, `-` and `_` that does not start with a dot"
         raise error("invalid-skill-name", f'"{name}" is not a valid skill name', source.at, hint=hint)
     return StagedSkill(name, label, source.at, *patched)
-
-
-def read_skill(
-    workspace: Workspace,
-    contents: Mapping[str, Content],
-    source: str,
-    at: Position,
-    written: Mapping[str, Setting[str]],
-) -> tuple[Mapping[str, File], Patched]:
-    """A skill's files before and after its overrides. `source` is a key of `contents`, or a path in the workspace.
-
-    An override whose URL is not in `contents` is passed over: resolving has failed on it, and said why.
-    """
-    problems, overrides = Problems(), {}
-    for key, value in written.items():
-        with problems:
-            if not value.value:
-                overrides[key] = Override(None, value.at)
-            elif not (url := url_of(value, "file")):
-                file = read_override(workspace, value.value, key, value.at)
-                overrides[key] = Override(file.body, value.at, file.label, file.origins)
-            elif url in contents:
-                overrides[key] = Override(contents[url].blob, value.at, url)
-    with problems:
-        if source in contents:
-            files = fetched_folder(source, contents[source])
-        else:
-            files = read_folder(workspace, source, at, "overridden skill" if written else "plain")
-        patched = apply_overrides(files, overrides)
-    problems.raise_errors()
-    return files, patched

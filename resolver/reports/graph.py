@@ -1,4 +1,4 @@
-"""The locked graph, and why something is in it. Neither uses the network."""
+"""`tree`, `graph` and `why`: the locked graph, its rows, and the chains to a resource. None uses the network."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,6 +12,8 @@ from resolver.problems import Problem, Problems, did_you_mean, error
 from resolver.project import Project, as_names
 from resolver.store.locks import no_lock_note, read_lock
 
+MOST_CHAINS = 20
+
 
 class TreeRow(NamedTuple):
     depth: int
@@ -23,30 +25,6 @@ class TreeRow(NamedTuple):
     """Whether no later row has this parent."""
     is_repeat: bool
     """Whether what the node needs is left out, because an earlier row shows it."""
-
-
-def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> Iterator[TreeRow]:
-    """Yield the entry's rows, depth first. A shared node is unfolded once, or rows could grow exponentially."""
-    unfolded_at: dict[str, int] = {}
-    pending = _children(graph, entry, entry, 1) if max_depth != 0 else []
-    while pending:
-        row = pending.pop()
-        # Under a limit, a node that is met again nearer the root has more to show.
-        if row.node in unfolded_at and (max_depth is None or unfolded_at[row.node] <= row.depth):
-            row = row._replace(is_repeat=True)
-        elif row.depth != max_depth and (children := _children(graph, entry, row.node, row.depth + 1)):
-            unfolded_at[row.node] = row.depth
-            pending += children
-        yield row
-
-
-def _children(graph: DependencyGraph, entry: str, parent: str, depth: int) -> list[TreeRow]:
-    """Return the rows directly below `parent`, in reverse order, ready to push on a stack."""
-    steps = reversed(graph.needs(entry, parent))
-    return [TreeRow(depth, parent, step.node, step.fields, index == 0, False) for index, step in enumerate(steps)]
-
-
-MOST_CHAINS = 20
 
 
 class Reason(NamedTuple):
@@ -76,6 +54,21 @@ class Why(NamedTuple):
         return sorted({reason.entry for match in self.matches for reason in match.reasons})
 
 
+def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> Iterator[TreeRow]:
+    """Yield the entry's rows, depth first. A shared node is unfolded once, or rows could grow exponentially."""
+    unfolded_at: dict[str, int] = {}
+    pending = _children(graph, entry, entry, 1) if max_depth != 0 else []
+    while pending:
+        row = pending.pop()
+        # Under a limit, a node that is met again nearer the root has more to show.
+        if row.node in unfolded_at and (max_depth is None or unfolded_at[row.node] <= row.depth):
+            row = row._replace(is_repeat=True)
+        elif row.depth != max_depth and (children := _children(graph, entry, row.node, row.depth + 1)):
+            unfolded_at[row.node] = row.depth
+            pending += children
+        yield row
+
+
 def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyGraph:
     """The graph of all the project's locks, or of the named agents, skills and subagents alone."""
     sections: list[tuple[str, Section]] = []
@@ -102,6 +95,12 @@ def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
         for node, files in lookup.find(subject).items()
     )
     return Why(graph, matches, lookup.warnings())
+
+
+def _children(graph: DependencyGraph, entry: str, parent: str, depth: int) -> list[TreeRow]:
+    """Return the rows directly below `parent`, in reverse order, ready to push on a stack."""
+    steps = reversed(graph.needs(entry, parent))
+    return [TreeRow(depth, parent, step.node, step.fields, index == 0, False) for index, step in enumerate(steps)]
 
 
 def _reason(graph: DependencyGraph, entry: str, node: str, limit: int) -> Reason:

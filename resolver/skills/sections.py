@@ -89,7 +89,7 @@ def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:
 
 
 def edges_from(root: Skill, skills: Mapping[Item, Skill]) -> Iterator[tuple[str, SkillSource, Position, Skill]]:
-    """Each edge from the manifest to `root` and beyond, parents first."""
+    """Yield each edge from the manifest to `root` and beyond, parents first."""
     assert root.entry
     yield "", root.entry.source, root.at, root
     reached, seen = [root], {root.source.item}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """Every read is hashed, so a torn or damaged file is only a miss. A store that cannot be written is skipped."""
+    """A store on the disk. Every read is hashed, so a damaged file is only a miss. A failed write is skipped."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -28,7 +28,7 @@ class Store:
 
     @property
     def index(self) -> Index:
-        """Loaded on first use, because importing diskcache is slow."""
+        """The index, which is opened on first use because importing diskcache is slow."""
         if self._index is None:
             from resolver.store.index import Index
 
@@ -87,7 +87,7 @@ class Store:
         self._create(path, data)
 
     def _create(self, path: str, data: bytes) -> bool:
-        """False if the file is already there."""
+        """Create a file, and return False if it is already there."""
         if self.failure:
             return True
         try:

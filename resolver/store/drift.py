@@ -11,7 +11,7 @@ IRREGULAR = Blob("", b"")
 
 
 class Drift(NamedTuple):
-    """Paths are sorted."""
+    """The paths at which a folder differs from what it should hold, sorted."""
 
     edited: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
@@ -19,7 +19,7 @@ class Drift(NamedTuple):
 
     @classmethod
     def between(cls, expected: Mapping[str, str], found: Mapping[str, str]) -> Drift:
-        """Both give a digest for each path."""
+        """Compare two listings, each of which gives a digest for each path."""
         return cls(
             edited=tuple(sorted(path for path in expected if found.get(path, expected[path]) != expected[path])),
             missing=tuple(sorted(expected.keys() - found.keys())),
@@ -31,7 +31,7 @@ class Drift(NamedTuple):
 
 
 def read_folder(folder: str) -> dict[str, Blob]:
-    """Every file below `folder`, without following links. Empty if it cannot be listed."""
+    """Read every file below `folder`, without following links. An unreadable folder has none."""
     try:
         return {
             name: _read(entry.path) if entry.is_file(follow_symlinks=False) else IRREGULAR

@@ -13,7 +13,7 @@ TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 
 def render(digest: str, listing: Mapping[str, str]) -> bytes:
-    """With no URL or time it follows from the content alone, so any edit to it can be told."""
+    """Return an entry's metadata. It has no URL or time and follows from the content, so any edit shows."""
     text = f'{{\n  "sha256": "{digest}"'
     if listing:
         rows = (
@@ -47,7 +47,7 @@ def listing_in(metadata: bytes) -> dict[str, str]:
 
 
 def parse_object(data: bytes) -> dict[str, Any]:
-    """Empty unless fullsend could read it, which it cannot after a byte-order mark."""
+    """Parse a JSON object as fullsend does. Bad JSON, even a byte-order mark, gives an empty object."""
     try:
         fields = json.loads(data.decode())
     except ValueError, RecursionError:

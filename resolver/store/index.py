@@ -1,4 +1,7 @@
-"""Hints and memos, in diskcache. Stores get restored from CI artifacts, so no row is trusted."""
+"""The store's layout, and its index of hints and earlier results in diskcache.
+
+Stores get restored from CI artifacts, so no row of the index is trusted.
+"""
 
 import json
 import os
@@ -22,41 +25,11 @@ PARTS: dict[str, Callable[[str], bool]] = {
 }
 
 
-def files_of(store_folder: str, *parts: str) -> list[str]:
-    """The paths in these parts of the store, or in all."""
-    folders = {part: os.path.join(store_folder, part) for part in parts or PARTS}
-    return [
-        os.path.join(folder, name)
-        for part, folder in folders.items()
-        if os.path.isdir(folder)
-        for name in os.listdir(folder)
-        if PARTS[part](name)
-    ]
-
-
 _SIGNATURES = {
     "stamps": rb'\{"text": ".*", "seal": "[0-9a-f]{64}"\}\Z',
     "proofs": rb"(commit|tree|blob|tag) \d+\0",
     "index": rb"(?s)SQLite format 3\0.*Cache_key_raw",
 }
-
-
-def is_store(folder: str) -> bool:
-    """Whether a folder is a store, or may become one. Names alone do not tell, so the files' bytes decide."""
-    names = {name for name in os.listdir(folder) if not name.startswith(".")} if os.path.lexists(folder) else set()
-    if not files_of(folder):
-        return not names or not names.isdisjoint(PARTS)
-    if any(re.match(start, _bytes_of(path)) for part, start in _SIGNATURES.items() for path in files_of(folder, part)):
-        return True
-    # Other programs name blobs by their digest too, so blobs count only in a folder that holds nothing else.
-    blobs = files_of(folder, "blobs") if names <= PARTS.keys() else []
-    return any(file_digest(_bytes_of(path)) == os.path.basename(path) for path in blobs)
-
-
-def _bytes_of(path: str) -> bytes:
-    with suppress(OSError):
-        return read_bytes(path, MAX_TREE_BYTES)
-    return b""
 
 
 BUSY_SECONDS = 2.0
@@ -66,7 +39,7 @@ _SETTINGS = {**diskcache.DEFAULT_SETTINGS, "sqlite_synchronous": 0, "sqlite_mmap
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
-    """Keeps JSON in the row itself. diskcache would unpickle a row, or open and delete any file that it names."""
+    """Keeps JSON in each row. By default diskcache unpickles a row, or opens and deletes any file that it names."""
 
     def get(self, key: Any, raw: bool) -> Any:
         return key
@@ -98,7 +71,7 @@ class _Database(diskcache.Cache):  # type: ignore[misc]
 
 
 class Index:
-    """Use from one thread. A missing, busy, read-only or corrupt index acts as an empty one."""
+    """The index, for one thread. A missing, busy, read-only or corrupt index acts as an empty one."""
 
     def __init__(self, store_folder: str) -> None:
         self._store_folder = store_folder
@@ -122,7 +95,7 @@ class Index:
             self._cache = None
 
     def _attempt(self, action: Callable[[], Any]) -> Any:
-        """A damaged index is replaced, once. One that cannot be had is left alone for the rest of the run."""
+        """Run a query. A damaged index is replaced once, and one that cannot be opened is not tried again."""
         while self._attempts_left:
             try:
                 if self._cache is None:
@@ -151,8 +124,38 @@ class Index:
         return database
 
 
+def files_of(store_folder: str, *parts: str) -> list[str]:
+    """The paths in these parts of the store, or in all."""
+    folders = {part: os.path.join(store_folder, part) for part in parts or PARTS}
+    return [
+        os.path.join(folder, name)
+        for part, folder in folders.items()
+        if os.path.isdir(folder)
+        for name in os.listdir(folder)
+        if PARTS[part](name)
+    ]
+
+
+def is_store(folder: str) -> bool:
+    """Whether a folder is a store, or may become one. Names alone do not tell, so the files' bytes decide."""
+    names = {name for name in os.listdir(folder) if not name.startswith(".")} if os.path.lexists(folder) else set()
+    if not files_of(folder):
+        return not names or not names.isdisjoint(PARTS)
+    if any(re.match(start, _bytes_of(path)) for part, start in _SIGNATURES.items() for path in files_of(folder, part)):
+        return True
+    # Other programs name blobs by their digest too, so blobs count only in a folder that holds nothing else.
+    blobs = files_of(folder, "blobs") if names <= PARTS.keys() else []
+    return any(file_digest(_bytes_of(path)) == os.path.basename(path) for path in blobs)
+
+
+def _bytes_of(path: str) -> bytes:
+    with suppress(OSError):
+        return read_bytes(path, MAX_TREE_BYTES)
+    return b""
+
+
 def _probe(path: str) -> None:
-    """Opening, diskcache ignores its timeout and spins for a minute on each statement. It also runs any schema."""
+    """Check the database first. diskcache would run any schema in it, and wait a minute for a busy one."""
     with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as database:
         database.execute("BEGIN IMMEDIATE")
         if database.execute("SELECT 1 FROM sqlite_master WHERE sql LIKE '%select%'").fetchall():

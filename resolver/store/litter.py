@@ -23,7 +23,7 @@ def is_bytecode(path: str) -> bool:
 
 
 def is_litter(folder: str, path: str) -> bool:
-    """`path` starts at `folder`. macOS keeps a file's attributes in `._NAME` on a disk that has no room for them."""
+    """Whether `path` in `folder` is litter. On some disks macOS keeps the attributes of a file in `._NAME`."""
     name = path.rpartition("/")[2]
     if name in FILE_MANAGER_NOTES:
         return not os.path.islink(os.path.join(folder, path))
@@ -31,7 +31,7 @@ def is_litter(folder: str, path: str) -> bool:
 
 
 def check_bytecode(folder: str, paths: Collection[str], label: str, command: str, *, strict: bool) -> Iterator[Problem]:
-    """Python may run bytecode in place of a verified module, and no digest covers it.
+    """Report bytecode, since Python may run it in place of a verified module and no digest covers it.
 
     `paths` are files in `folder` that the lock does not list. `label` names the folder, and `command` clears them.
     """

@@ -21,64 +21,6 @@ MAX_LOCK_BYTES = 256 << 20
 _TIMESTAMP_LINE = rf"\n(?:generated_at| {{8}}resolved_at| {{14}}fetched_at): {TIMESTAMP}(?=\n)"
 
 
-@contextmanager
-def reading(file: str) -> Iterator[None]:
-    """Turn a lock format's complaints into ours."""
-    try:
-        yield
-    except ConflictedLock as conflict:
-        hint = f"run `{_merge_command(file)}`, which keeps every pin that the two sides do not disagree on"
-        raise error(
-            "merge-conflict", f"cannot read the lock: {conflict}", Position(file, conflict.line), hint=hint
-        ) from None
-    except NewerLock as newer:
-        raise error("newer-lock", f"cannot read the lock: {newer}", Position(file), hint="upgrade sendlock") from None
-    except (UnreadableLock, UnicodeError) as failure:
-        hint = f"restore it from version control, or delete it; after a merge, run `{_merge_command(file)}`"
-        raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=hint) from None
-
-
-def no_lock_note(workspace: Workspace, message: str) -> Problem:
-    hint = "if anything here is remote, run `sendlock lock`"
-    return Problem("no-lock", message, Position(workspace.label(native.FILE_NAME)), hint, "note")
-
-
-def _merge_command(file: str) -> str:
-    import shlex
-
-    folder, nearest = os.path.dirname(file) or ".", Project.find()
-    if os.path.abspath(folder) in (nearest.fullsend_dir, nearest.skills_dir):
-        return "sendlock lock --merge"
-    return f"sendlock lock --merge --fullsend-dir {shlex.quote(folder)}"
-
-
-def _text(workspace: Workspace, name: str) -> str | None:
-    data = workspace.read(name, MAX_LOCK_BYTES)
-    return None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
-
-
-def read_lock(workspace: Workspace) -> Lock:
-    """`sendlock.lock`. A missing one is empty."""
-    return read_lock_sides(workspace, merge=False)[0]
-
-
-def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
-    """The lock, or with `merge` both sides of a conflicted one."""
-    with reading(workspace.label(native.FILE_NAME)):
-        text = _text(workspace, native.FILE_NAME)
-        try:
-            return [Lock() if text is None else native.loads(text)]
-        except ConflictedLock:
-            if not merge or text is None:
-                raise
-            return [salvage(side) for side in sides(text)]
-        except UnreadableLock:
-            # A merge can break a lock without any conflict.
-            if not merge or text is None or not (remains := salvage(text)).sections:
-                raise
-            return [remains, remains]
-
-
 class FullsendLock:
     """`lock.yaml`, as one piece of text for each agent. A piece is parsed only when asked for."""
 
@@ -119,3 +61,61 @@ class FullsendLock:
             return fullsend.entries(Field.parse(text.encode(), self.file, large=True).plain(typed=False))
         except SendlockError as failure:
             raise UnreadableLock(failure.problems[0].message) from None
+
+
+@contextmanager
+def reading(file: str) -> Iterator[None]:
+    """Turn a lock format's complaints into ours."""
+    try:
+        yield
+    except ConflictedLock as conflict:
+        hint = f"run `{_merge_command(file)}`, which keeps every pin that the two sides do not disagree on"
+        raise error(
+            "merge-conflict", f"cannot read the lock: {conflict}", Position(file, conflict.line), hint=hint
+        ) from None
+    except NewerLock as newer:
+        raise error("newer-lock", f"cannot read the lock: {newer}", Position(file), hint="upgrade sendlock") from None
+    except (UnreadableLock, UnicodeError) as failure:
+        hint = f"restore it from version control, or delete it; after a merge, run `{_merge_command(file)}`"
+        raise error("unreadable-lock", f"cannot read the lock: {failure}", Position(file), hint=hint) from None
+
+
+def no_lock_note(workspace: Workspace, message: str) -> Problem:
+    hint = "if anything here is remote, run `sendlock lock`"
+    return Problem("no-lock", message, Position(workspace.label(native.FILE_NAME)), hint, "note")
+
+
+def read_lock(workspace: Workspace) -> Lock:
+    """Read `sendlock.lock`. A missing lock is empty."""
+    return read_lock_sides(workspace, merge=False)[0]
+
+
+def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
+    """The lock, or with `merge` both sides of a conflicted one."""
+    with reading(workspace.label(native.FILE_NAME)):
+        text = _text(workspace, native.FILE_NAME)
+        try:
+            return [Lock() if text is None else native.loads(text)]
+        except ConflictedLock:
+            if not merge or text is None:
+                raise
+            return [salvage(side) for side in sides(text)]
+        except UnreadableLock:
+            # A merge can break a lock without any conflict.
+            if not merge or text is None or not (remains := salvage(text)).sections:
+                raise
+            return [remains, remains]
+
+
+def _merge_command(file: str) -> str:
+    import shlex
+
+    folder, nearest = os.path.dirname(file) or ".", Project.find()
+    if os.path.abspath(folder) in (nearest.fullsend_dir, nearest.skills_dir):
+        return "sendlock lock --merge"
+    return f"sendlock lock --merge --fullsend-dir {shlex.quote(folder)}"
+
+
+def _text(workspace: Workspace, name: str) -> str | None:
+    data = workspace.read(name, MAX_LOCK_BYTES)
+    return None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")

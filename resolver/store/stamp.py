@@ -1,6 +1,7 @@
-"""One small file that lets `lock` see that nothing changed, using the standard library alone.
+"""The stamp: one small file that lets `lock` see that nothing changed, using the standard library alone.
 
-A stamp can only say that there is nothing to do. No byte of it ever reaches a lock.
+A stamp can only say that there is nothing to do. No byte of it ever reaches a lock. `seal` ties a stamp, or any other
+record in the store, to one file of the checkout, so that an edited record or one from another checkout is ignored.
 """
 
 import json
@@ -17,30 +18,6 @@ from resolver.files import JOURNAL, create, ensure_folder, read_bytes, remove, w
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 
-
-def seal(record: object, witness: str) -> dict[str, str]:
-    """Empty if there is nothing at the path `witness`."""
-    text = json.dumps(record)
-    mark = _mark(text, witness)
-    return {"text": text, "seal": mark} if mark else {}
-
-
-def unseal(sealed: object, witness: str) -> Any:
-    """The record, or None if it or `witness` has changed since `seal`."""
-    if not isinstance(sealed, dict) or not isinstance(text := sealed.get("text"), str):
-        return None
-    mark = _mark(text, witness)
-    return json.loads(text) if mark and mark == sealed.get("seal") else None
-
-
-def _mark(text: str, witness: str) -> str | None:
-    try:
-        status = os.lstat(witness)
-    except OSError:
-        return None
-    return file_digest(ascii((text, status.st_ino, status.st_ctime_ns)).encode())
-
-
 CACHE_DIR = ".fullsend-cache"
 CACHE_ENTRIES = f"{CACHE_DIR}/resources/sha256"
 URL_INDEX = f"{CACHE_DIR}/url-index.json"
@@ -55,7 +32,7 @@ class Stamped(NamedTuple):
 
 
 class Stamp:
-    """For the manifest in `folder`, whose locked bytes lie under their digests in `cache`."""
+    """The stamp of the manifest in `folder`, whose locked bytes lie under their digests in `cache`."""
 
     def __init__(self, store_folder: str, folder: str, cache: str, request: object) -> None:
         self._workspace = Workspace(folder)
@@ -89,7 +66,7 @@ class Stamp:
         return lock if os.path.exists(lock) else self._workspace.folder
 
     def _signature(self, digests: Iterable[str]) -> str:
-        """Sizes and times of the cached files. A program cannot set a change time back."""
+        """Hash the sizes and times of the cached files. A program cannot set a change time back."""
         rows = []
         for digest in digests:
             path = f"{self._cache}/{digest}"
@@ -98,3 +75,26 @@ class Stamp:
                 found = [(name, entry.stat(follow_symlinks=False)) for name, entry in walk(path)]
             rows += [f"{digest}/{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in found]
         return file_digest(os.fsencode("\n".join(sorted(rows))))
+
+
+def seal(record: object, witness: str) -> dict[str, str]:
+    """Tie a record to the inode and change time of the file `witness`. The result is empty if there is no such file."""
+    text = json.dumps(record)
+    mark = _mark(text, witness)
+    return {"text": text, "seal": mark} if mark else {}
+
+
+def unseal(sealed: object, witness: str) -> Any:
+    """The record, or None if it or `witness` has changed since `seal`."""
+    if not isinstance(sealed, dict) or not isinstance(text := sealed.get("text"), str):
+        return None
+    mark = _mark(text, witness)
+    return json.loads(text) if mark and mark == sealed.get("seal") else None
+
+
+def _mark(text: str, witness: str) -> str | None:
+    try:
+        status = os.lstat(witness)
+    except OSError:
+        return None
+    return file_digest(ascii((text, status.st_ino, status.st_ctime_ns)).encode())

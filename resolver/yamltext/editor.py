@@ -19,34 +19,21 @@ from resolver.yamltext.spelling import Value
 from resolver.yamltext.splices import Splice
 
 type Shape = "str | tuple[type[Node], list[Shape]]"
+"""A document's values without their spelling, by which an edit is checked."""
 
 _NOWHERE = Position("")
-
-
-def shape(node: Node | None, changed: abc.Mapping[Node | None, Shape] = {}, *, through_aliases: bool = False) -> Shape:
-    """Return the node's shape with the `changed` nodes replaced, and with `through_aliases` their aliases too."""
-    if node in changed:
-        return changed[node]
-    if isinstance(node, Alias):
-        return shape(node.target, changed if through_aliases else {}, through_aliases=through_aliases)
-    if isinstance(node, Collection):
-        return type(node), [shape(child, changed, through_aliases=through_aliases) for child in node.children]
-    return repr(Field(node, _NOWHERE, []).plain())
-
-
-def shape_of(value: Value) -> Shape:
-    if isinstance(value, abc.Mapping):
-        return Mapping, [shape_of(part) for pair in value.items() for part in pair]
-    if isinstance(value, abc.Sequence) and not isinstance(value, str):
-        return Sequence, [shape_of(item) for item in value]
-    return repr(value)
 
 
 type Path = abc.Sequence[str | int]
 """Keys and list indexes. An index counts null items too, unlike `Field.items`."""
 
 
+_BOM = "\ufeff"
+
+
 class Paths(NamedTuple):
+    """Follows a path of keys and indexes through one document."""
+
     root: Node | None
     file: str
 
@@ -99,9 +86,6 @@ class Paths(NamedTuple):
         return error("cannot-edit", f"cannot edit this in place: {reason}", at, hint=hint)
 
 
-_BOM = "\ufeff"
-
-
 class _Edit(NamedTuple):
     ways: list[list[Splice]]
     """The ways to make the edit, from the least intrusive to the surest."""
@@ -112,7 +96,7 @@ class _Edit(NamedTuple):
 
 
 class Editor:
-    """One file's text. Empty `data` is a new file; `file` names it in errors."""
+    """The editor of one file's text. Empty `data` is a new file; `file` names it in errors."""
 
     def __init__(self, data: bytes, file: str) -> None:
         self.file = file
@@ -257,3 +241,22 @@ class Editor:
 
     def _parse(self, text: str) -> TextLayout:
         return TextLayout(text, nodes.parse((_BOM + text).encode(), self.file))
+
+
+def shape(node: Node | None, changed: abc.Mapping[Node | None, Shape] = {}, *, through_aliases: bool = False) -> Shape:
+    """Return the node's shape with the `changed` nodes replaced, and with `through_aliases` their aliases too."""
+    if node in changed:
+        return changed[node]
+    if isinstance(node, Alias):
+        return shape(node.target, changed if through_aliases else {}, through_aliases=through_aliases)
+    if isinstance(node, Collection):
+        return type(node), [shape(child, changed, through_aliases=through_aliases) for child in node.children]
+    return repr(Field(node, _NOWHERE, []).plain())
+
+
+def shape_of(value: Value) -> Shape:
+    if isinstance(value, abc.Mapping):
+        return Mapping, [shape_of(part) for pair in value.items() for part in pair]
+    if isinstance(value, abc.Sequence) and not isinstance(value, str):
+        return Sequence, [shape_of(item) for item in value]
+    return repr(value)

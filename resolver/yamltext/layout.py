@@ -38,7 +38,7 @@ def newline_of(text: str) -> str:
 
 
 class TextLayout:
-    """Offsets in `text`, which is empty or ends in a line break."""
+    """Finds offsets in `text`, which is empty or ends in a line break."""
 
     def __init__(self, text: str, root: Node | None) -> None:
         self.text, self.root, self.newline = text, root, newline_of(text)
@@ -62,7 +62,7 @@ class TextLayout:
         return self._skip(_GAP, offset)
 
     def body(self, node: Node) -> int:
-        """Where the node starts, after its anchor and tag."""
+        """Return where the node starts, after its anchor and tag."""
         return min(self._skip(_PROPERTIES, node.start), node.end)
 
     def _skip(self, pattern: re.Pattern[str], offset: int) -> int:
@@ -70,7 +70,7 @@ class TextLayout:
         return found.end() if found else offset
 
     def end(self, node: Node) -> int:
-        """Where the node ends, before the line breaks that a block scalar takes with it."""
+        """Return where the node ends, before the line breaks that a block scalar takes with it."""
         while isinstance(node, Collection) and not node.flow:
             node = node.children[-1]
         if not is_block_scalar(node):

@@ -16,27 +16,6 @@ if TYPE_CHECKING:
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
-def annotations(report: LintReport, root: str) -> Iterator[str]:
-    """Paths start at the checkout's `root`. An upstream finding is put on the line that brings its file in."""
-    for finding in report.problems:
-        at = report.entry_points.get(finding.at.file, finding.at) if finding.at else None
-        properties = {}
-        if at and not is_upstream(at):
-            properties = {"file": os.path.relpath(at.file, root).replace(os.sep, "/"), "line": str(at.line or 1)}
-        field = f"{at.field}: " if at and at.field else ""
-        lines = [str(finding) if finding.is_upstream else field + finding.message, *finding.details]
-        text = "%0A".join(map(_escaped, [*lines, f"hint: {finding.hint}"]))
-        listed = ",".join(
-            f"{key}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
-            for key, value in (properties | {"title": f"sendlock {finding.code}"}).items()
-        )
-        yield f"::{_LEVELS[finding.severity]} {listed}::{text}"
-
-
-def _escaped(text: str) -> str:
-    return without_workflow_commands(printable(without_credentials(text))).replace("%", "%25")
-
-
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="default: every agent and skill")
@@ -68,8 +47,29 @@ def run(args: Namespace, console: Console) -> int:
     return 0 if report.ok else 1
 
 
+def annotations(report: LintReport, root: str) -> Iterator[str]:
+    """Yield GitHub annotations, with paths from `root`. An upstream finding goes on the line that brings it in."""
+    for finding in report.problems:
+        at = report.entry_points.get(finding.at.file, finding.at) if finding.at else None
+        properties = {}
+        if at and not is_upstream(at):
+            properties = {"file": os.path.relpath(at.file, root).replace(os.sep, "/"), "line": str(at.line or 1)}
+        field = f"{at.field}: " if at and at.field else ""
+        lines = [str(finding) if finding.is_upstream else field + finding.message, *finding.details]
+        text = "%0A".join(map(_escaped, [*lines, f"hint: {finding.hint}"]))
+        listed = ",".join(
+            f"{key}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+            for key, value in (properties | {"title": f"sendlock {finding.code}"}).items()
+        )
+        yield f"::{_LEVELS[finding.severity]} {listed}::{text}"
+
+
+def _escaped(text: str) -> str:
+    return without_workflow_commands(printable(without_credentials(text))).replace("%", "%25")
+
+
 def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """Upstream's first, with warnings that say the same as one, so that they do not bury the user's own."""
+    """Put upstream findings first and fold their repeated warnings, so that they do not bury the user's own."""
     groups: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: not finding.is_upstream):
         is_minor = finding.is_upstream and finding.severity == "warning"
