@@ -1,4 +1,4 @@
-"""Edits to `config.yaml`. Each works on the `Editor` that `open_config` gives."""
+"""Edits to the agents and the allow-list in `config.yaml`. Each works on the `Editor` that `open_config` gives."""
 
 import re
 from collections import abc
@@ -50,30 +50,6 @@ def restore(editor: Editor, key: str) -> None:
         editor.remove([key])
 
 
-def _empty_spelling(editor: Editor, key: str) -> str | None:
-    """Return how the empty list is written, or None if the key is absent or its list has items."""
-    node = _written(editor).get(key)
-    if isinstance(node, Collection):
-        return None if node.children else "[]"
-    return node.text if isinstance(node, Scalar) and node.is_null else None
-
-
-def _is_disposable(editor: Editor, key: str) -> bool:
-    """Whether an empty list stands as `extend` would have added it: at the end, in the file's style, uncommented."""
-    root, written = editor.root.node, _written(editor)
-    is_last = {AGENTS, ALLOWED}.issuperset(list(written)[list(written).index(key) :])
-    if isinstance(written[key], Collection):
-        # An empty allow-list forbids even the defaults, so none is ever left behind.
-        return key == ALLOWED or (is_last and isinstance(root, Mapping) and root.flow)
-    return is_last and b"#" not in editor.data.splitlines()[written[key].line - 1]
-
-
-def _written(editor: Editor) -> dict[str, Node]:
-    root = editor.root.node
-    pairs = root.pairs if isinstance(root, Mapping) else []
-    return {name.text: value for name, value in pairs if isinstance(name, Scalar)}
-
-
 def open_config(workspace: Workspace) -> Editor:
     return Editor(workspace.read(TOP_FILE) or b"", workspace.label(TOP_FILE))
 
@@ -98,20 +74,6 @@ def register(editor: Editor, sources: abc.Mapping[str, str], refs: abc.Mapping[s
     _put_each(editor, "ref", {index: refs[name] for index, name in listed.items() if name in refs})
     if new := [_new_entry(name, sources[name], refs.get(name)) for name in sources if name.lower() not in indexes]:
         extend(editor, AGENTS, *new)
-
-
-def _put_each(editor: Editor, key: str, values: abc.Mapping[int, str]) -> None:
-    with editor.together():
-        for index in values:
-            as_mapping(editor, index)
-    with editor.together():
-        for index, value in values.items():
-            put(editor, index, key, value)
-
-
-def _new_entry(name: str, source: str, ref: str | None) -> dict[str, str]:
-    named = {} if name == name_from_source(source) else {"name": name}
-    return {**named, "source": source, **({"ref": ref} if ref else {})}
 
 
 def entry_indexes(editor: Editor) -> dict[str, int]:
@@ -166,6 +128,44 @@ def disallow(editor: Editor, prefix: str) -> None:
         if item.text() == prefix:
             editor.remove([ALLOWED, index])
     restore(editor, ALLOWED)
+
+
+def _empty_spelling(editor: Editor, key: str) -> str | None:
+    """Return how the empty list is written, or None if the key is absent or its list has items."""
+    node = _written(editor).get(key)
+    if isinstance(node, Collection):
+        return None if node.children else "[]"
+    return node.text if isinstance(node, Scalar) and node.is_null else None
+
+
+def _is_disposable(editor: Editor, key: str) -> bool:
+    """Whether an empty list stands as `extend` would have added it: at the end, in the file's style, uncommented."""
+    root, written = editor.root.node, _written(editor)
+    is_last = {AGENTS, ALLOWED}.issuperset(list(written)[list(written).index(key) :])
+    if isinstance(written[key], Collection):
+        # An empty allow-list forbids even the defaults, so none is ever left behind.
+        return key == ALLOWED or (is_last and isinstance(root, Mapping) and root.flow)
+    return is_last and b"#" not in editor.data.splitlines()[written[key].line - 1]
+
+
+def _written(editor: Editor) -> dict[str, Node]:
+    root = editor.root.node
+    pairs = root.pairs if isinstance(root, Mapping) else []
+    return {name.text: value for name, value in pairs if isinstance(name, Scalar)}
+
+
+def _put_each(editor: Editor, key: str, values: abc.Mapping[int, str]) -> None:
+    with editor.together():
+        for index in values:
+            as_mapping(editor, index)
+    with editor.together():
+        for index, value in values.items():
+            put(editor, index, key, value)
+
+
+def _new_entry(name: str, source: str, ref: str | None) -> dict[str, str]:
+    named = {} if name == name_from_source(source) else {"name": name}
+    return {**named, "source": source, **({"ref": ref} if ref else {})}
 
 
 def _name(item: Field) -> str:

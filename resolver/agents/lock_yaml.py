@@ -1,4 +1,7 @@
-"""Keeping `lock.yaml` in step with the resolved agents, beside teammates who may still run `fullsend lock`."""
+"""`lock.yaml`, which teammates may still write with `fullsend lock`.
+
+This module renders an agent's entry, adopts the pins of an existing entry, and checks an entry against its agent.
+"""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +25,17 @@ _ALWAYS_LOADED: tuple[Role, ...] = ("provider", "profile", "dependency")
 _LISTED_PER_FIELD: tuple[Role, ...] = ("agent", "policy", "skill", "plugin")
 
 
+Listed = Sequence[tuple[Use, str]]
+"""The resources that `lock.yaml` lists, each with its digest."""
+
+
+LACKING_BYTES = frozenset({"not-cached", "unproved"})
+"""The codes of errors that mean that content is unavailable, and not that a manifest is wrong."""
+
+_RELOCK = "run `sendlock lock`"
+_REWRITE = "find out who changed lock.yaml or a base; `sendlock lock` writes it afresh"
+
+
 def why_left_out(agent: Agent) -> Problem | None:
     """Return a warning if no single entry in `lock.yaml` could serve all of the agent's variants."""
     if not agent.has_every_variant:
@@ -35,10 +49,6 @@ def why_left_out(agent: Agent) -> Problem | None:
     message = f"agent {agent.target.name} is left out of lock.yaml: {reason}"
     hint = "no action is needed: sendlock.lock pins it, and fullsend runs it from the cache"
     return Problem("left-out", message, Position(agent.chain[0].layer.file), hint, "warning")
-
-
-def _always_loaded(variant: Variant) -> tuple[str, ...]:
-    return tuple(use.url for use in variant.direct if use.role in _ALWAYS_LOADED)
 
 
 def entry_of(agent: Agent) -> Entry:
@@ -61,6 +71,91 @@ def dependency_of(use: Use, agent: Agent) -> Dependency:
     content = agent.contents[use.want.url]
     files = tuple((path, blob.digest) for path, blob in content.files.items())
     return Dependency(use.label, use.url, content.digest, use.type, files)
+
+
+def use_of(dependency: Dependency, at: Position) -> Use:
+    """Read a use back from `lock.yaml`, in which only the name of the field shows the kind and the role."""
+    field, url, digest, type = dependency.field, dependency.url, dependency.sha256, dependency.type
+    role: Role = "other"
+    if field.startswith(("skills[https://", "policy[")):
+        role = "dependency" if field.startswith("skills") else "skill-policy"
+    kind: Kind = "file"
+    want = Want(url, is_tree=False, pin=digest if type == "file" else "")
+    if type == "directory":
+        kind = "plugin" if field.startswith("plugins[") else "skill" if "skills[" in field else "scripts"
+        is_direct = isinstance(address := parse_url(url), Location) and address.view == "tree"
+        folder = url if is_direct else url.rpartition("/")[0] + ("/" if kind == "scripts" else "")
+        want = Want(folder, is_tree=True, pin=digest if is_direct else "")
+    return Use(want, kind, at, "", field, url, type, role)
+
+
+def adopted_pins(listed: Listed) -> Pins:
+    return Pins({use.want.key: Resource(use.want.url, use.kind, digest) for use, digest in listed}, {})
+
+
+def adopted_scope(listed: Listed, supply: Fetcher, allowed: AllowList) -> Scope:
+    """Infer `--max-depth 0`, which fullsend does not record, from an entry that omits its skills' dependencies."""
+    uses = [use for use, _ in listed]
+    if any(use.role in ("dependency", "skill-policy") for use in uses):
+        return Scope()
+    skills = [use.want for use in uses if use.kind == "skill" and use.want.pin and allowed.allows(use.want.url)]
+    for skill, answer in zip(skills, supply.get(skills), strict=True):
+        if isinstance(answer, Content) and declared_by(skill.url, answer).uses:
+            return Scope(max_depth=0)
+    return Scope()
+
+
+def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
+    """Return the text of the agent's entry in `lock.yaml`, or None if it gets no entry."""
+    name = agent.target.name
+    if agent.problems.failed or not agent.contents or why_left_out(agent):
+        return None
+    entry = entry_of(agent)
+    # A checkout that git turned to CRLF must not rewrite what everybody else has.
+    _, with_lf, _ = _own_digests(agent)
+    if keep_digest and with_lf != entry.sha256 and name in stored.pieces and stored.entry(name).sha256 == with_lf:
+        entry = entry._replace(sha256=with_lf)
+    return fullsend.render(name, entry)
+
+
+def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterator[Problem]:
+    """Check the agent's entry in `lock.yaml`. It may differ from ours if it is current and lists nothing extra."""
+    name, at = agent.target.name, stored.at(agent.target.name)
+    errors = {problem.code for problem in agent.problems if problem.severity == "error"}
+    if name not in stored.pieces:
+        if piece:
+            yield no_entry(name, stored)._replace(severity="warning")
+    elif errors <= LACKING_BYTES and not (stored.pieces[name] == piece and agent.chain[0].digest in (piece or "")):
+        yield from _check_harness(agent, stored.entry(name).sha256, at)
+        # While content is missing from the cache, a dependency that looks extra may come from that content.
+        if stored.entry(name).sha256 in _own_digests(agent) and agent.variants and "not-cached" not in errors:
+            yield from _check_dependencies(agent, stored.entry(name), at)
+
+
+def no_entry(name: str, stored: FullsendLock) -> Problem:
+    return Problem("lock-yaml-incomplete", f"lock.yaml has no entry for agent {name}", stored.at(name), _RELOCK)
+
+
+def no_agent(name: str, stored: FullsendLock) -> Problem:
+    return Problem("stale-lock", f"there is no agent {name} any more", stored.at(name), _RELOCK)
+
+
+def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Iterator[Problem]:
+    """Check each digest that `lock.yaml` gives at a commit against the origin. If they differ, one was altered."""
+    for name in sorted(agents.keys() & stored.pieces.keys()):
+        known = _digests(agents[name])
+        for dependency in stored.entry(name).dependencies:
+            url, digest = dependency.url, dependency.sha256
+            if is_commit(parse_url(url).ref) and digest not in known.get(url, {digest}):
+                message = (
+                    f"lock.yaml gives the {dependency.type} {url} the digest {digest}, but its origin gives another"
+                )
+                hint = "find out who changed lock.yaml; `sendlock lock --update` accepts the origin's content"
+                yield Problem("lock-mismatch", message, stored.at(name), hint)
+
+
+def _always_loaded(variant: Variant) -> tuple[str, ...]:
+    return tuple(use.url for use in variant.direct if use.role in _ALWAYS_LOADED)
 
 
 def _renumbered(variant: Variant, own: str) -> Sequence[Use]:
@@ -89,62 +184,6 @@ def _renumbered(variant: Variant, own: str) -> Sequence[Use]:
     return sorted(uses, key=rank)
 
 
-def use_of(dependency: Dependency, at: Position) -> Use:
-    """Read a use back from `lock.yaml`, in which only the name of the field shows the kind and the role."""
-    field, url, digest, type = dependency.field, dependency.url, dependency.sha256, dependency.type
-    role: Role = "other"
-    if field.startswith(("skills[https://", "policy[")):
-        role = "dependency" if field.startswith("skills") else "skill-policy"
-    kind: Kind = "file"
-    want = Want(url, is_tree=False, pin=digest if type == "file" else "")
-    if type == "directory":
-        kind = "plugin" if field.startswith("plugins[") else "skill" if "skills[" in field else "scripts"
-        is_direct = isinstance(address := parse_url(url), Location) and address.view == "tree"
-        folder = url if is_direct else url.rpartition("/")[0] + ("/" if kind == "scripts" else "")
-        want = Want(folder, is_tree=True, pin=digest if is_direct else "")
-    return Use(want, kind, at, "", field, url, type, role)
-
-
-Listed = Sequence[tuple[Use, str]]
-"""The resources that `lock.yaml` lists, each with its digest."""
-
-
-def adopted_pins(listed: Listed) -> Pins:
-    return Pins({use.want.key: Resource(use.want.url, use.kind, digest) for use, digest in listed}, {})
-
-
-def adopted_scope(listed: Listed, supply: Fetcher, allowed: AllowList) -> Scope:
-    """Infer `--max-depth 0`, which fullsend does not record, from an entry that omits its skills' dependencies."""
-    uses = [use for use, _ in listed]
-    if any(use.role in ("dependency", "skill-policy") for use in uses):
-        return Scope()
-    skills = [use.want for use in uses if use.kind == "skill" and use.want.pin and allowed.allows(use.want.url)]
-    for skill, answer in zip(skills, supply.get(skills), strict=True):
-        if isinstance(answer, Content) and declared_by(skill.url, answer).uses:
-            return Scope(max_depth=0)
-    return Scope()
-
-
-LACKING_BYTES = frozenset({"not-cached", "unproved"})
-"""The codes of errors that mean that content is unavailable, and not that a manifest is wrong."""
-
-_RELOCK = "run `sendlock lock`"
-_REWRITE = "find out who changed lock.yaml or a base; `sendlock lock` writes it afresh"
-
-
-def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
-    """Return the text of the agent's entry in `lock.yaml`, or None if it gets no entry."""
-    name = agent.target.name
-    if agent.problems.failed or not agent.contents or why_left_out(agent):
-        return None
-    entry = entry_of(agent)
-    # A checkout that git turned to CRLF must not rewrite what everybody else has.
-    _, with_lf, _ = _own_digests(agent)
-    if keep_digest and with_lf != entry.sha256 and name in stored.pieces and stored.entry(name).sha256 == with_lf:
-        entry = entry._replace(sha256=with_lf)
-    return fullsend.render(name, entry)
-
-
 def _own_digests(agent: Agent) -> tuple[str, str, str]:
     """Return the digests of the agent's own harness: as it is, with LF and with CRLF. No base is needed for them."""
     source = agent.target.source.value
@@ -153,28 +192,6 @@ def _own_digests(agent: Agent) -> tuple[str, str, str]:
     data = agent.chain[0].data if agent.chain else agent.workspace.read(source) or b""
     with_lf = data.replace(b"\r\n", b"\n")
     return file_digest(data), file_digest(with_lf), file_digest(with_lf.replace(b"\n", b"\r\n"))
-
-
-def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterator[Problem]:
-    """Check the agent's entry in `lock.yaml`. It may differ from ours if it is current and lists nothing extra."""
-    name, at = agent.target.name, stored.at(agent.target.name)
-    errors = {problem.code for problem in agent.problems if problem.severity == "error"}
-    if name not in stored.pieces:
-        if piece:
-            yield no_entry(name, stored)._replace(severity="warning")
-    elif errors <= LACKING_BYTES and not (stored.pieces[name] == piece and agent.chain[0].digest in (piece or "")):
-        yield from _check_harness(agent, stored.entry(name).sha256, at)
-        # While content is missing from the cache, a dependency that looks extra may come from that content.
-        if stored.entry(name).sha256 in _own_digests(agent) and agent.variants and "not-cached" not in errors:
-            yield from _check_dependencies(agent, stored.entry(name), at)
-
-
-def no_entry(name: str, stored: FullsendLock) -> Problem:
-    return Problem("lock-yaml-incomplete", f"lock.yaml has no entry for agent {name}", stored.at(name), _RELOCK)
-
-
-def no_agent(name: str, stored: FullsendLock) -> Problem:
-    return Problem("stale-lock", f"there is no agent {name} any more", stored.at(name), _RELOCK)
 
 
 def _check_harness(agent: Agent, recorded: str, at: Position) -> Iterator[Problem]:
@@ -214,22 +231,8 @@ def _must_list(agent: Agent) -> set[str]:
     )
 
 
-def check_first_lock(agents: Mapping[str, Agent], stored: FullsendLock) -> Iterator[Problem]:
-    """Check each digest that `lock.yaml` gives at a commit against the origin. If they differ, one was altered."""
-    for name in sorted(agents.keys() & stored.pieces.keys()):
-        known = _digests(agents[name])
-        for dependency in stored.entry(name).dependencies:
-            url, digest = dependency.url, dependency.sha256
-            if is_commit(parse_url(url).ref) and digest not in known.get(url, {digest}):
-                message = (
-                    f"lock.yaml gives the {dependency.type} {url} the digest {digest}, but its origin gives another"
-                )
-                hint = "find out who changed lock.yaml; `sendlock lock --update` accepts the origin's content"
-                yield Problem("lock-mismatch", message, stored.at(name), hint)
-
-
 def _digests(agent: Agent) -> dict[str, set[str]]:
-    """Each URL that fullsend may have locked for the agent, with the digests that it may have, if they are known."""
+    """Return each URL that fullsend may have locked for the agent, with its possible digests where they are known."""
     known: dict[str, set[str]] = {}
     for use in agent.uses():
         content = agent.contents.get(use.want.url)

@@ -25,6 +25,13 @@ from resolver.yamltext.editor import Editor
 _OUT_OF_REACH = ("unproved", "not-cached", "network", "no-repository", "invalid-token", "untrusted-certificate")
 
 
+_UNPINNED = Problem(
+    "unpinned-url",
+    "non-GitHub URLs must use a pinned commit SHA, unless they are on a git forge that sendlock can ask",
+    hint="write https://HOST/OWNER/REPO/COMMIT/PATH with all 40 digits, or copy the harness into .fullsend",
+)
+
+
 def mark_if_at_risk(draft: Draft, name: str, prefix: str) -> None:
     """Say beside a new entry that its prefix is the user's own, if removing the entry would take the prefix along."""
     if _is_removable(draft, prefix, but=name):
@@ -40,7 +47,7 @@ def forget_mark(editor: Editor, name: str) -> bool:
 
 
 def drop_if_unused(draft: Draft, prefix: str) -> bool:
-    """Only resolving shows what remote harnesses and skills need, so the agents are resolved without the prefix."""
+    """Drop an allow-list prefix if the agents resolve without it. Only resolving shows what remote files need."""
     if not _is_removable(draft, prefix):
         return False
     kept, draft.editor = draft.editor, Editor(draft.editor.data, draft.editor.file)
@@ -54,47 +61,6 @@ def drop_if_unused(draft: Draft, prefix: str) -> bool:
     if unreached or (failures and not _refused(failures) <= _refused(_failures(draft, with_prefix))):
         draft.editor = kept
     return draft.editor is not kept
-
-
-def _mark(name: str) -> str:
-    return f"  # removing {name} keeps its allow-list prefix"
-
-
-def _is_removable(draft: Draft, prefix: str, but: str = "") -> bool:
-    """As far as the local files tell. A default is in force anyway, and the built-in agents use it."""
-    if prefix in default_allowed() or prefix not in draft.editor.root.mapping()[ALLOWED].texts():
-        return False
-    workspace, config = draft.workspace, draft.drafted_config()
-    sources = [entry.get("source") for entry in config.agents if entry.name != but]
-    if any(source.lower().startswith(prefix.lower()) for source in sources):
-        return False
-    # Resolving passes over a disabled agent, and over a harness's own list of what it may fetch while it runs.
-    sources += (source.value for source in Roster.of(workspace, config).sources.values())
-    return not any(_mentions(workspace, source, prefix) for source in sources if source and not is_url(source))
-
-
-def _mentions(workspace: Workspace, name: str, prefix: str) -> bool:
-    with suppress(SendlockError):
-        return workspace.real(name) is not None and prefix.lower().encode() in (workspace.read(name) or b"").lower()
-    return False
-
-
-def _failures(draft: Draft, edits: dict[str, bytes]) -> list[Problem]:
-    problems = Problems()
-    with problems:
-        draft.context.resolve(draft.context.open_agents(LOCKED, Request(forge="all"), edits))
-    return [problem for problem in problems if problem.severity == "error"]
-
-
-def _refused(failures: list[Problem]) -> set[str]:
-    return {problem.message for problem in failures if problem.code == "not-allowed"}
-
-
-_UNPINNED = Problem(
-    "unpinned-url",
-    "non-GitHub URLs must use a pinned commit SHA, unless they are on a git forge that sendlock can ask",
-    hint="write https://HOST/OWNER/REPO/COMMIT/PATH with all 40 digits, or copy the harness into .fullsend",
-)
 
 
 def add(project: Project, source: str, given_name: str | None) -> AgentChange:
@@ -137,6 +103,40 @@ def remove(project: Project, name: str) -> AgentChange:
         dropped = [prefix for prefix in prefixes if drop_if_unused(draft, prefix)]
         lock = draft.commit()
     return AgentChange(AgentEntry.of(entry), lock, tuple(dropped), tuple(draft.warnings))
+
+
+def _mark(name: str) -> str:
+    return f"  # removing {name} keeps its allow-list prefix"
+
+
+def _is_removable(draft: Draft, prefix: str, but: str = "") -> bool:
+    """Whether no local file needs the prefix. A default prefix stays, since the built-in agents use it."""
+    if prefix in default_allowed() or prefix not in draft.editor.root.mapping()[ALLOWED].texts():
+        return False
+    workspace, config = draft.workspace, draft.drafted_config()
+    sources = [entry.get("source") for entry in config.agents if entry.name != but]
+    if any(source.lower().startswith(prefix.lower()) for source in sources):
+        return False
+    # Resolving passes over a disabled agent, and over a harness's own list of what it may fetch while it runs.
+    sources += (source.value for source in Roster.of(workspace, config).sources.values())
+    return not any(_mentions(workspace, source, prefix) for source in sources if source and not is_url(source))
+
+
+def _mentions(workspace: Workspace, name: str, prefix: str) -> bool:
+    with suppress(SendlockError):
+        return workspace.real(name) is not None and prefix.lower().encode() in (workspace.read(name) or b"").lower()
+    return False
+
+
+def _failures(draft: Draft, edits: dict[str, bytes]) -> list[Problem]:
+    problems = Problems()
+    with problems:
+        draft.context.resolve(draft.context.open_agents(LOCKED, Request(forge="all"), edits))
+    return [problem for problem in problems if problem.severity == "error"]
+
+
+def _refused(failures: list[Problem]) -> set[str]:
+    return {problem.message for problem in failures if problem.code == "not-allowed"}
 
 
 def _pin(draft: Draft, url: str) -> PinnedUrl:

@@ -49,7 +49,7 @@ class SkillSetEditor:
         return self.data != self._original
 
     def add_targets(self, names: Sequence[str]) -> None:
-        """A manifest that has relied on the default targets keeps them."""
+        """Add targets. A manifest that has relied on the default targets keeps them."""
         manifest = self._manifest()
         listed = [target.value for target in manifest.targets]
         if names and not listed:
@@ -128,7 +128,7 @@ class SkillSetEditor:
         return load_skillset(Workspace(self._workspace.folder, {SKILLS_MANIFEST: self.data}))
 
     def _spelling(self, given: str) -> str:
-        """A path as the manifest needs it. A bare `a/b` is a path only where that is a file, or holds skills."""
+        """Spell a source for the manifest. A bare `a/b` is a path only if it is a file, or holds skills."""
         path = os.path.expanduser(given)
         markers = (f"{depth}{marker}" for depth in ("", "*/") for marker in MARKERS)
         is_on_disk = os.path.isfile(path) or any(glob(marker, root_dir=path.removesuffix("*")) for marker in markers)
@@ -151,7 +151,7 @@ class SkillSetEditor:
         return False
 
     def _names(self, entry: SkillSetEntry) -> list[str]:
-        """In lower case. An entry that is not locked yet goes by its folder."""
+        """Return the entry's names in lower case. An entry that is not locked yet goes by its folder."""
         item = entry.source.item
         if item.is_local:
             return self._local_names(item)
@@ -167,7 +167,7 @@ class SkillSetEditor:
 
 
 def _tidy_paste(given: str) -> str:
-    """A source from what a browser or `git remote` shows."""
+    """Return the source in a URL that a browser or `git remote` shows."""
     text = re.sub(r"^git@([\w.-]+):|^(?:https://)?(?:www\.)?(git(?:hub|lab)\.com)/", r"https://\1\2/", given)
     text = re.sub(r"[?#](?!sha256)[^@#]*", "", text) if text.startswith("https://") else text
     return re.sub(r"^https://github\.com/(?![^/]+/[^/]+/(tree|blob|raw)/)", "", text)

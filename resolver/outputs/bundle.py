@@ -19,7 +19,7 @@ from resolver.sources.trust import BUNDLED
 class BundleReport(NamedTuple):
     tag: str = ""
     digest: str = ""
-    """Of the manifest. Both are empty if nothing is remote, in which case nothing is written."""
+    """The digest of the bundle's manifest. It is empty if nothing is remote, in which case nothing is written."""
     resources: int = 0
     blobs: int = 0
     bytes: int = 0

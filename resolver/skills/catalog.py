@@ -25,7 +25,7 @@ _MOST_VERSIONS_TRIED_IN_VAIN = 10
 
 
 class Facts(NamedTuple):
-    """What a choice turned out to be. Its problems matter only if it is chosen in the end."""
+    """What was read about one version of a skill. Its problems matter only if that version is chosen."""
 
     frontmatter: Frontmatter = Frontmatter()
     needs: Sequence[tuple[SkillSource, Position]] = ()
@@ -44,7 +44,7 @@ def source_of(resource: Resource) -> SkillSource | None:
 
 
 class SkillCatalog:
-    """With no `origins` there are no bytes to read, so dependencies are taken from the lock's edges."""
+    """The solver's catalog. With no `origins` it has no bytes to read, and takes dependencies from the lock."""
 
     def __init__(
         self,
