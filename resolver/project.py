@@ -77,10 +77,6 @@ class Project(NamedTuple):
         hint = "pass --fullsend-dir, or start a sendlock.yaml with `sendlock skills add SOURCE`"
         raise error("no-project", "there is no .fullsend directory or sendlock.yaml here or above", hint=hint)
 
-    def agents_only(self) -> Project:
-        """Without its `sendlock.yaml`. Raises SendlockError if there is no `.fullsend` directory."""
-        return self._replace(fullsend_dir=self.require_fullsend_dir(), skills_dir=None)
-
     def require_fullsend_dir(self) -> str:
         if self.fullsend_dir is None:
             raise error("no-project", "there is no .fullsend directory here or above", hint="pass --fullsend-dir")

@@ -55,6 +55,14 @@ class Run(ABC):
     def resolve(self) -> None:
         """Work out the new lock, `after`, and add what is wrong to `problems`."""
 
+    @abstractmethod
+    def cached_digests(self) -> set[str]:
+        """Return the digests that this manifest's cache holds once it is locked."""
+
+    @abstractmethod
+    def references(self) -> list[tuple[str, Position]]:
+        """Return the URL of each remote resource, with the position of a field that names it."""
+
     def fill(self) -> int:
         """Bring the cache inside the project up to date, if there is one, and return how many entries that took."""
         return 0

@@ -1,7 +1,6 @@
 """One agent as it will run: on one platform, under the overlays that match, with the config's settings on top."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from lockfiles.model import FORGES
@@ -14,12 +13,7 @@ from resolver.agents.resolve import Agent, Variant
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun
 from resolver.agents.variants import forges_of
-from resolver.pipeline.context import holding, open_runs
 from resolver.problems import Problem, SendlockError, error
-from resolver.project import Project
-from resolver.request import Request
-from resolver.sources.origins import Origins
-from resolver.sources.trust import Trust
 
 _FIRST = ("agent", "role", "slug", "description", "doc", "image", "model", "effort", "trigger", "policy", "skills")
 
@@ -93,17 +87,6 @@ class Running(NamedTuple):
         if not self.variant.forge and (named := platforms_named(self.agent.layers)):
             message = f"no platform was chosen, so what the agent sets for {', '.join(named)} is left out"
             yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
-
-
-@contextmanager
-def agents_run(project: Project, trust: Trust, request: Request) -> Iterator[AgentsRun]:
-    """Open the run of the project's `.fullsend` directory, without resolving it."""
-    project = project.agents_only()
-    with holding(project), Origins(project) as origins:
-        (run,) = open_runs(project, origins, trust, request)
-        assert isinstance(run, AgentsRun)
-        yield run
-    run.problems += origins.warnings
 
 
 def runnable(run: AgentsRun) -> dict[str, Agent]:

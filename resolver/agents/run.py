@@ -1,13 +1,14 @@
 """Resolving the agents of a `.fullsend` directory, and working out its two locks and its cache."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from lockfiles import fullsend, native
-from lockfiles.model import Lock, Scope
+from lockfiles.model import Lock, Scope, Section
 from resolver.agents import lock_yaml
 from resolver.agents.cache import FullsendCache, index_keys
-from resolver.agents.config import load_config
+from resolver.agents.config import BASE_FILE, TOP_FILE, load_config
 from resolver.agents.config_rules import source_problem
 from resolver.agents.lock_yaml import Listed, adopted_pins, adopted_scope, use_of, why_left_out
 from resolver.agents.memos import Memos, why_unusable
@@ -15,21 +16,34 @@ from resolver.agents.resolve import Agent, AgentTarget
 from resolver.agents.roster import Roster
 from resolver.agents.uncovered import check_imports, check_preset
 from resolver.content import Content
+from resolver.files import shown
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, error
-from resolver.project import SKILLS_MANIFEST
+from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.fetcher import Supply
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
 from resolver.store.locks import FullsendLock, read_lock_sides
+from resolver.store.stamp import URL_INDEX
+
+
+def refuse_strays(folder: str) -> None:
+    """Refuse a wrong `--fullsend-dir`, which would pass every check since it has nothing to lock."""
+    signs = (os.path.join(folder, name) for name in (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME))
+    if os.path.basename(folder) != FULLSEND_DIR and not any(map(os.path.exists, signs)):
+        inner = os.path.join(folder, FULLSEND_DIR)
+        hint = f"name {shown(inner)} instead" if os.path.isdir(inner) else "correct --fullsend-dir"
+        raise error("no-project", f"fullsend dir {shown(folder)} has no config.yaml and no harness", hint=hint)
 
 
 class AgentsRun(Run):
+    OUTPUTS = (native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX)
+
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
         if workspace.read(SKILLS_MANIFEST) is not None:
             message = f"it would share one {native.FILE_NAME} with the agents in this folder"
@@ -155,9 +169,21 @@ class AgentsRun(Run):
         }
 
     def images(self) -> set[str]:
-        """The container images that the resolved agents name."""
         harnesses = (variant.harness for agent in self.agents.values() for variant in agent.variants)
         return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
+
+    def components(self) -> list[tuple[Section, str]]:
+        # An agent with nothing remote is in no lock, but it has an image.
+        images = ((agent, agent.variants[0].harness.values.get("image")) for agent in self.agents.values())
+        return [(agent.section(), image.value if image else "") for agent, image in images]
+
+    def cached_digests(self) -> set[str]:
+        return {resource.sha256 for section in self.requested().sections for resource in section.resources}
+
+    def references(self) -> list[tuple[str, Position]]:
+        bases = [link.use for agent in self.agents.values() for link in agent.chain if link.use]
+        others = [use for agent in self.agents.values() for use in agent.uses()]
+        return [(use.want.url, use.at) for use in bases + others]
 
     def inherited_uses(self) -> dict[Use, Agent]:
         """Return each use of a remote layer or of its files, with one of the agents that have that use."""

@@ -12,7 +12,7 @@ from resolver.agents.config_edits import AGENTS, extend
 from resolver.authoring.blueprint import ROLES, Blueprint, draw_up, read_spec
 from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import require_free_name
-from resolver.checks.lint import findings_of
+from resolver.checks.lint import agent_findings
 from resolver.files import shown
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, error
@@ -190,7 +190,7 @@ def _validate(draft: Draft, name: str) -> None:
     }
     edits = draft.edits() | {draft.workspace.path(file): text.encode() for file, text in blanks.items()}
     run = draft.context.open_agents(LOCKED, Request((name,)), edits)
-    Problems(problem for problem in findings_of(run) if problem.severity == "error").raise_errors()
+    Problems(problem for problem in agent_findings(run) if problem.severity == "error").raise_errors()
 
 
 def _write(draft: Draft) -> LockReport | None:

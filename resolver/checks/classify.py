@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS, SETTINGS, Config
-from resolver.agents.effective import agents_run, runnable
+from resolver.agents.effective import runnable
 from resolver.agents.harness import FILE_FIELDS, Block, Layer, Setting
 from resolver.agents.inherited import inherited_use
 from resolver.agents.run import AgentsRun
@@ -15,6 +15,7 @@ from resolver.files import shown
 from resolver.manifest.urls import host_of, is_url, locate, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import checkout_of
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, distinct
 from resolver.project import Project, as_names
 from resolver.request import Request
@@ -178,7 +179,8 @@ def classify(project: Project, names: Sequence[str] = (), *, require_default: bo
     Raises SendlockError for an unknown name, and if the config or the lock cannot be read.
     """
     names = as_names(names)
-    with agents_run(project, LOCKED, Request(names)) as run:
+    with Context(project, only="agents") as context:
+        run = context.open_agents(LOCKED, Request(names))
         run.resolve()
     shared = tuple(repository_changes(run.workspace))
     asked = {name.lower() for name in names} or run.roster.built_in

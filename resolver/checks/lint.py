@@ -1,7 +1,7 @@
 """`lint`: finds the faults in a project's agents and skills that can be known before they run."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from resolver.agents.effective import checked_forge, configured_forge, runnable
 from resolver.agents.run import AgentsRun
@@ -9,13 +9,11 @@ from resolver.agents.value_rules import INVALID_VALUE
 from resolver.checks.agents import AgentsLinter
 from resolver.checks.findings import Finding, LintReport, is_upstream
 from resolver.checks.skills_manifest import check_skillset
-from resolver.pipeline.context import holding, open_runs
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project, as_names
 from resolver.request import Request
 from resolver.run import Run
-from resolver.skills.run import SkillsRun
-from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED
 
 UPSTREAM = "upstream"
@@ -38,48 +36,40 @@ def lint(
     """
     names, ignore = as_names(names), as_names(ignore)
     request = Request(names, checked_forge(forge))
-    problems, runs = Problems(), list[Run]()
-    with holding(project), Origins(project) as origins:
-        for part in [project] if names else _parts(project):
-            with problems:
-                runs += open_runs(part, origins, LOCKED, request)
-        for run in runs:
-            problems += findings_of(run)
-    kept = [problem for problem in distinct(problems + origins.warnings) if not _is_ignored(problem, ignore)]
-    referrers = {url.rstrip("/"): at for run in runs for url, at in reversed(_references(run))}
+    with Context(project) as context:
+        runs, problems = context.open_readable(LOCKED, request)
+        for agents_run in runs.agents:
+            problems += agent_findings(agents_run)
+        for skills_run in runs.skills:
+            problems += _findings(skills_run, check_skillset)
+    kept = [problem for problem in distinct([*problems, *context.warnings]) if not _is_ignored(problem, ignore)]
+    referrers = {url.rstrip("/"): at for run in runs for url, at in reversed(run.references())}
     entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
-    agents = sum(len(runnable(run)) for run in runs if isinstance(run, AgentsRun))
-    kinds = [item.kind for run in runs if isinstance(run, SkillsRun) for item in run.skills]
+    agents = sum(len(runnable(run)) for run in runs.agents)
+    kinds = [item.kind for run in runs.skills for item in run.skills]
     return LintReport(tuple(findings), agents, kinds.count("skill"), kinds.count("subagent"), strict, entry_points)
 
 
-def findings_of(run: Run) -> Problems:
-    """Resolve an opened run, and check it. Values that only warn in `lock` are errors here."""
+def agent_findings(run: AgentsRun) -> Problems:
+    """Resolve and check the agents of an opened run, for the platform that is asked for, configured or detected."""
     problems = Problems()
-    if isinstance(run, AgentsRun) and not run.request.forge:
+    if not run.request.forge:
         with problems:
             detected = (name for variable, name in _CI_PLATFORMS.items() if os.environ.get(variable) == "true")
             run.request = run.request._replace(forge=configured_forge(run.config) or next(detected, None))
+    return Problems(problems + _findings(run, lambda run: AgentsLinter(run).check()))
+
+
+def _findings[R: Run](run: R, check: Callable[[R], Iterable[Problem]]) -> Problems:
+    """Resolve an opened run, and check it. Values that only warn in `lock` are errors here."""
+    problems = Problems()
     with problems:
         run.resolve()
     problems += run.problems
     with problems:
-        problems.extend(_checks(run))
+        problems.extend(check(run))
     return Problems(p._replace(severity="error") if p.code == INVALID_VALUE else p for p in problems)
-
-
-def _parts(project: Project) -> list[Project]:
-    """Return one project for each manifest, so that an unreadable manifest does not hide the other's findings."""
-    parts = project._replace(skills_dir=None), project._replace(fullsend_dir=None)
-    return [part for part in parts if part.fullsend_dir or part.skills_dir]
-
-
-def _checks(run: Run) -> Iterable[Problem]:
-    if isinstance(run, AgentsRun):
-        return AgentsLinter(run).check()
-    assert isinstance(run, SkillsRun)
-    return check_skillset(run)
 
 
 def _is_ignored(problem: Problem, ignore: Collection[str]) -> bool:
@@ -88,15 +78,6 @@ def _is_ignored(problem: Problem, ignore: Collection[str]) -> bool:
 
 def _order(problem: Problem) -> tuple[bool, Position]:
     return is_upstream(problem.at), problem.at or Position("")
-
-
-def _references(run: Run) -> list[tuple[str, Position]]:
-    """Return the URL of each remote resource, with the position of a field that names it."""
-    if isinstance(run, SkillsRun):
-        return [(skill.url, skill.at) for skill in run.skills.values()]
-    assert isinstance(run, AgentsRun)
-    links = [link.use for agent in run.agents.values() for link in agent.chain if link.use]
-    return [(use.want.url, use.at) for use in (*links, *(use for agent in run.agents.values() for use in agent.uses()))]
 
 
 def _entry_point(at: Position, referrers: dict[str, Position]) -> Position:

@@ -13,29 +13,25 @@ from resolver.installer.ownership import own_receipt
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace, InstallScope
 from resolver.manifest.urls import is_url
-from resolver.manifest.workspace import Workspace
 from resolver.outputs.skill_files import StagedSkill, stage_skills
-from resolver.pipeline.context import require_current, resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, Problems
-from resolver.project import Project
 from resolver.request import Request
-from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED
 from resolver.store.litter import check_bytecode
 from resolver.store.receipts import Receipt
 
 
 def composed_packages(
-    project: Project, name: str, forge: str | None, *, frozen: bool
+    context: Context, name: str, forge: str | None, *, frozen: bool
 ) -> tuple[list[Package], Problems]:
     """Return the agent's skills as packages, and the warnings about them. Raises SendlockError."""
-    workspace = Workspace(project.require_fullsend_dir())
-    with Origins(project) as origins:
-        run = AgentsRun(workspace, origins, FROZEN if frozen else LOCKED, Request((name,)))
-        resolve_all([run])
-        if frozen:
-            require_current([run])
-    problems = Problems(origins.warnings)
+    run = context.open_agents(FROZEN if frozen else LOCKED, Request((name,)))
+    if frozen:
+        context.resolve_current(run)
+    else:
+        context.resolve(run)
+    problems = Problems()
     return _packages(run, name, forge, problems), problems
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from lockfiles.digests import tree_digest
@@ -21,7 +21,7 @@ from resolver.journal import pending_in
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File
 from resolver.outputs.privacy import Exclusions
-from resolver.pipeline.context import holding, open_runs, require_current, resolve_all, write
+from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, distinct, error
 from resolver.project import SKILLS_MANIFEST, Project
 from resolver.request import LockReport
@@ -29,7 +29,6 @@ from resolver.skills.discovery import local_members
 from resolver.skills.manifest import SkillSet, load_skillset
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import edges_from
-from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED
 from resolver.store.blobs import Store
 from resolver.store.receipts import Receipt
@@ -111,49 +110,45 @@ def checked_targets(targets: Sequence[str]) -> tuple[str, ...]:
     return names
 
 
-@contextmanager
-def holding_scope(project: Project, scope: InstallScope) -> Iterator[None]:
-    """Lock the scope's folders. All projects share the user's folders, so the home folder stands for them."""
+def holding_scope(project: Project, scope: InstallScope) -> Context:
+    """Return a context that holds the scope's folders. The home folder stands for the user's, which all share."""
     folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
     folders += [project.require_fullsend_dir()] if scope.agent else []
     # An install from a read-only project keeps its journal in a tool's folder.
     folders += [journal.folder for journal in pending_in([place.real for place in scope.places(TARGETS)])]
-    with holding(*(project._replace(fullsend_dir=None, skills_dir=path) for path in filter(os.path.isdir, folders))):
-        yield
+    return Context(project, hold=filter(os.path.isdir, folders))
 
 
 def install_manifest(
     project: Project, scope: InstallScope, options: Options, edits: Mapping[str, bytes] = {}
 ) -> InstallReport:
     """Write `edits`, the lock and the installed files together or not at all. The caller is in `holding_scope`."""
-    if options.remove:
-        return _finish([], _plan_beside_manifest([], scope, options), options)
-    project = project._replace(fullsend_dir=None, skills_dir=scope.base)
-    with Origins(project) as origins:
-        (run,) = open_runs(project, origins, FROZEN if options.frozen else LOCKED, edits=edits)
-        assert isinstance(run, SkillsRun)
+    with Context(project, hold=()) as context:
+        if options.remove:
+            return _finish(context, [], _plan_beside_manifest([], scope, options), options)
+        run = context.open_skills(FROZEN if options.frozen else LOCKED, edits=edits, folder=scope.base)
         usual = _usual(run.manifest, options)
-        _restock(run.pins.resources.values(), origins.store, scope)
+        _restock(run.pins.resources.values(), context.origins.store, scope)
         if options.frozen:
             run.prefetch()
-        resolve_all([run])
-        if options.frozen:
-            require_current([run])
+            context.resolve_current(run)
+        else:
+            context.resolve(run)
         packages = packages_of(run)
         if options.forced:
             options = options._replace(forced={*options.forced, *_needed_by(options.forced, run)})
-        report = _finish(packages, _plan(packages, scope, usual, options), options, run, edits)
-    return report._replace(warnings=distinct([*run.problems, *origins.warnings, *report.warnings]))
+        report = _finish(context, packages, _plan(packages, scope, usual, options), options, run, edits)
+    return report._replace(warnings=distinct([*run.problems, *context.warnings, *report.warnings]))
 
 
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
     from resolver.installer.agent_skills import composed_packages
 
     scope = InstallScope.of_agent(project, name, user=user)._replace(forge=forge or "")
-    with holding_scope(project, scope):
-        packages, notes = ([], []) if options.remove else composed_packages(project, name, forge, frozen=options.frozen)
-        report = _finish(packages, _plan_beside_manifest(packages, scope, options), options)
-    return report._replace(warnings=(*notes, *report.warnings))
+    with holding_scope(project, scope) as context:
+        packages, notes = ([], []) if options.remove else composed_packages(context, name, forge, frozen=options.frozen)
+        report = _finish(context, packages, _plan_beside_manifest(packages, scope, options), options)
+    return report._replace(warnings=(*context.warnings, *notes, *report.warnings))
 
 
 def _plan(
@@ -212,6 +207,7 @@ def _usual(manifest: SkillSet, options: Options) -> Sequence[str]:
 
 
 def _finish(
+    context: Context,
     packages: Sequence[Package],
     installation: Installation,
     options: Options,
@@ -227,7 +223,7 @@ def _finish(
         for plan in installation.plans:
             plan.add_to(transaction)
         if run and not options.frozen:
-            locked = write([run], edits, transaction)
+            locked = context.write([run], edits, transaction)
         else:
             transaction.commit()
     return InstallReport(

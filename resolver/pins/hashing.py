@@ -29,13 +29,15 @@ def _hash_url(project: Project, url: str) -> Hashed:
     from resolver.manifest.allowlist import AllowList
     from resolver.manifest.urls import RAW_HOST, host_of
     from resolver.pins.locating import Pasted, pin_url
-    from resolver.sources.origins import Origins
+    from resolver.pipeline.context import Context
 
     # A renamed repository redirects within its forge.
     hosts = {host_of(url), *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ())}
-    with Origins(project) as origins:
-        pinned = pin_url(origins, Pasted(url.partition("#")[0]), AllowList(f"https://{host}/" for host in hosts))
-    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit, tuple(origins.warnings))
+    with Context(project, hold=()) as context:
+        pinned = pin_url(
+            context.origins, Pasted(url.partition("#")[0]), AllowList(f"https://{host}/" for host in hosts)
+        )
+    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit, context.warnings)
 
 
 def _hash_path(path: str) -> Hashed:

@@ -19,7 +19,7 @@ from resolver.pins.rewriting import Rewrite, rewritten
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision
 from resolver.pins.survey import locked_commits, ref_to_record
-from resolver.pipeline.context import commit_edits, holding
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, Problems, distinct, error
 from resolver.project import Project
 from resolver.request import LockReport
@@ -50,8 +50,8 @@ def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -
     A locked project stays locked. Raises SendlockError, with nothing written.
     """
     refuse_empty(to=to)
-    with holding(project), Origins(project) as origins:
-        inventory = Inventory(project, names)
+    with Context(project) as context:
+        origins, inventory = context.origins, Inventory(project, names)
         built_in = _built_in_sites(inventory, to)
         rewrites: list[Rewrite] = []
         edits: dict[str, bytes] = {}
@@ -68,9 +68,9 @@ def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -
             edits |= rewritten(inventory.skills, overrides)
             rewrites += overrides
         problems.raise_errors()
-        lock = commit_edits(project, origins, edits) if edits else LockReport(0, 0)
+        lock = context.write(context.resolve_edits(edits), edits) if edits else LockReport(0, 0)
     pinned = tuple(Pinned(rewrite.site.at, rewrite.site.used_by, rewrite.text) for rewrite in rewrites)
-    return PinReport(pinned, tuple(added), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
+    return PinReport(pinned, tuple(added), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
 
 
 def _built_in_sites(inventory: Inventory, to: str | None) -> list[Site]:

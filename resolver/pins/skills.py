@@ -26,15 +26,13 @@ from resolver.pins.sites import Site
 from resolver.pins.status import NOWHERE, PinStatus, Revision, Status, could_not_check
 from resolver.pins.survey import Survey
 from resolver.pipeline.admission import divergences
-from resolver.pipeline.context import open_runs, resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, SendlockError
-from resolver.project import Project
 from resolver.reports.addresses import address_of
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.manifest import load_skillset
 from resolver.skills.sources import split_version
-from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED, UPDATED, Ref, Trust, ref_of
 
 if TYPE_CHECKING:
@@ -54,10 +52,10 @@ class _Held(NamedTuple):
 
 
 class SkillsSurvey(Survey):
-    def __init__(self, project: Project, workspace: Workspace, origins: Origins, lock: Lock, to: str | None) -> None:
+    def __init__(self, context: Context, workspace: Workspace, lock: Lock, to: str | None) -> None:
         self._manifest = load_skillset(workspace)
-        super().__init__(workspace, origins, self._manifest.allowed(), to)
-        self._project = project._replace(fullsend_dir=None)
+        super().__init__(workspace, context.origins, self._manifest.allowed(), to)
+        self._context = context
         self._lock = self._before = lock
         self._sections: dict[str, list[Section]] = {}
         """The sections of `_before`, by the entry as it is written."""
@@ -98,13 +96,13 @@ class SkillsSurvey(Survey):
     def _resolve(self, trust: Trust, request: Request) -> Run | None:
         edits = self.edits()
         try:
-            runs = open_runs(self._project, self.origins, trust, request, edits)
-            resolve_all(runs)
+            run = self._context.open_skills(trust, request, edits, folder=self.workspace.folder)
+            self._context.resolve(run)
         except SendlockError as failure:
             self.problems += failure.problems
             return None
-        self.run = runs[0]
-        return self.run
+        self.run = run
+        return run
 
     def _ask_for_refs(self, entries: Sequence[Site]) -> None:
         places = {

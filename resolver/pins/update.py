@@ -9,32 +9,31 @@ from resolver.pins.inventory import Agents, Inventory, refuse_empty
 from resolver.pins.rewriting import rewritten
 from resolver.pins.status import OutdatedReport, PinStatus, UpdateReport
 from resolver.pins.survey import Survey
-from resolver.pipeline.context import holding, resolve_edits, write
+from resolver.pipeline.context import Context
 from resolver.problems import Problems, distinct, error
 from resolver.project import Project
 from resolver.request import LockReport
 from resolver.run import Run
-from resolver.sources.origins import Origins
 
 
 def _survey(
-    project: Project, origins: Origins, names: Sequence[str], repository: str | None, to: str | None = None
+    context: Context, names: Sequence[str], repository: str | None, to: str | None = None
 ) -> tuple[list[Survey], Problems]:
     """Survey the chosen pins of each manifest. Return the surveys, and the problems of them all."""
     refuse_empty(repo=repository, to=to)
-    inventory = Inventory(project, names)
+    inventory = Inventory(context.project, names)
     if repository:
         inventory.keep_repository(repository)
     elif to:
         inventory.keep_one_repository()
     surveys: list[Survey] = []
     if agents := inventory.agents:
-        surveys.append(survey := Survey(agents.workspace, origins, agents.allowed, to))
+        surveys.append(survey := Survey(agents.workspace, context.origins, agents.allowed, to))
         survey.check_urls(inventory.urls)
     if inventory.skills and (inventory.entries or inventory.overrides):
         from resolver.pins.skills import SkillsSurvey
 
-        surveys.append(skills := SkillsSurvey(project, inventory.skills, origins, inventory.skills_lock, to))
+        surveys.append(skills := SkillsSurvey(context, inventory.skills, inventory.skills_lock, to))
         skills.check_entries(inventory.entries, inventory.overrides)
     return surveys, Problems([*inventory.notes(), *(problem for each in surveys for problem in each.problems)])
 
@@ -50,9 +49,9 @@ def outdated(project: Project, names: Sequence[str] = (), *, repository: str | N
     A pin that cannot be checked is `unchecked`, with an error among the problems.
     Raises SendlockError if a manifest cannot be read.
     """
-    with Origins(project) as origins:
-        surveys, problems = _survey(project, origins, names, repository)
-    return OutdatedReport(_pins_of(surveys), distinct([*problems, *origins.warnings]))
+    with Context(project, hold=()) as context:
+        surveys, problems = _survey(context, names, repository)
+    return OutdatedReport(_pins_of(surveys), distinct([*problems, *context.warnings]))
 
 
 def update(
@@ -67,16 +66,16 @@ def update(
 
     Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
     """
-    with holding(project), Origins(project) as origins:
-        surveys, problems = _survey(project, origins, names, repository, to)
+    with Context(project) as context:
+        surveys, problems = _survey(context, names, repository, to)
         problems.raise_errors()
         edits: dict[str, bytes] = {}
         runs: list[Run] = []
         for survey in surveys:
             edits |= (changed := survey.edits())
-            runs += [survey.run] if survey.run else _relock_agents(project, origins, changed)
-        lock = _preview(runs, edits) if dry_run else write(runs, edits)
-    warnings = distinct([*problems, *lock.warnings, *origins.warnings])
+            runs += [survey.run] if survey.run else _relock_agents(context, changed)
+        lock = _preview(runs, edits) if dry_run else context.write(runs, edits)
+    warnings = distinct([*problems, *lock.warnings, *context.warnings])
     return UpdateReport(_pins_of(surveys), lock._replace(warnings=warnings), dry_run)
 
 
@@ -89,17 +88,16 @@ def agent_update(project: Project, name: str, commit: str | None = None) -> Upda
     if commit is not None and not is_commit(commit):
         hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
         raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
-    project = project.agents_only()
-    with holding(project), Origins(project) as origins:
+    with Context(project, only="agents") as context:
         agents = Agents(project.require_fullsend_dir())
-        pin, rewrite = move_own_pin(origins, agents, name, commit)
+        pin, rewrite = move_own_pin(context.origins, agents, name, commit)
         edits = rewritten(agents.workspace, [rewrite])
-        lock = write(_relock_agents(project, origins, edits), edits)
-    return UpdateReport((pin,), lock._replace(warnings=distinct([*lock.warnings, *origins.warnings])))
+        lock = context.write(_relock_agents(context, edits), edits)
+    return UpdateReport((pin,), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
 
 
-def _relock_agents(project: Project, origins: Origins, edits: dict[str, bytes]) -> list[Run]:
-    return resolve_edits(project._replace(skills_dir=None), origins, edits) if edits else []
+def _relock_agents(context: Context, edits: dict[str, bytes]) -> list[Run]:
+    return context.resolve_edits(edits, only="agents") if edits else []
 
 
 def _preview(runs: Sequence[Run], edits: dict[str, bytes]) -> LockReport:

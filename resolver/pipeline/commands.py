@@ -3,10 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
-from typing import TYPE_CHECKING, cast
 
-from lockfiles import fullsend, native
-from resolver.agents.run import AgentsRun
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
 from resolver.pipeline.merge import resolve_merge, settle_refs
@@ -17,28 +14,25 @@ from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED
 from resolver.store.locks import MAX_LOCK_BYTES
-from resolver.store.stamp import URL_INDEX, Stamp, Stamped
-
-if TYPE_CHECKING:
-    from resolver.skills.run import SkillsRun
+from resolver.store.stamp import Stamp, Stamped
 
 
 def write_locks(
     project: Project, only: ManifestKind | None, request: Request, update: bool, stamps: Mapping[str, Stamp]
 ) -> LockReport:
     """Resolve the manifests, write their locks, and leave the stamps that let the next `lock` skip all this."""
-    with Context(project, only=only):
-        with Context(project, only=only, hold=()) as context:
-            if request.merge:
-                runs = resolve_merge(context, request)
-            else:
-                trust = UPDATED if update and not project.offline else LOCKED
-                runs = list(context.open(trust, request))
-                for run in runs if trust.refs else ():
-                    settle_refs(run, context.origins, [run.before])
-                context.resolve(*runs)
-            report = _counted(context.write(runs), runs)
+    with Context(project, only=only) as context:
+        if request.merge:
+            runs = resolve_merge(context, request)
+        else:
+            trust = UPDATED if update and not project.offline else LOCKED
+            runs = list(context.open(trust, request))
+            for run in runs if trust.refs else ():
+                settle_refs(run, context.origins, [run.before])
+            context.resolve(*runs)
+        report = _counted(context.write(runs), runs)
         # A stamp says that the store holds all that was fetched.
+        context.origins.flush()
         for run in runs:
             if stamp := stamps.get(run.workspace.folder):
                 with suppress(SendlockError):
@@ -56,16 +50,10 @@ def _counted(report: LockReport, runs: list[Run]) -> LockReport:
 
 def _leave_stamp(stamp: Stamp, run: Run) -> None:
     written, locked = Workspace(run.workspace.folder), run.requested()
-    if isinstance(run, AgentsRun):
-        outputs = [native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX]
-        digests = {resource.sha256 for section in locked.sections for resource in section.resources}
-    else:
-        outputs = [native.FILE_NAME]
-        digests = {blob.digest for content in cast("SkillsRun", run).contents.values() for blob in content.blobs()}
-    for name in outputs:
+    for name in run.OUTPUTS:
         written.read(name, MAX_LOCK_BYTES)
     stamped = Stamped(len(locked.sections), len(locked.resources()), distinct(run.problems))
-    stamp.save(run.workspace.reads | written.reads, digests, stamped)
+    stamp.save(run.workspace.reads | written.reads, run.cached_digests(), stamped)
 
 
 def check_locks(project: Project, request: Request) -> LockReport:

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lockfiles import fullsend, native
-from resolver.agents.config import BASE_FILE, TOP_FILE
 from resolver.files import is_within, shown
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.admission import resolve_and_admit
-from resolver.problems import Position, Problem, Problems, error
-from resolver.project import FULLSEND_DIR, ManifestKind, Project, distinct_projects
+from resolver.problems import Position, Problem, Problems, SendlockError, distinct, error
+from resolver.project import ManifestKind, Project, distinct_projects
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.origins import Origins
@@ -56,6 +55,9 @@ class Context:
 
     Entering it keeps other sendlock processes out of the manifests' folders, or out of `hold` if that is given.
     `only` limits it to one kind of manifest. `fetches=False` gives its runs no store and no network.
+
+    A context that is entered inside another with the same settings joins it, and shares all that it has fetched. So a
+    loop inside `Context(project, hold=())` can run any command on many projects, each with its own hold and errors.
     """
 
     def __init__(
@@ -89,9 +91,24 @@ class Context:
     @cached_property
     def origins(self) -> Origins:
         """The store, the bundles and the network, which are opened on first use."""
-        origins = Origins(self.project)
-        self._exits.callback(lambda: setattr(self, "warnings", tuple(origins.warnings)))
-        return self._exits.enter_context(origins)
+        if self._outer and _settings(self._outer.project) == _settings(self.project):
+            origins = self._outer.origins
+        else:
+            origins = Origins(self.project)
+            self._exits.callback(origins.close)
+        self._exits.push(self._settle)
+        return origins
+
+    def _settle(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        if isinstance(raised, KeyboardInterrupt):
+            return
+        self.origins.flush()
+        self.warnings, lacking = self.origins.take_problems(
+            raised.problems if isinstance(raised, SendlockError) else ()
+        )
+        if isinstance(raised, SendlockError):
+            # A bundle that could not be used may well be the cause.
+            raised.problems = distinct([*self.warnings, *raised.problems, *lacking])
 
     def release(self) -> None:
         """Let other sendlock processes into the folders before the context ends."""
@@ -139,10 +156,9 @@ class Context:
         self, trust: Trust, request: Request = _EVERYTHING, edits: Mapping[str, bytes] = {}, *, folder: str = ""
     ) -> AgentsRun:
         """Open the run of a `.fullsend` directory, by default the first project's."""
-        from resolver.agents.run import AgentsRun
+        from resolver.agents.run import AgentsRun, refuse_strays
 
-        folder = folder or self.project.require_fullsend_dir()
-        refuse_strays(Project(folder, None, ""))
+        refuse_strays(folder := folder or self.project.require_fullsend_dir())
         return self._open(AgentsRun, folder, trust, request, edits)
 
     def open_skills(
@@ -256,56 +272,16 @@ def _destination(path: str, *, is_lock: bool) -> str:
     raise error("unsafe-path", f"a link leads to {shown(real)}, which {fault}", Position(shown(path)), hint=hint)
 
 
-# The functions below serve the callers that do not use `Context` yet, and go with the last of them.
+# The functions below serve `verify`, the last caller that does not use `Context` yet.
 
 
-def holding(*projects: Project) -> Any:
-    return _holding([folder for each in projects for folder in each.folders()], projects[0].notify)
+def holding(project: Project) -> Context:
+    return Context(project)
 
 
-def _around(project: Project, origins: Origins) -> Context:
-    context = Context(project, hold=())
-    context.origins = origins
-    return context
+def open_runs(project: Project, origins: None, trust: Trust) -> Runs:
+    return Context(project, fetches=False).open(trust)
 
 
-def open_runs(
-    project: Project, origins: Any, trust: Trust, request: Request = _EVERYTHING, edits: Mapping[str, bytes] = {}
-) -> list[Run]:
-    return list(_around(project, origins).open(trust, request, edits))
-
-
-def resolve_all(runs: Sequence[Run]) -> None:
-    Context(Project(None, None, ""), hold=()).resolve(*runs)
-
-
-def require_current(runs: Sequence[Run]) -> None:
-    Problems(problem for run in runs for problem in run.staleness()).raise_errors()
-
-
-def write(
-    runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
-) -> LockReport:
-    return Context(Project(None, None, ""), hold=()).write(runs, edits, transaction)
-
-
-def resolve_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> list[Run]:
-    return _around(project, origins).resolve_edits(edits)
-
-
-def commit_edits(project: Project, origins: Origins, edits: Mapping[str, bytes]) -> LockReport:
-    return write(resolve_edits(project, origins, edits), edits)
-
-
-_SIGNS_OF_AGENTS = (TOP_FILE, BASE_FILE, "harness", fullsend.FILE_NAME)
-
-
-def refuse_strays(*projects: Project) -> None:
-    """A wrong `--fullsend-dir` would pass every check, since it has nothing to lock."""
-    for folder in (project.fullsend_dir for project in projects):
-        if not folder or os.path.basename(folder) == FULLSEND_DIR:
-            continue
-        if not any(os.path.exists(os.path.join(folder, name)) for name in _SIGNS_OF_AGENTS):
-            inner = os.path.join(folder, FULLSEND_DIR)
-            hint = f"name {shown(inner)} instead" if os.path.isdir(inner) else "correct --fullsend-dir"
-            raise error("no-project", f"fullsend dir {shown(folder)} has no config.yaml and no harness", hint=hint)
+def refuse_strays(project: Project) -> None:
+    """`Context.open_agents` does this."""

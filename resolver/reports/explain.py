@@ -6,9 +6,9 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from resolver.agents.compose import merge
-from resolver.agents.effective import Running, agents_run, document_of, flattened, running
+from resolver.agents.effective import Running, document_of, flattened, running
 from resolver.agents.harness import Block, Layer, Setting
-from resolver.pipeline.context import resolve_all
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, did_you_mean, distinct, error
 from resolver.project import Project
 from resolver.request import Request
@@ -43,8 +43,9 @@ def explain(
     project: Project, name: str, field: str = "", *, forge: str | None = None, event: dict[str, Any] | None = None
 ) -> Explanation:
     """Trace each value of the agent, or those at or below `field`. It needs no lock. Raises SendlockError."""
-    with agents_run(project, LOCKED, Request((name,))) as run:
-        resolve_all([run])
+    with Context(project, only="agents") as context:
+        run = context.open_agents(LOCKED, Request((name,)))
+        context.resolve(run)
         chosen = running(run, name, forge, event)
     layers = {".".join(["base"] * depth) or "own": link.layer for depth, link in enumerate(chosen.agent.chain)}
     labels = {layer.origin: label for label, layer in layers.items()}
@@ -57,7 +58,7 @@ def explain(
         chosen.variant.forge,
         {label: layer.file for label, layer in layers.items()},
         _select(fields, field, name) if field else tuple(fields),
-        distinct([*run.problems, *chosen.notes()]),
+        distinct([*run.problems, *context.warnings, *chosen.notes()]),
     )
 
 

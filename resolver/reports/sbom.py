@@ -131,31 +131,19 @@ def sbom(project: Project, *, name: str = "project", lock_only: bool = False) ->
         graph = dependency_graph(project)
         return Bill(document(name, graph, {}), graph.warnings)
 
-    from resolver.agents.run import AgentsRun
-    from resolver.pipeline.context import holding, open_runs, require_current, resolve_all
-    from resolver.sources.origins import Origins
+    from resolver.pipeline.context import Context
     from resolver.sources.trust import FROZEN
 
-    with holding(project), Origins(project) as origins:
-        runs = open_runs(project, origins, FROZEN)
+    with Context(project) as context:
+        runs = context.open(FROZEN)
         try:
-            resolve_all(runs)
+            context.resolve_current(*runs)
         except SendlockError as failure:
             raise SendlockError(*map(_hinting_at_lock_only, failure.problems)) from None
-        require_current(runs)
-    sections: list[tuple[str, Section]] = []
-    images: dict[str, str] = {}
-    for run in runs:
-        file = run.workspace.label(native.FILE_NAME)
-        if not isinstance(run, AgentsRun):
-            sections += [(file, section) for section in run.after.sections]
-            continue
-        # An agent with nothing remote is in no lock, but it has an image.
-        for agent in run.agents.values():
-            sections.append((file, section := agent.section()))
-            if image := agent.variants[0].harness.values.get("image"):
-                images[section.title] = image.value
-    warnings = distinct([*(problem for run in runs for problem in run.problems), *origins.warnings])
+    found = [(run.workspace.label(native.FILE_NAME), *each) for run in runs for each in run.components()]
+    sections = [(file, section) for file, section, _ in found]
+    images = {section.title: image for _, section, image in found if image}
+    warnings = distinct([*(problem for run in runs for problem in run.problems), *context.warnings])
     return Bill(document(name, DependencyGraph(sections), images), warnings)
 
 

@@ -76,12 +76,11 @@ class SkillsRun(Run):
             if not self.problems.failed:
                 self.after = Lock.of(join_namesakes(sections))
 
-    def fill(self) -> int:
-        """The store is this manifest's only cache."""
-        return 0
+    def cached_digests(self) -> set[str]:
+        return {blob.digest for content in self.contents.values() for blob in content.blobs()}
 
-    def check_rendered(self) -> Iterator[Problem]:
-        return iter(())
+    def references(self) -> list[tuple[str, Position]]:
+        return [(skill.url, skill.at) for skill in self.skills.values()]
 
     def _distinct_entries(self) -> list[SkillSetEntry]:
         first: dict[Item, SkillSetEntry] = {}

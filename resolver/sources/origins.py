@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from resolver.content import Content
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Address, Download, Location
-from resolver.problems import Problem, Problems, SendlockError, distinct
+from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
 from resolver.sources.downloads import DownloadSource
 from resolver.sources.git.objects import Objects
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Origins:
     """The sources that all manifests of a run share. Requests are queued, and `step` makes few round trips of them.
 
-    Use it as a context manager, from one thread. Answers arrive through callbacks on that thread.
+    `pipeline.context.Context` opens and closes it. Use it from one thread. Answers arrive through callbacks.
     """
 
     def __init__(self, project: Project) -> None:
@@ -45,25 +45,25 @@ class Origins:
         self._asked = self._answered = 0
         self._connected = False
 
-    def __enter__(self) -> Origins:
-        return self
+    def flush(self) -> None:
+        """Write all that was fetched to the store."""
+        self._workers.finish_chores()
+        self._git.save()
 
-    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
-        try:
-            if not isinstance(raised, KeyboardInterrupt):
-                self._workers.finish_chores()
-                self._git.save()
-        finally:
-            self.network.close()
-            self.store.close()
-        self.warnings += filter(None, [self.store.failure])
-        if isinstance(raised, SendlockError):
-            # A bundle that could not be used may well be the cause.
-            raised.problems = distinct([*self.warnings, *raised.problems, *self._also_lacking(raised)])
+    def close(self) -> None:
+        self.network.close()
+        self.store.close()
 
-    def _also_lacking(self, raised: SendlockError) -> list[Problem]:
+    def take_problems(self, errors: Sequence[Problem]) -> tuple[tuple[Problem, ...], list[Problem]]:
+        """Return a command's warnings, and what it lacked beyond its `errors`. The next command starts with none."""
+        taken = (*self.warnings, *filter(None, [self.store.failure])), self._also_lacking(errors)
+        self.warnings.clear()
+        self.lacking.clear()
+        return taken
+
+    def _also_lacking(self, errors: Sequence[Problem]) -> list[Problem]:
         """Report the missing URLs that the error does not name, since resolution stops at a missing harness."""
-        reported = [problem for problem in raised.problems if problem.code in self.lacking.values()]
+        reported = [problem for problem in errors if problem.code in self.lacking.values()]
         others = sorted(self.lacking.keys() - {problem.url for problem in reported})
         if not (reported and others):
             return []
