@@ -1,5 +1,6 @@
 """`fetch` fills the cache from the lock, which it never changes."""
 
+import json
 import shutil
 
 import pytest
@@ -160,3 +161,12 @@ def test_skills_cannot_be_fetched_into_a_store_that_takes_nothing(world, project
     project.store.write_text("not a folder")
 
     assert set(codes(project.run("fetch", "--json", expect=1), "error")) == {"store-unwritable"}
+
+
+def test_offline_with_an_empty_store_each_missing_resource_is_named_once(locked):
+    problems = json.loads(locked.clone().run("fetch", "--offline", "--json", expect=1).stdout)["problems"]
+
+    *stopped_at, others = problems
+    assert others["message"] == "these are missing too"
+    named = [problem["message"].split()[0] for problem in stopped_at] + others["details"]
+    assert len(named) == len(set(named)) == 10
