@@ -188,7 +188,7 @@ def _plan_beside_manifest(packages: Sequence[Package], scope: InstallScope, opti
     workspace = Workspace(scope.base)
     manifest = load_skillset(workspace)
     names = [value.value for entry in manifest.entries for value in entry.overrides.values() if value.value]
-    for item in (entry.source.item for entry in manifest.entries if not entry.source.location):
+    for item in (entry.source.item for entry in manifest.entries if entry.source.is_local):
         names += local_members(item, workspace) if item.is_pattern else [item.path]
     inputs = [os.path.realpath(workspace.path(name)) for name in names]
     return _plan(packages, scope, _usual(manifest, options), options, inputs)
