@@ -1,4 +1,7 @@
-"""One agent as it will run: on one platform, under the overlays that match, with the config's settings on top."""
+"""One agent as it will run, and its composed harness as a document.
+
+The agent runs on one platform, under the overlays that match, with the config's settings on top.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +19,21 @@ from resolver.agents.variants import forges_of
 from resolver.problems import Problem, SendlockError, error
 
 _FIRST = ("agent", "role", "slug", "description", "doc", "image", "model", "effort", "trigger", "policy", "skills")
+
+
+_HARNESS_SETTINGS = ("model", "effort", "trigger")
+
+
+class Running(NamedTuple):
+    agent: Agent
+    variant: Variant
+    blocks: tuple[Block, ...]
+    """The blocks that were merged into the variant's harness, weakest first."""
+
+    def notes(self) -> Iterator[Problem]:
+        if not self.variant.forge and (named := platforms_named(self.agent.layers)):
+            message = f"no platform was chosen, so what the agent sets for {', '.join(named)} is left out"
+            yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
 
 
 def document_of(harness: Block, own: Layer) -> dict[str, Any]:
@@ -51,7 +69,7 @@ def mapped(document: Any, value_of: Callable[[Setting[Any]], Any]) -> Any:
 
 
 def flattened(document: Any, name: str = "") -> dict[str, Setting[Any]]:
-    """Each setting by its field, such as `env.runner.TOKEN` or `host_files[0].src`."""
+    """Return each setting by its field, such as `env.runner.TOKEN` or `host_files[0].src`."""
     if isinstance(document, Setting):
         return {name: document}
     if isinstance(document, Mapping):
@@ -59,34 +77,6 @@ def flattened(document: Any, name: str = "") -> dict[str, Setting[Any]]:
     else:
         members = {f"{name}[{index}]": item for index, item in enumerate(document)}
     return {field: setting for key, member in members.items() for field, setting in flattened(member, key).items()}
-
-
-def _plugin(plugin: Plugin) -> object:
-    pi = None if plugin.pi_args is None else {"args": list(plugin.pi_args)}
-    return _record({"path": plugin.path, "env": plugin.env, "pi": pi}, plugin.path) if plugin.env or pi else plugin.path
-
-
-def _record(members: Mapping[str, Any], beside: Setting[str]) -> dict[str, Setting[Any]]:
-    """Return the members that are not empty as settings. A plain value takes the position of `beside`."""
-    settings = {
-        key: member if isinstance(member, Setting) else beside._replace(value=member) for key, member in members.items()
-    }
-    return {key: setting for key, setting in settings.items() if setting.value}
-
-
-_HARNESS_SETTINGS = ("model", "effort", "trigger")
-
-
-class Running(NamedTuple):
-    agent: Agent
-    variant: Variant
-    blocks: tuple[Block, ...]
-    """The blocks that were merged into the variant's harness, weakest first."""
-
-    def notes(self) -> Iterator[Problem]:
-        if not self.variant.forge and (named := platforms_named(self.agent.layers)):
-            message = f"no platform was chosen, so what the agent sets for {', '.join(named)} is left out"
-            yield Problem("no-platform", message, None, "pass --forge, or set forge: in config.yaml", "note")
 
 
 def runnable(run: AgentsRun) -> dict[str, Agent]:
@@ -161,3 +151,16 @@ def checked_forge(forge: str | None) -> str | None:
     if forge and forge not in FORGES:
         raise error("usage", f'invalid --forge flag "{forge}"', hint=f"use one of {', '.join(FORGES)}")
     return forge or None
+
+
+def _plugin(plugin: Plugin) -> object:
+    pi = None if plugin.pi_args is None else {"args": list(plugin.pi_args)}
+    return _record({"path": plugin.path, "env": plugin.env, "pi": pi}, plugin.path) if plugin.env or pi else plugin.path
+
+
+def _record(members: Mapping[str, Any], beside: Setting[str]) -> dict[str, Setting[Any]]:
+    """Return the members that are not empty as settings. A plain value takes the position of `beside`."""
+    settings = {
+        key: member if isinstance(member, Setting) else beside._replace(value=member) for key, member in members.items()
+    }
+    return {key: setting for key, setting in settings.items() if setting.value}

@@ -35,11 +35,66 @@ _EXTENSION_POINTS: dict[str, tuple[Effect, str]] = {
 }
 
 
+AgentKind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
+
+_DEFAULT_HARNESS_FOLDERS = {
+    "fullsend-ai/agents": "harness",
+    "fullsend-ai/fullsend": "internal/scaffold/fullsend-repo/harness",
+}
+
+
 class Modification(NamedTuple):
     field: str
     effect: Effect
     reason: str
     at: Position
+
+
+class Classified(NamedTuple):
+    agent: str
+    kind: AgentKind
+    default: str = ""
+    """The name of the default agent that it starts from."""
+    lineage: tuple[str, ...] = ()
+    """The agent's own harness file, then each base. Empty for a built-in agent that has no source."""
+    modifications: tuple[Modification, ...] = ()
+
+    @property
+    def is_custom(self) -> bool:
+        return self.kind in ("custom-on-default", "custom-from-scratch")
+
+    def having(self, effect: Effect) -> list[Modification]:
+        return sorted((change for change in self.modifications if change.effect == effect), key=attrgetter("at"))
+
+
+class Classification(NamedTuple):
+    agents: tuple[Classified, ...]
+    problems: tuple[Problem, ...]
+    """An agent that cannot be resolved has its errors here, and is not in `agents`."""
+
+    @property
+    def ok(self) -> bool:
+        return all(problem.severity != "error" for problem in self.problems)
+
+
+def classify(project: Project, names: Sequence[str] = (), *, require_default: bool = False) -> Classification:
+    """Classify these agents, or all. With `require_default`, each custom one is an error.
+
+    Raises SendlockError for an unknown name, and if the config or the lock cannot be read.
+    """
+    names = as_names(names)
+    with Context(project, only="agents") as context:
+        run = context.open_agents(LOCKED, Request(names))
+        run.resolve()
+    shared = tuple(repository_changes(run.workspace))
+    asked = {name.lower() for name in names} or run.roster.built_in
+    built_in = [name for name in run.roster.built_in if name in asked and not run.roster.find(name)]
+    resolved = [name for name, agent in runnable(run).items() if not agent.problems.failed]
+    agents = tuple(_classify(run, name, shared) for name in sorted(built_in + resolved))
+    problems = [problem for problem in run.problems if problem.severity == "error"]
+    if require_default:
+        problems += (problem for agent in agents if agent.is_custom for problem in _custom_agent_errors(run, agent))
+    return Classification(agents, distinct(problems))
 
 
 def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator[Modification]:
@@ -136,61 +191,6 @@ def _additions(block: Block, theirs: Sequence[Block]) -> Iterator[Modification]:
         ("api_servers", servers),
     ):
         yield from (_undetermined(field, item.at) for item in items)
-
-
-AgentKind = Literal["default", "configured-default", "custom-on-default", "custom-from-scratch"]
-
-_DEFAULT_HARNESS_FOLDERS = {
-    "fullsend-ai/agents": "harness",
-    "fullsend-ai/fullsend": "internal/scaffold/fullsend-repo/harness",
-}
-
-
-class Classified(NamedTuple):
-    agent: str
-    kind: AgentKind
-    default: str = ""
-    """The name of the default agent that it starts from."""
-    lineage: tuple[str, ...] = ()
-    """The agent's own harness file, then each base. Empty for a built-in agent that has no source."""
-    modifications: tuple[Modification, ...] = ()
-
-    @property
-    def is_custom(self) -> bool:
-        return self.kind in ("custom-on-default", "custom-from-scratch")
-
-    def having(self, effect: Effect) -> list[Modification]:
-        return sorted((change for change in self.modifications if change.effect == effect), key=attrgetter("at"))
-
-
-class Classification(NamedTuple):
-    agents: tuple[Classified, ...]
-    problems: tuple[Problem, ...]
-    """An agent that cannot be resolved has its errors here, and is not in `agents`."""
-
-    @property
-    def ok(self) -> bool:
-        return all(problem.severity != "error" for problem in self.problems)
-
-
-def classify(project: Project, names: Sequence[str] = (), *, require_default: bool = False) -> Classification:
-    """Classify these agents, or all. With `require_default`, each custom one is an error.
-
-    Raises SendlockError for an unknown name, and if the config or the lock cannot be read.
-    """
-    names = as_names(names)
-    with Context(project, only="agents") as context:
-        run = context.open_agents(LOCKED, Request(names))
-        run.resolve()
-    shared = tuple(repository_changes(run.workspace))
-    asked = {name.lower() for name in names} or run.roster.built_in
-    built_in = [name for name in run.roster.built_in if name in asked and not run.roster.find(name)]
-    resolved = [name for name, agent in runnable(run).items() if not agent.problems.failed]
-    agents = tuple(_classify(run, name, shared) for name in sorted(built_in + resolved))
-    problems = [problem for problem in run.problems if problem.severity == "error"]
-    if require_default:
-        problems += (problem for agent in agents if agent.is_custom for problem in _custom_agent_errors(run, agent))
-    return Classification(agents, distinct(problems))
 
 
 def _classify(run: AgentsRun, name: str, shared: Sequence[Modification]) -> Classified:

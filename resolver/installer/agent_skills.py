@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from lockfiles.digests import file_digest
 from lockfiles.model import FORGES
 from resolver.agents.effective import running
 from resolver.agents.run import AgentsRun
@@ -87,7 +86,7 @@ def _package(skill: StagedSkill, source: str) -> Package:
         source=source,
         at=skill.at,
         files=skill.files,
-        digests={path: file_digest(file.data) for path, file in skill.files.items()},
+        digests={path: file.digest for path, file in skill.files.items()},
         origin=origin,
         inputs=(origin,) if origin else (),
         warnings=skill.warnings,

@@ -68,7 +68,7 @@ class _Audit:
         problems = self._check_all(is_required=True)
         problems += self._leftovers(self._checked)
         if self._is_untouched and any(problem.code == "not-installed" for problem in problems):
-            # A fresh clone that ignores its installed skills is in order.
+            # A fresh clone that ignores its installed skills is no error.
             at, hint = Position(self._place.label()), f"run `{self._command}`"
             note = Problem("not-installed", "nothing is installed", at, hint, "note")
             return Problems([note, *(problem for problem in problems if problem.code != "not-installed")])
@@ -111,7 +111,7 @@ class _Audit:
             content = self._proved(skill, entry)
             if content and (marker := self._marker(entry, {path: blob.digest for path, blob in content.files.items()})):
                 return skill._replace(name=marker.name if is_valid_identity(marker.name) else skill.name)
-        # Its SKILL.md is damaged or gone, which is reported under any name but that of a local skill laid over it.
+        # The SKILL.md is damaged or gone. Report that under the receipt's name, unless a local skill has that name.
         hint = self._hints.get(str(skill.source.item), skill.name)
         is_local_name = any(each.is_local and each.name.lower() == hint.lower() for each in self._run.skills.values())
         return skill if is_local_name else skill._replace(name=hint)

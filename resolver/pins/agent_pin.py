@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import is_url, locate
 from resolver.manifest.versions import abbreviates
-from resolver.pins.contents import Reading, Used, differences, read_all
+from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import head_of, revision_of, tags_at
 from resolver.pins.inventory import Agents
 from resolver.pins.locating import accepted_form, foreign_commits
@@ -38,9 +38,9 @@ def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None
     urls = [_url(site, end.commit) for end in (target, current) if end.commit]
     for url in urls:
         agents.allowed.require(url, site.at)
-    readings = [Reading(url, "harness", site.digest) for url in urls]
-    used = read_all(origins, agents.allowed, readings)
-    new, *old = (used[reading] for reading in readings)
+    requests = [PinRequest(url, "harness", site.digest) for url in urls]
+    used = read_all(origins, agents.allowed, requests)
+    new, *old = (used[request] for request in requests)
     if not isinstance(new, Used):
         raise SendlockError(new._replace(at=new.at or site.at))
     if refused := foreign_commits(origins, {site: locate(urls[0])}, agents.allowed, load_policy(agents.workspace)):
@@ -48,7 +48,7 @@ def move_own_pin(origins: Origins, agents: Agents, name: str, commit: str | None
     text = f"{urls[0]}#sha256={new.digest}"
     pin = site.status("current" if text == site.written else "outdated", current, target)
     pin = pin._replace(changes=differences(old[0] if old else None, new))
-    # The URL is about to lose the name of its branch.
+    # A commit is about to replace the branch in the URL, so the branch is recorded beside it.
     ref = current.name if current.is_branch and not site.ref and current.name == target.name else None
     return pin, Rewrite(site, text, target, current.commit, old_tags, ref)
 

@@ -18,7 +18,7 @@ from resolver.problems import Problem, SendlockError
 from resolver.sources.origins import Origins
 
 
-class Reading(NamedTuple):
+class PinRequest(NamedTuple):
     """A file or folder to read. The caller has checked `url` against the allow-list."""
 
     url: str
@@ -36,16 +36,16 @@ class Used(NamedTuple):
     """By path, each file's digest and whether it is executable."""
 
 
-def read_all(origins: Origins, allowed: AllowList, readings: Iterable[Reading]) -> dict[Reading, Used | Problem]:
-    """Fetch the readings together, each once, without trusting any lock."""
-    distinct = list(dict.fromkeys(readings))
-    answers = unlocked_supply(origins, allowed).run([_read(reading, allowed) for reading in distinct])
+def read_all(origins: Origins, allowed: AllowList, requests: Iterable[PinRequest]) -> dict[PinRequest, Used | Problem]:
+    """Fetch the requests together, each once, without trusting any lock."""
+    distinct = list(dict.fromkeys(requests))
+    answers = unlocked_supply(origins, allowed).run([_read(request, allowed) for request in distinct])
     return dict(zip(distinct, answers, strict=True))
 
 
-def _read(reading: Reading, allowed: AllowList) -> Steps[Used | Problem]:
-    url, kind = reading.url, reading.kind
-    (content,) = yield [Want(url, kind in TREE_KINDS, reading.pin)]
+def _read(request: PinRequest, allowed: AllowList) -> Steps[Used | Problem]:
+    url, kind = request.url, request.kind
+    (content,) = yield [Want(url, kind in TREE_KINDS, request.pin)]
     if isinstance(content, Problem):
         return content
     files = dict(_files(url, content))

@@ -11,7 +11,7 @@ from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.urls import Location, locate, short_repository, split_pin
 from resolver.manifest.versions import abbreviates, looks_like_range, newest_first, parse_version
 from resolver.manifest.workspace import Workspace
-from resolver.pins.contents import Reading, Used, differences
+from resolver.pins.contents import PinRequest, Used, differences
 from resolver.pins.following import (
     Course,
     Standing,
@@ -176,7 +176,7 @@ class SkillsSurvey(Survey):
     def _new_pin(self, site: Site, commit: str) -> str:
         if not (site.location and site.digest):
             return ""
-        (used,) = self.read([Reading(site.location._replace(ref=commit).url, site.kind)]).values()
+        (used,) = self.read([PinRequest(site.location._replace(ref=commit).url, site.kind)]).values()
         if isinstance(used, Problem):
             raise SendlockError(used)
         return f"#sha256={used.digest}"
@@ -245,14 +245,14 @@ class SkillsSurvey(Survey):
         return "" if parse_version(newest) == parse_version(name) else newest
 
     def _read_ends(self, ends: Iterable[_Held]) -> dict[Resource, Used | Problem]:
-        readings = {
-            end.resource: Reading(
+        requests = {
+            end.resource: PinRequest(
                 end.place._replace(ref=end.resource.commit).url, end.resource.kind, end.resource.sha256
             )
             for end in ends
         }
-        used = self.read(reading for reading in readings.values() if self.allowed.allows(reading.url))
-        return {resource: used.get(each) or Problem("not-allowed", each.url) for resource, each in readings.items()}
+        used = self.read(request for request in requests.values() if self.allowed.allows(request.url))
+        return {resource: used.get(each) or Problem("not-allowed", each.url) for resource, each in requests.items()}
 
 
 def _version(held: _Held | None) -> tuple[str, str] | None:

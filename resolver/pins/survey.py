@@ -10,7 +10,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
-from resolver.pins.contents import Reading, Used, differences, read_all
+from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import Course, Standing, course_of, is_release, left_behind, on_a_release, short_name
 from resolver.pins.locating import foreign_commits
 from resolver.pins.rewriting import Rewrite, rewritten
@@ -76,8 +76,8 @@ class Survey:
         courses = dict(zip(locations, self.origins.ask_all(questions, self.allowed), strict=True))
         return {site: courses[standing] for site, standing in standings.items()}
 
-    def read(self, readings: Iterable[Reading]) -> dict[Reading, Used | Problem]:
-        return read_all(self.origins, self.allowed, readings)
+    def read(self, requests: Iterable[PinRequest]) -> dict[PinRequest, Used | Problem]:
+        return read_all(self.origins, self.allowed, requests)
 
     def _is_usable(self, site: Site) -> bool:
         if problem := url_problem(site.written, site.kind, site.at):
@@ -90,7 +90,7 @@ class Survey:
 
     def _compare(self, courses: Mapping[Site, Course]) -> None:
         """Read both ends of every move together, and record the status and the rewrite of each pin."""
-        ends: dict[Site, list[Reading]] = {}
+        ends: dict[Site, list[PinRequest]] = {}
         for site, course in courses.items():
             # With no lock to say where a branch stood, only the digest can tell that the branch has moved.
             may_have_moved = course.status == "current" and site.location and not is_commit(site.location.ref)
@@ -100,8 +100,8 @@ class Survey:
                     urls = [url_at(site, revision.commit) for revision in (course.current, course.target)]
                     for url in urls:
                         self.allowed.require(url, site.at)
-                    ends[site] = [Reading(url, site.kind, site.digest) for url in urls]
-        used = self.read(reading for pair in ends.values() for reading in pair)
+                    ends[site] = [PinRequest(url, site.kind, site.digest) for url in urls]
+        used = self.read(request for pair in ends.values() for request in pair)
         for site, course in courses.items():
             pin = site.status(course.status, course.current, course.target, course.newest)
             if course.status == "diverged":
@@ -109,7 +109,7 @@ class Survey:
             elif course.branch_ahead:
                 self.problems.append(on_a_release(course, site))
             elif ends.get(site):
-                pin = self._judge(site, course, pin, *(used[reading] for reading in ends[site]))
+                pin = self._judge(site, course, pin, *(used[request] for request in ends[site]))
             elif site in ends:
                 pin = pin._replace(status="unchecked", changes=None)
             elif self.to and (ref := ref_to_record(site, course.target, course.default_branch)):

@@ -1,4 +1,4 @@
-"""The bill of materials of a project."""
+"""`sbom`: the bill of materials of a project, as a CycloneDX document."""
 
 import json
 import re
@@ -24,6 +24,38 @@ Json = dict[str, Any]
 _ROOT = "project"
 _IMAGE = r"(?P<repository>[\w.-]+(?::[0-9]+)?(?:/[\w.-]+)+|[\w.-]+)(?::(?P<tag>[\w.-]+))?"
 _IMAGE_DIGEST = r"(?:@(?P<digest>sha256:[0-9a-f]{64}))?"
+
+
+class Bill(NamedTuple):
+    document: dict[str, Any]
+    """The CycloneDX document, ready for `json.dumps`."""
+    warnings: tuple[Problem, ...]
+
+
+def sbom(project: Project, *, name: str = "project", lock_only: bool = False) -> Bill:
+    """Return the bill of materials. Raises SendlockError, also for a stale lock.
+
+    The lock holds no container images, so the agents are resolved from it, which fetches what is not cached.
+    `lock_only` skips that, and lists no images.
+    """
+    if lock_only:
+        graph = dependency_graph(project)
+        return Bill(document(name, graph, {}), graph.warnings)
+
+    from resolver.pipeline.context import Context
+    from resolver.sources.trust import FROZEN
+
+    with Context(project) as context:
+        runs = context.open(FROZEN)
+        try:
+            context.resolve_current(*runs)
+        except SendlockError as failure:
+            raise SendlockError(*map(_hinting_at_lock_only, failure.problems)) from None
+    found = [(run.workspace.label(native.FILE_NAME), *each) for run in runs for each in run.components()]
+    sections = [(file, section) for file, section, _ in found]
+    images = {section.title: image for _, section, image in found if image}
+    warnings = distinct([*(problem for run in runs for problem in run.problems), *context.warnings])
+    return Bill(document(name, DependencyGraph(sections), images), warnings)
 
 
 def document(name: str, graph: DependencyGraph, images: Mapping[str, str]) -> Json:
@@ -113,38 +145,6 @@ def _uri(url: str) -> str:
 
 def _properties(**values: str) -> list[Json]:
     return [{"name": f"sendlock:{key}", "value": value} for key, value in values.items() if value]
-
-
-class Bill(NamedTuple):
-    document: dict[str, Any]
-    """The CycloneDX document, ready for `json.dumps`."""
-    warnings: tuple[Problem, ...]
-
-
-def sbom(project: Project, *, name: str = "project", lock_only: bool = False) -> Bill:
-    """Return the bill of materials. Raises SendlockError, also for a stale lock.
-
-    The lock holds no container images, so the agents are resolved from it, which fetches what is not cached.
-    `lock_only` skips that, and lists no images.
-    """
-    if lock_only:
-        graph = dependency_graph(project)
-        return Bill(document(name, graph, {}), graph.warnings)
-
-    from resolver.pipeline.context import Context
-    from resolver.sources.trust import FROZEN
-
-    with Context(project) as context:
-        runs = context.open(FROZEN)
-        try:
-            context.resolve_current(*runs)
-        except SendlockError as failure:
-            raise SendlockError(*map(_hinting_at_lock_only, failure.problems)) from None
-    found = [(run.workspace.label(native.FILE_NAME), *each) for run in runs for each in run.components()]
-    sections = [(file, section) for file, section, _ in found]
-    images = {section.title: image for _, section, image in found if image}
-    warnings = distinct([*(problem for run in runs for problem in run.problems), *context.warnings])
-    return Bill(document(name, DependencyGraph(sections), images), warnings)
 
 
 def _hinting_at_lock_only(problem: Problem) -> Problem:

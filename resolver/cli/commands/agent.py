@@ -51,7 +51,7 @@ def _configure_new(parser: ArgumentParser) -> None:
         add(f"--{option}", metavar=metavar, help=summary)
     add("--timeout-minutes", type=int, metavar="N", help="default: 15")
     add("--validation-loop", action="store_true", default=None, help="check the result against its schema, and retry")
-    # fullsend's spellings, which a spec file's key gives way to.
+    # These options have fullsend's spellings, and each overrides its key in a spec file.
     for word in ("true", "false"):
         add(f"--validation-loop={word}", action=f"store_{word}", dest="validation_loop", default=None, help=SUPPRESS)
     add("--no-register", action="store_true", help="leave config.yaml alone")

@@ -60,7 +60,7 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
 def _list(project: Project, args: Namespace, console: Console) -> None:
     found = resolver.skills_list(project, args.target, built_in=args.built_in)
     console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in ("skill", "subagent")})
-    # That one skill lies in the folders of several tools is no news.
+    # A skill that lies in the folders of several tools is normal, and needs no remark.
     shown = [one for one in found if console.verbose or not one.reason.startswith("a copy of")]
     console.show(*table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
     if not found:
