@@ -80,11 +80,13 @@ def _explain(causes: Sequence[Need], catalog: Catalog) -> Iterator[Problem]:
             message = f"{item} does not exist at any version that matches {first.source.version}"
             yield Problem("not-found", message, first.at, "check the path and its case", chain=first.chain)
         else:
-            tags = catalog.tags(first)
-            hint = (
-                f"the newest are {', '.join(tags[:5])}"
-                if tags
-                else "it has no tag like v1.2.3; name a branch or commit"
-            )
             message = f"no tag of {item.repository} matches {first.source.version}"
-            yield Problem("no-version", message, first.at, hint, chain=first.chain)
+            yield Problem("no-version", message, first.at, _other_tags(first, catalog.tags(first)), chain=first.chain)
+
+
+def _other_tags(need: Need, tags: Sequence[str]) -> str:
+    if not tags:
+        return "it has no tag like v1.2.3; name a branch or commit"
+    if (span := need.source.range) and not span.own_tag(tags[0]):
+        return f"its tags are of other packages ({', '.join(tags[:5])}); name one, as in {need.source.item}@^{tags[0]}"
+    return f"the newest are {', '.join(tags[:5])}"

@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from lockfiles.model import Lock, Resource
@@ -11,7 +11,7 @@ from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
 from resolver.manifest.urls import locate, parse_url
-from resolver.manifest.versions import newest_first
+from resolver.manifest.versions import VersionTags
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.skills.discovery import local_members, remote_members
@@ -67,7 +67,7 @@ class SkillCatalog:
         self._resources = lock.resources()
         self._kept = kept
         self._frozen = frozen
-        self._tags: dict[str, list[str] | Problem] = {}
+        self._tags: dict[str, VersionTags | Problem] = {}
         self._misses: Counter[Item] = Counter()
 
     def locked(self, item: Item) -> str | None:
@@ -78,7 +78,16 @@ class SkillCatalog:
         tags = self._tags[need.source.item.repository]
         if isinstance(tags, Problem):
             raise SendlockError(tags._replace(message=f"{need.source}: {tags.message}", at=need.at, chain=need.chain))
-        return tags
+        packages = span.packages if (span := need.source.range) else ()
+        ranked = tags.ranked(packages, staying_with=self._former_refs.get(need.source.item, ""))
+        return ranked or tags.latest_of_each_package()
+
+    @cached_property
+    def _former_refs(self) -> dict[Item, str]:
+        """The ref that the lock gives each item and each folder of items, even if it is to move."""
+        sources = sorted(filter(None, map(source_of, self._resources.values())))
+        stars = {s.item._replace(path=posixpath.join(posixpath.dirname(s.item.path), "*")): s.version for s in sources}
+        return stars | {source.item: source.version for source in sources}
 
     def commit(self, choice: Choice) -> str:
         self.prepare(choices=[choice])
@@ -118,7 +127,7 @@ class SkillCatalog:
             self._tags |= dict.fromkeys(places, _NOT_LOCKED)
         elif places:
             for home, tags in zip(places, self._origins.versions(places.values(), self._allowed), strict=True):
-                self._tags[home] = tags if isinstance(tags, Problem) else newest_first(tags, releases_only=False)
+                self._tags[home] = tags if isinstance(tags, Problem) else VersionTags(home, tags)
 
     def _expand(self, patterns: list[SkillSource]) -> None:
         remote = [pattern for pattern in patterns if not pattern.is_local]

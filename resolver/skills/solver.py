@@ -38,7 +38,7 @@ class Catalog(Protocol):
         """Return the item's ref in the lock, which is kept if it still fits."""
 
     def tags(self, need: Need) -> Sequence[str]:
-        """The versions in the need's repository, newest first."""
+        """Return the tags that are versions of the need's item, best first, or else some of other packages."""
 
     def commit(self, choice: Choice) -> str:
         """Return the choice's commit id, or an empty string if it cannot be fetched."""

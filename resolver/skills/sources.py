@@ -86,7 +86,8 @@ class SkillSource(NamedTuple):
 
     @property
     def range(self) -> Range | None:
-        return Range.parse(self.version) if looks_like_range(self.version) else None
+        is_range = looks_like_range(self.version)
+        return Range.parse(self.version, self.item.repository, self.item.path) if is_range else None
 
     def url_at(self, ref: str) -> str:
         return self.address.at(ref).url
@@ -104,8 +105,12 @@ def is_local(written: str) -> bool:
 
 
 def split_version(written: str) -> tuple[str, str]:
-    """Split `PATH@VERSION`. An `@` that starts a folder's name, as in `@scope/name`, is part of the path."""
-    match = re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
+    """Split `PATH@VERSION`. An `@` that starts a folder's name, as in `@scope/name`, is part of the path.
+
+    The version may hold an `@` of its own, as the tags `maps@1.2.3` and `@acme/maps@1.2.3` do.
+    """
+    match = re.fullmatch(r"(.*?[^/])@((?:[\^~<>=]*@[^/@]+/)?[^/@]+@v?[0-9]+\.[^/@]*)", written, re.DOTALL)
+    match = match or re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
     return (match[1], match[2].strip()) if match else (written, "")
 
 

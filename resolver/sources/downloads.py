@@ -1,6 +1,6 @@
 """Plain downloads as a source: single files with no versions, no folders and no proof but their digest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -23,8 +23,8 @@ class DownloadSource(Source[Download]):
         self._origins = origins
         self._downloads: dict[Download, list[Then[Content]] | Answer] = {}
 
-    def versions(self, address: Download, allowed: AllowList, then: Then[list[str]]) -> None:
-        then([])
+    def versions(self, address: Download, allowed: AllowList, then: Then[Mapping[str, str]]) -> None:
+        then({})
 
     def list_tree[T](
         self, address: Download, commit: str, allowed: AllowList, look: Callable[[Listing], T | Problem], then: Then[T]

@@ -46,8 +46,8 @@ class Source[A](Protocol):
     `commit` is the one that the address's ref has in this project. It is empty for a source with no history.
     """
 
-    def versions(self, address: A, allowed: AllowList, then: Then[list[str]]) -> None:
-        """Name the versions that the address can be asked for at."""
+    def versions(self, address: A, allowed: AllowList, then: Then[Mapping[str, str]]) -> None:
+        """Name the versions that the address can be asked for at, each with the id of what it stands for."""
 
     def list_tree[T](
         self, address: A, commit: str, allowed: AllowList, look: Callable[[Listing], T | Problem], then: Then[T]

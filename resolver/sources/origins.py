@@ -1,6 +1,6 @@
 """Everything outside the project: the store first, then any bundles, then the origins, all repositories at once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -90,7 +90,7 @@ class Origins:
             self.step()
         return [answers[index] for index in range(len(starts))]
 
-    def versions(self, addresses: Iterable[Address], allowed: AllowList) -> list[list[str] | Problem]:
+    def versions(self, addresses: Iterable[Address], allowed: AllowList) -> list[Mapping[str, str] | Problem]:
         """Return the versions of each address."""
         return self.gather([partial(self.source(address).versions, address, allowed) for address in addresses])
 

@@ -34,6 +34,54 @@ def test_a_version_chooses_the_newest_tag_that_fits(skills, release, wanted, cho
     assert skills.versions == {"a": chosen}
 
 
+@pytest.mark.parametrize(
+    ("tags", "wanted", "chosen"),
+    [
+        *(
+            (f"{prefix}1.0.0 {prefix}1.1.0 {prefix}2.0.0 other-v1.9.0 v1.5.0", "^1", f"{prefix}1.1.0")
+            for prefix in ("maps-v", "maps--v", "maps@", "@acme/maps@", "maps/v", "Maps_v", "maps-", "land--v")
+        ),
+        ("plugins/land/v1.0.0 plugins/sea/v1.1.0", "*", "plugins/land/v1.0.0"),
+        ("maps-v1.0.0 land-v1.1.0", "*", "maps-v1.0.0"),
+        ("v1.0.0 kit-v1.1.0 release-1.2.0 cli-v1.3.0", "^1", "release-1.2.0"),
+        ("v1.5.0 cli-v1.0.0 cli-v1.1.0", "^cli-v1.0", "cli-v1.1.0"),
+        ("@acme/cli@1.0.0 @acme/cli@1.1.0", "^@acme/cli@1.0.0", "@acme/cli@1.1.0"),
+        ("maps@1.0.0 maps@1.1.0", "maps@1.0.0", "maps@1.0.0"),
+        ("v1.9 v1.10 v2.0", "^1.2", "v1.10"),
+        ("v1.2.0 v1.2", "^1", "v1.2.0"),
+        ("1.2.3 1.2.3.1 1.2.4rc1", "^1", "1.2.3.1"),
+        ("2026.09.30 2026.10.01 2027.01.05", "2026.x", "2026.10.01"),
+        ("2026-09-30 2026-10-01 2026-10-01-2 2027-01-05", "<2027-01-01", "2026-10-01-2"),
+        ("v1.0.0 20270105", "*", "v1.0.0"),
+    ],
+)
+def test_a_range_reads_tags_as_they_are_spelt(skills, forge, tags, wanted, chosen):
+    kit = forge.repo("acme/kit")
+    for tag in tags.split():
+        kit.tag(tag, kit.commit({"plugins/land/skills/maps/SKILL.md": skill("maps", tag)}))
+    skills.lock(f"acme/kit/plugins/land/skills/maps@{wanted}")
+    assert kit.at(chosen).id in skills.text
+    skills.run("lock", "--check")
+
+
+def test_the_tags_of_another_package_fit_only_when_named(skills, release):
+    commit = release("a", "cli-v1.0.0")
+    skills.list(source("a", "^1"))
+    [problem] = skills.errors()
+    skills.lock(problem["hint"].split()[-1])
+    assert commit.id in skills.text
+
+
+@pytest.mark.parametrize("path", ["a", "*"])
+def test_an_update_stays_in_the_locked_series(skills, release, path):
+    commit = release("a", "v1.5.0")
+    skills.lock(f"acme/a/skills/{path}@^1")
+    commit.repo.tag("skills-v1.0.0", commit)
+    release("a", "v1.6.0")
+    skills.run("lock", "--update")
+    assert skills.versions == {"a": "v1.6.0"}
+
+
 def test_a_locked_version_stays_while_it_fits(skills, release, forge):
     release("a", "v1.0.0")
     release("b", "v1.0.0")

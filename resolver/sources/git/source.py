@@ -1,6 +1,6 @@
 """Git repositories as a source. Readings are queued by commit, so that those of one commit share their requests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
@@ -24,8 +24,8 @@ class GitSource(Source[Location]):
         self._readers: dict[tuple[str, str], CommitReader] = {}
         self._unserved: dict[CommitReader, None] = {}
 
-    def versions(self, address: Location, allowed: AllowList, then: Then[list[str]]) -> None:
-        self._origins.ask(address, allowed, lambda remote: list(remote.refs().tags), then)
+    def versions(self, address: Location, allowed: AllowList, then: Then[Mapping[str, str]]) -> None:
+        self._origins.ask(address, allowed, lambda remote: remote.refs().tags, then)
 
     def list_tree[T](
         self, address: Location, commit: str, allowed: AllowList, look: Callable[[Listing], T | Problem], then: Then[T]
