@@ -73,10 +73,6 @@ class Origins:
         """Return the source that serves this kind of address. A local path has none: the workspace reads it."""
         return self._sources[type(address)]
 
-    @property
-    def readers(self) -> Any:
-        return self._git._readers
-
     def proofs(self) -> dict[str, Objects]:
         """Return, by commit, the objects that prove what this run has read."""
         return {commit: objects for source in self._sources.values() for commit, objects in source.proofs().items()}
