@@ -15,7 +15,7 @@ MAX_FILE_BYTES = 10 << 20
 MAX_TREE_BYTES = 50 << 20
 MAX_TREE_FILES = 1000
 MAX_HELD_BYTES = 32 << 20
-"""How much all blobs together keep in memory."""
+"""The most bytes that all blobs together keep in memory."""
 
 # Leaving a blob on disk would take as much memory as holding this many bytes.
 _ALWAYS_HELD_BYTES = 512
@@ -57,7 +57,7 @@ class Blob:
 
     @property
     def data(self) -> bytes:
-        """Raises SendlockError if the bytes on disk are no longer these."""
+        """Return the bytes. Raises SendlockError if those on disk no longer have the digest."""
         if isinstance(self._source, bytes):
             return self._source
         with suppress(OSError):
@@ -88,7 +88,7 @@ def _set_aside(data: bytes) -> Callable[[], bytes]:
 
 
 class Content(NamedTuple):
-    """A file or a folder. Its digests were computed from these very bytes."""
+    """The bytes of a file or a folder, with the digests that were computed from them."""
 
     blob: Blob
     """A file's bytes, or a folder's listing."""
@@ -115,7 +115,7 @@ class Content(NamedTuple):
         return cls(Blob.of(text), dict(sorted(files.items())))
 
     def blobs(self) -> list[Blob]:
-        """All that a store needs to give this content back."""
+        """Return the blobs that a store needs to rebuild this content."""
         return [*self.files.values(), self.blob]
 
 
@@ -124,7 +124,7 @@ def limit_exceeded(what: str, limit: str) -> SendlockError:
 
 
 def _folded(path: str) -> str:
-    """Equal for names that a disk may take for one."""
+    """Return a form of the name that is equal for any two names that a disk may confuse."""
     return path.lower() if path.isascii() else unicodedata.normalize("NFD", path.translate(_INVISIBLE)).casefold()
 
 

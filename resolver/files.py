@@ -45,7 +45,7 @@ def noting_reads() -> Iterator[None]:
 
 
 def changed_since_read(path: str) -> bool:
-    """Whether the file was saved, made or deleted since. One that was never read has not changed."""
+    """Whether the file was saved, made or deleted since it was first read. A file never read has not changed."""
     first = (_first_reads.get() or {}).get(path)
     return first is not None and first != _version(os.stat(path) if os.path.exists(path) else None)
 
@@ -109,7 +109,7 @@ def ensure_folder(path: str, mode: int = 0o777) -> None:
 
 
 def hand_over(path: str) -> None:
-    """What root makes goes to the owner of the folder that holds it, or one `sudo` would lock that user out."""
+    """Give what root has made to its folder's owner, since one `sudo` would otherwise lock that user out."""
     if sys.platform != "win32" and os.geteuid() == 0:
         parent = os.stat(os.path.dirname(path) or ".")
         if parent.st_uid != 0:
@@ -117,7 +117,7 @@ def hand_over(path: str) -> None:
 
 
 def _set_owner(path: str, like: os.stat_result) -> None:
-    """Only root may give a file away, and some disks have no owners."""
+    """Change a file's owner where that is possible: only root may, and some disks have no owners."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.lchown(path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
@@ -128,7 +128,7 @@ def is_real_folder(path: str) -> bool:
 
 
 def walk(folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything below `folder` that is not itself a folder, by relative path. Links are not followed."""
+    """Yield everything below `folder` that is not a folder, by relative path. Links are not followed."""
     pending = [(folder, "")]
     while pending:
         path, prefix = pending.pop()
@@ -155,7 +155,7 @@ def remove(path: str) -> None:
 
 
 def draft_of(path: str) -> str:
-    """Where `replace_file` prepares a file. The name is fixed, so what a killed run leaves is cleared by the next."""
+    """Return the path of `replace_file`'s draft. It is fixed, so the next run clears what a killed one left."""
     folder, name = os.path.split(path)
     return os.path.join(folder, f".{name}{DRAFT}")
 
@@ -202,7 +202,7 @@ def exclusive(folder: str, on_wait: Callable[[str], None] = lambda _: None) -> I
 
 
 def shown(path: str) -> str:
-    """A path as the user would type it: relative if it lies under the working directory."""
+    """Return a path as the user would type it: relative if it lies under the working directory."""
     here = os.path.join(os.getcwd(), "")
     return (os.path.join(path, "").removeprefix(here).rstrip(os.sep) or ".").replace(os.sep, "/")
 
@@ -212,5 +212,5 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def folders_of(paths: Iterable[str]) -> list[str]:
-    """Every folder that these relative paths pass through, parents first."""
+    """Return every folder that these relative paths pass through, parents first."""
     return sorted({path[: slash.start()] for path in paths for slash in re.finditer("/", path)})

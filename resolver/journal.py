@@ -39,7 +39,7 @@ class Rename(NamedTuple):
         return not os.path.lexists(self.draft) if self.after else os.path.lexists(self.backup)
 
     def apply(self) -> None:
-        """A file that replaces a file is never missing, even for a moment."""
+        """Move the draft into place. A file that replaces a file is never missing, even for a moment."""
         if os.path.lexists(self.path):
             if _is_file(self.path) and _is_file(self.draft):
                 self._keep_copy()
@@ -49,7 +49,7 @@ class Rename(NamedTuple):
             os.replace(self.draft, self.path)
 
     def undo(self) -> None:
-        """Whatever someone else has put at the path stays."""
+        """Put the backup in place again, unless someone else has since put something at the path."""
         has_backup = os.path.lexists(self.backup)
         if self.after and self.is_done() and (has_backup or not self.before) and fingerprint(self.path) == self.after:
             is_swap = _is_file(self.path) and _is_file(self.backup)
@@ -99,7 +99,7 @@ class Journal:
         return self._listed("held")
 
     def is_foreign(self) -> bool:
-        """Whether it records renames that were not begun in this very folder."""
+        """Whether the journal records renames that were begun in another copy of this folder."""
         return os.path.lexists(os.path.join(self.path, _RENAMES)) and self._read(_SCOPE) is None
 
     def recover(self) -> None:
@@ -125,7 +125,7 @@ class Journal:
         self.end()
 
     def end(self) -> None:
-        """Once the record of renames is gone, the files stand as they are, and the rest is tidying."""
+        """Delete the record of renames, which makes the files final, and then the drafts and backups."""
         if workbenches := self._listed("workbenches"):
             remove(os.path.join(self.path, _RENAMES))
         for path in (*workbenches, self.path):
@@ -133,7 +133,7 @@ class Journal:
                 remove(path)
 
     def _renames(self) -> list[Rename]:
-        """Without its workbench, a rename has neither a draft nor a backup to go by."""
+        """Return the recorded renames whose folder of drafts still exists. The others have nothing to undo."""
         rows = (Rename(*row) for row in self._read(_RENAMES) or ())
         renames = (each._replace(path=self._absolute(each.path), draft=self._absolute(each.draft)) for each in rows)
         return [each for each in renames if is_real_folder(os.path.dirname(each.draft))]
@@ -147,7 +147,7 @@ class Journal:
         create(os.path.join(self.path, name), text.encode(), sync=name == _RENAMES)
 
     def _read(self, name: str) -> Any:
-        """None unless the record is whole and was sealed here. A link could lead to another project's journal."""
+        """Read the record if it is whole and was written here, since a link could lead to another project's."""
         if is_real_folder(self.path):
             with suppress(FileNotFoundError, ValueError, RecursionError):
                 if _is_file(path := os.path.join(self.path, name)):
@@ -155,7 +155,7 @@ class Journal:
         return None
 
     def _relative(self, path: str) -> str:
-        """A project may be moved before the next command. Windows has no path from one drive to another."""
+        """Return a relative path, since the project may be moved. Between two drives on Windows there is none."""
         is_reachable = os.path.splitdrive(path)[0] == os.path.splitdrive(self.folder)[0]
         return os.path.relpath(path, self.folder) if is_reachable else path
 
@@ -174,7 +174,7 @@ def make_ignored_folder(path: str, mode: int = 0o777) -> None:
 
 
 def fingerprint(path: str) -> str:
-    """A text that changes with what is at `path`, but not when that is renamed. Empty if nothing is there."""
+    """Return a text that changes with the content at `path` but survives a rename. It is empty if nothing is there."""
     try:
         status = os.lstat(path)
     except FileNotFoundError, NotADirectoryError:
@@ -189,7 +189,7 @@ def fingerprint(path: str) -> str:
 
 
 def _move_contents(source: str, target: str) -> None:
-    """A file that is already in `target` stays."""
+    """Move a folder's files into `target`, keeping any file that is already there."""
     if not os.path.lexists(target):
         make_folder(target, stat.S_IMODE(os.stat(source).st_mode))
     for name in os.listdir(source):

@@ -5,7 +5,7 @@ import weakref
 
 
 class Overflow:
-    """Safe to share between threads. The system frees the file when this object goes, or the process does."""
+    """A temporary file that threads can share. The system frees it when this object or the process ends."""
 
     def __init__(self) -> None:
         import tempfile
@@ -16,7 +16,7 @@ class Overflow:
         weakref.finalize(self, self._file.close)
 
     def append(self, data: bytes) -> int:
-        """Return the offset at which `read` finds the bytes."""
+        """Append the bytes, and return the offset at which `read` finds them."""
         with self._turn:
             offset = self._file.seek(self._size)
             self._file.write(data)
@@ -35,7 +35,7 @@ _OPENING = threading.Lock()
 
 
 def shared_overflow() -> Overflow:
-    """One file serves all that need it at a time, since a process may open only so many."""
+    """Return the one overflow file that all its users share, since a process may open only so many."""
     with _OPENING:
         _IN_USE.add(overflow := next(iter(_IN_USE), None) or Overflow())
         return overflow

@@ -21,7 +21,7 @@ class Position(NamedTuple):
 
 class Problem(NamedTuple):
     code: str
-    """Stable, for programs to match on."""
+    """The kind of problem, as a stable name that programs can match on."""
     message: str
     at: Position | None = None
     hint: str = ""
@@ -69,12 +69,12 @@ def likeliest(misspelt: str, known: Iterable[str], likeness: float = 0.6) -> str
 
 
 def did_you_mean(misspelt: str, known: Iterable[str], otherwise: str) -> str:
-    """A hint for an unknown name."""
+    """Return the hint for an unknown name: the likeliest known name, or else `otherwise`."""
     return f'did you mean "{name}"?' if (name := likeliest(misspelt, known)) else otherwise
 
 
 def distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Keep the first of each, so that a fault in a file shared by many agents is reported once."""
+    """Drop repeated problems, so that a fault in a file shared by many agents is reported once."""
     first: dict[object, Problem] = {}
     for problem in problems:
         first.setdefault((problem.code, problem.message, problem.at, problem.details), problem)

@@ -9,7 +9,7 @@ from resolver.problems import Problem, error
 
 
 def as_names(given: Iterable[str]) -> tuple[str, ...]:
-    """A bare string is one name, and not a sequence of letters."""
+    """Return the names as a tuple. A bare string is one name, and not a sequence of letters."""
     return (given,) if isinstance(given, str) else tuple(given)
 
 
@@ -30,9 +30,9 @@ class Project(NamedTuple):
     offline: bool = False
     cache_from: tuple[str, ...] = ()
     progress: Callable[[int, int], None] | None = None
-    """Told how many resources have arrived, and of how many, while the network is in use."""
+    """A callback that is told how many resources have arrived, and of how many, while the network is in use."""
     notify: Callable[[Problem], None] | None = None
-    """Told at once of what cannot wait for the result, such as a wait for another command."""
+    """A callback for a problem that cannot wait for the result, such as a wait for another command."""
 
     @classmethod
     def find(
@@ -46,7 +46,7 @@ class Project(NamedTuple):
         progress: Callable[[int, int], None] | None = None,
         notify: Callable[[Problem], None] | None = None,
     ) -> Project:
-        """The nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
+        """Find the nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
 
         A given `fullsend_dir` is taken alone.
         """
@@ -107,6 +107,6 @@ def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> s
 
 
 def _default_store() -> str:
-    """Importing platformdirs for these three lines would take as long as checking an unchanged lock."""
+    """Return the store's usual folder. Importing platformdirs would take as long as checking an unchanged lock."""
     usual = {"win32": os.environ.get("LOCALAPPDATA", "~"), "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
     return os.path.join(os.environ.get("XDG_CACHE_HOME") or usual, "sendlock")

@@ -1,7 +1,7 @@
 """`Run`: what the pipeline asks of a manifest, whether it is a `.fullsend` directory or a `sendlock.yaml`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import ClassVar
 
 from lockfiles import native
@@ -9,6 +9,7 @@ from lockfiles.changes import Change, compare
 from lockfiles.model import Lock, Section
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.request import LockReport, Request
@@ -62,6 +63,10 @@ class Run(ABC):
     @abstractmethod
     def references(self) -> list[tuple[str, Position]]:
         """Return the URL of each remote resource, with the position of a field that names it."""
+
+    @abstractmethod
+    def overridden_files(self, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
+        """Return the upstream files that these sections' entries override now. Warnings are added to `problems`."""
 
     def fill(self) -> int:
         """Bring the cache inside the project up to date, if there is one, and return how many entries that took."""

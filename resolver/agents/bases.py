@@ -6,14 +6,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.agents.harness import Layer, Origin, Setting
+from resolver.agents.harness import Layer
 from resolver.agents.harness_reader import parse_layer
 from resolver.agents.pinned import direct_uses
-from resolver.agents.rules import url_problem
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
 from resolver.graph.wants import Steps, Use
-from resolver.manifest.urls import is_url
+from resolver.manifest.entries import Origin, Setting
+from resolver.manifest.urls import is_url, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 

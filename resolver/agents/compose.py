@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from resolver.agents.harness import Block, HostFile, Layer, Overlay, Setting, SkillEntry, own_file
+from resolver.agents.harness import Block, HostFile, Layer, Overlay, own_file
+from resolver.manifest.entries import Setting, SkillEntry
 from resolver.manifest.urls import is_url, last_segment
 from resolver.problems import error
 

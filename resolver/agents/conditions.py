@@ -13,7 +13,8 @@ from typing import Any
 
 from lockfiles.model import FORGES
 from resolver.agents.config import Config, Registration
-from resolver.agents.harness import Overlay, Setting
+from resolver.agents.harness import Overlay
+from resolver.manifest.entries import Setting
 from resolver.problems import Position, Problem, SendlockError
 from resolver.yamltext.fields import Field
 

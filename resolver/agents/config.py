@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from resolver.agents.entry_harness import read_entry_harness
-from resolver.agents.harness import Layer, Origin, Setting
+from resolver.agents.harness import Layer
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, error
 from resolver.yamltext.fields import Field, Fields, UnknownKey

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from resolver.agents.config import BUILT_IN_AGENTS, ORG_KEYS, SETTINGS, Config, ConfigFile, Registration
-from resolver.agents.harness import Setting
-from resolver.agents.rules import url_problem
 from resolver.agents.value_rules import MODEL, SLUG, check_form, invalid
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Setting
+from resolver.manifest.urls import url_problem
 from resolver.problems import Position, Problem, Problems
 
 RUNTIMES = ("claude", "pi", "codex", "opencode", "dummy", "dummy-playback")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from resolver.agents.harness import Layer, Origin
+from resolver.agents.harness import Layer
 from resolver.agents.harness_reader import read_layer
 from resolver.agents.value_rules import invalid
+from resolver.manifest.entries import Origin
 from resolver.problems import Problem, Problems, did_you_mean
 from resolver.yamltext.fields import Field
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from resolver.problems import Position
+from resolver.manifest.entries import Origin as Origin
+from resolver.manifest.entries import Setting as Setting
+from resolver.manifest.entries import SkillEntry as SkillEntry
 from resolver.yamltext.fields import UnknownKey
 
 SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
@@ -14,34 +16,6 @@ CONDITIONAL_KEYS = (
 )
 WORKFLOW_KEYS = ("runtime_workflow", "workflow")
 OVERLAY_KEYS = (*CONDITIONAL_KEYS, "when")
-
-
-class Origin(NamedTuple):
-    """The file that a layer was read from."""
-
-    name: str
-    """A path relative to the fullsend directory, or a URL without its pin."""
-    root: str = ""
-    """The URL that a remote layer's relative paths are appended to. Empty for a local layer."""
-
-    @classmethod
-    def remote(cls, url: str) -> Origin:
-        host_end = url.find("/", len("https://"))
-        return cls(url, url[:host_end] + url[host_end:].partition("?")[0].rsplit("/", 2)[0] + "/")
-
-
-class Setting[T](NamedTuple):
-    """A value, where it stands, and the layer that it came from."""
-
-    value: T
-    at: Position
-    origin: Origin
-
-
-class SkillEntry(NamedTuple):
-    source: Setting[str]
-    overrides: Mapping[str, Setting[str]] | None = None
-    """Replacement files by path, or None if the entry is a plain string. An empty value removes the file."""
 
 
 class Plugin(NamedTuple):

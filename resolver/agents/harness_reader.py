@@ -12,12 +12,10 @@ from resolver.agents.harness import (
     Block,
     HostFile,
     Layer,
-    Origin,
     Overlay,
     Plugin,
-    Setting,
-    SkillEntry,
 )
+from resolver.manifest.entries import Origin, Setting, read_skill_entry
 from resolver.problems import Problems, error
 from resolver.yamltext.fields import Field, Fields
 
@@ -78,29 +76,6 @@ def read_layer(root: Field, origin: Origin) -> Layer:
             raise error("invalid-harness", f"schema_version {version.value} {why}", version.at, hint="use version 1")
     reader.problems.raise_errors()
     return Layer(origin, root.at.file, top, base, forge, tuple(overlays), own, tuple(allowed), tuple(root.unknown))
-
-
-def read_skill_entry(field: Field, origin: Origin) -> SkillEntry:
-    """Read a skill's entry: a source, or a mapping from one source to its file overrides."""
-    if not field.is_mapping:
-        return SkillEntry(Setting(field.text(), field.at, origin))
-    members = field.mapping()
-    if len(members) != 1:
-        hint = "indent the overrides below the skill's source"
-        raise error("invalid-skill-entry", "a skill in map form has exactly one key, its source", field.at, hint=hint)
-    ((source, files),) = members.items()
-    files.at = field.at
-    if not files.is_mapping:
-        message = f'the value of "{source}" must be a map of file overrides'
-        hint = files.hint("list the files below it, or drop the colon")
-        raise error("invalid-skill-entry", message, field.at, hint=hint)
-    overrides = {}
-    for key, value in sorted(files.mapping(repeats=True).items()):
-        value.at = value.at._replace(field=f"{field.at.field}.overrides[{key}]")
-        if value and not value.text():
-            raise error("invalid-override", "the value is empty", value.at, hint="write null to remove the file")
-        overrides[key] = Setting(value.text(), value.at, origin)
-    return SkillEntry(Setting(source, field.at, origin), overrides)
 
 
 class _Reader:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from resolver.agents.harness import Layer, Setting
+from resolver.agents.harness import Layer
 from resolver.agents.resolve import Agent
+from resolver.manifest.entries import Setting
 from resolver.manifest.image_names import is_pinned
 from resolver.problems import Problem
 

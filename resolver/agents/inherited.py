@@ -4,10 +4,11 @@ import posixpath
 from collections.abc import Iterator
 
 from lockfiles.model import Kind
-from resolver.agents.harness import SCRIPTS, Block, Layer, Setting
+from resolver.agents.harness import SCRIPTS, Block, Layer
 from resolver.agents.rules import is_provider_file
 from resolver.graph.wants import Role, Use, Want, kind_of
-from resolver.manifest.urls import RAW_HOST, host_of, is_url
+from resolver.manifest.entries import Setting
+from resolver.manifest.urls import RAW_HOST, host_of, is_url, split_pin
 from resolver.problems import Problem
 
 _TOP_LEVEL_FIRST = (*SCRIPTS, "validation_loop.schema")
@@ -76,3 +77,10 @@ def path_problem(use: Use, root: str) -> Problem | None:
     written = use.want.url.removeprefix(root) if use.kind in ("skill", "plugin") else path
     hint = "a remote harness can name only files below its own root; fix it upstream or pin another commit"
     return Problem("unsafe-path", f'"{written}" {fault}', use.at, hint)
+
+
+def url_of(setting: Setting[str], kind: Kind) -> str | None:
+    """Return the key of the resource that a field names in `Agent.contents`, or None if that is on the user's disk."""
+    if is_url(setting.value):
+        return split_pin(setting.value)[0]
+    return inherited_use(setting, kind).want.url if setting.origin.root else None

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from lockfiles.model import Kind, Scope
-from resolver.agents.harness import Block, Setting
-from resolver.agents.rules import url_problem
+from resolver.agents.harness import Block
 from resolver.content import Content
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
 from resolver.graph.expectations import check_content
 from resolver.graph.wants import Role, Steps, Use, Want, kind_of
+from resolver.manifest.entries import Setting
 from resolver.manifest.frontmatter import Frontmatter, Requirement, parse_frontmatter
-from resolver.manifest.urls import is_url
+from resolver.manifest.urls import is_url, url_problem
 from resolver.problems import Problem, Problems
 
 

@@ -10,7 +10,7 @@ from resolver.agents.bases import BaseWalk, Link
 from resolver.agents.compose import Identity, compose
 from resolver.agents.config import Config
 from resolver.agents.entry_harness import check_entry_harnesses
-from resolver.agents.harness import Block, Layer, Overlay, Setting
+from resolver.agents.harness import Block, Layer, Overlay
 from resolver.agents.inherited import inherited_use, inherited_uses, path_problem
 from resolver.agents.pinned import DirectWalk, direct_uses, fetch_closure, frontmatter_of
 from resolver.agents.uncovered import check_workflow
@@ -20,6 +20,7 @@ from resolver.graph.builder import Trail
 from resolver.graph.expectations import check_content
 from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Setting
 from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace

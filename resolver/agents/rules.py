@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
-from lockfiles.model import TREE_KINDS, Kind
-from resolver.agents.harness import SCRIPTS, Block, Layer, Setting, SkillEntry
+from lockfiles.model import Kind
+from resolver.agents.harness import SCRIPTS, Block, Layer
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import is_url, last_segment, locate, split_pin
+from resolver.manifest.entries import Setting, check_overrides
+from resolver.manifest.urls import is_url, last_segment
+from resolver.manifest.urls import url_problem as url_problem
 from resolver.problems import Position, Problem
 
 NAME = r"[A-Za-z0-9_-]+"
@@ -17,43 +18,6 @@ NAME = r"[A-Za-z0-9_-]+"
 def is_provider_file(value: str) -> bool:
     """Whether a `providers:` value is a path, and not the bare name of a provider that fullsend knows."""
     return "/" in value or value.endswith((".yaml", ".yml"))
-
-
-def url_problem(written: str, kind: Kind, at: Position) -> Problem | None:
-    """Return an error if `written` is not a usable pinned URL for a resource of this kind."""
-    fault = _url_fault(written, kind)
-    return fault._replace(message=f"{at.field} {fault.message}", at=at) if fault else None
-
-
-@lru_cache(maxsize=1 << 14)
-def _url_fault(written: str, kind: Kind) -> Problem | None:
-    """Return the problem without its position, and without the name of the field that starts its message."""
-    if not written.startswith("https://"):
-        return Problem("invalid-url", "URL scheme must be https", hint="write https:// in lower case")
-    if not is_url(written):
-        # The text is not repeated, since its user part may be a token.
-        return Problem("invalid-url", "is not a valid URL", hint="remove any user@ part, and check each % escape")
-    url, pin = split_pin(written)
-    location = locate(url.partition("#")[0])
-    if kind in TREE_KINDS:
-        if location is None:
-            message = f"URL {url} is not a folder on a supported forge"
-            return Problem(
-                "invalid-url", message, hint="write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or GitLab's form"
-            )
-        if location.view != "tree":
-            folder = location._replace(view="tree", path=location.path.removesuffix("/SKILL.md"))
-            message = f"URL must use /tree/, not the {location.view} form: {url}"
-            return Problem("invalid-url", message, hint=f"write {folder.url}")
-        if not location.path:
-            return Problem("invalid-url", "URL must name a folder, not the repo root", hint="append the folder's path")
-    if not pin:
-        url, _, fragment = written.partition("#")
-        digits = re.fullmatch(r"sha256=([0-9a-fA-F]+)", fragment)
-        count = f": it has {len(digits[1])} hex digits, and 64 are needed" if digits else ""
-        hint = f"`sendlock pin` adds missing pins, and `sendlock hash {url}` prints this one"
-        return Problem("missing-pin", f"URL must include #sha256=... integrity hash{count}", hint=hint)
-    return None
 
 
 def check_required(harness: Block, own: Layer) -> Iterator[Problem]:
@@ -110,27 +74,6 @@ def _path_problem(setting: Setting[str]) -> Problem | None:
         message = f'"{setting.value}" resolves outside fullsend directory'
         return Problem("outside-directory", message, setting.at, "paths start at .fullsend and must stay below it")
     return None
-
-
-def check_overrides(entry: SkillEntry) -> Iterator[Problem]:
-    for key, value in (entry.overrides or {}).items():
-        hint = "name one file, by its path from the skill's root"
-        if not key or "\0" in key or "\\" in key:
-            fault = "must not be empty, or contain NUL or a backslash"
-        elif key.startswith("/"):
-            fault = "must be relative (no leading /)"
-        elif ".." in key.split("/"):
-            fault = "must not contain path traversal segments"
-        elif posixpath.normpath(key) != key or key == ".":
-            fault, hint = f'must be in clean form ("{posixpath.normpath(key)}")', "use the form shown"
-        elif "://" not in value.value and re.search(r"[\0?#]|(^|/)\.\.(/|$)", value.value):
-            fault, hint = (
-                f'has the value "{value.value}", which must not contain `..`, `?` or `#`',
-                "name a file of yours",
-            )
-        else:
-            continue
-        yield Problem("invalid-override", f'override file path "{key}" {fault}', value.at, hint)
 
 
 def check_allow_lists(

@@ -1,7 +1,7 @@
 """Resolving the agents of a `.fullsend` directory, and working out its two locks and its cache."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from lockfiles import fullsend, native
@@ -19,9 +19,10 @@ from resolver.content import Content
 from resolver.files import shown
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, error
+from resolver.problems import Position, Problem, Problems, error
 from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
@@ -184,6 +185,14 @@ class AgentsRun(Run):
         bases = [link.use for agent in self.agents.values() for link in agent.chain if link.use]
         others = [use for agent in self.agents.values() for use in agent.uses()]
         return [(use.want.url, use.at) for use in bases + others]
+
+    def overridden_files(self, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
+        from resolver.agents.overridden import overrides_in
+
+        self.request = Request(tuple(section.name for section in sections if self.knows(section.name)))
+        if self.request.names:
+            self.resolve()
+        return overrides_in(self.agents, problems)
 
     def inherited_uses(self) -> dict[Use, Agent]:
         """Return each use of a remote layer or of its files, with one of the agents that have that use."""

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from resolver.agents.harness import Block, HostFile, Layer, Plugin, Setting
+from resolver.agents.harness import Block, HostFile, Layer, Plugin
 from resolver.agents.rules import NAME, is_provider_file
+from resolver.manifest.entries import Setting
 from resolver.manifest.urls import is_url, last_segment
 from resolver.problems import Position, Problem
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from resolver.agents.conditions import check_trigger
-from resolver.agents.harness import Origin, Setting
 from resolver.agents.value_rules import SLUG, check_form
 from resolver.authoring.entries import require_valid_name
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error
 from resolver.yamltext.fields import Field

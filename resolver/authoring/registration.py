@@ -7,11 +7,11 @@ from contextlib import suppress
 from resolver.agents.config import default_allowed, name_from_source
 from resolver.agents.config_edits import AGENTS, ALLOWED, allow, disallow, extend, indexes_of, prefix_of, unregister
 from resolver.agents.config_rules import source_problem
-from resolver.agents.harness import Origin, Setting
 from resolver.agents.roster import Roster
 from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered, require_free_name, require_valid_name
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import Download, host_of, is_url, parse_url
 from resolver.manifest.workspace import Workspace

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from resolver.agents.harness import Setting
+from resolver.manifest.entries import Setting
 from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem
 

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from lockfiles.digests import is_commit, is_digest
+from lockfiles.model import TREE_KINDS, Kind
+from resolver.problems import Position, Problem
 
 RAW_HOST = "raw.githubusercontent.com"
 
@@ -178,3 +180,40 @@ def locate(url: str) -> Location | None:
     ref = ref.lower() if is_commit(ref.lower()) else ref
     path = "/".join(part for part in "/".join(rest[size:]).split("/") if part not in ("", "."))
     return Location(host, "/".join(project).removesuffix(".git"), ref, path, view, forge)  # type: ignore[arg-type]
+
+
+def url_problem(written: str, kind: Kind, at: Position) -> Problem | None:
+    """Return an error if `written` is not a usable pinned URL for a resource of this kind."""
+    fault = _url_fault(written, kind)
+    return fault._replace(message=f"{at.field} {fault.message}", at=at) if fault else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _url_fault(written: str, kind: Kind) -> Problem | None:
+    """Return the problem without its position, and without the name of the field that starts its message."""
+    if not written.startswith("https://"):
+        return Problem("invalid-url", "URL scheme must be https", hint="write https:// in lower case")
+    if not is_url(written):
+        # The text is not repeated, since its user part may be a token.
+        return Problem("invalid-url", "is not a valid URL", hint="remove any user@ part, and check each % escape")
+    url, pin = split_pin(written)
+    location = locate(url.partition("#")[0])
+    if kind in TREE_KINDS:
+        if location is None:
+            message = f"URL {url} is not a folder on a supported forge"
+            return Problem(
+                "invalid-url", message, hint="write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or GitLab's form"
+            )
+        if location.view != "tree":
+            folder = location._replace(view="tree", path=location.path.removesuffix("/SKILL.md"))
+            message = f"URL must use /tree/, not the {location.view} form: {url}"
+            return Problem("invalid-url", message, hint=f"write {folder.url}")
+        if not location.path:
+            return Problem("invalid-url", "URL must name a folder, not the repo root", hint="append the folder's path")
+    if not pin:
+        url, _, fragment = written.partition("#")
+        digits = re.fullmatch(r"sha256=([0-9a-fA-F]+)", fragment)
+        count = f": it has {len(digits[1])} hex digits, and 64 are needed" if digits else ""
+        hint = f"`sendlock pin` adds missing pins, and `sendlock hash {url}` prints this one"
+        return Problem("missing-pin", f"URL must include #sha256=... integrity hash{count}", hint=hint)
+    return None

@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS
-from resolver.agents.harness import SCRIPTS, Block, Origin, Setting
+from resolver.agents.harness import SCRIPTS, Block
+from resolver.agents.inherited import url_of
 from resolver.agents.resolve import Agent
 from resolver.agents.rules import is_provider_file
 from resolver.agents.runner import Release, read_runners
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.file_trees import File, fetched_file, fetched_folder, read_file, read_folder, url_of
+from resolver.outputs.file_trees import File, fetched_file, fetched_folder, read_file, read_folder
 from resolver.problems import Problem, SendlockError
 
 _AGENT = f"({'|'.join(BUILT_IN_AGENTS)})"

@@ -7,8 +7,9 @@ from itertools import count
 from typing import Any
 
 from resolver.agents.effective import Running, document_of, mapped
-from resolver.agents.harness import Block, Setting
+from resolver.agents.harness import Block
 from resolver.agents.rules import is_provider_file
+from resolver.manifest.entries import Setting
 from resolver.manifest.urls import is_url, last_segment, locate
 from resolver.outputs.agent_files import Named, named_in, read_named
 from resolver.outputs.file_trees import File, checked, fetched_folder, read_file, read_folder

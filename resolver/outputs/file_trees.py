@@ -5,12 +5,8 @@ import posixpath
 from typing import Literal, NamedTuple
 
 from lockfiles.digests import file_digest
-from lockfiles.model import Kind
-from resolver.agents.harness import Setting
-from resolver.agents.inherited import inherited_use
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths, limit_exceeded
 from resolver.files import shown, walk
-from resolver.manifest.urls import is_url, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR
@@ -46,13 +42,6 @@ class File(NamedTuple):
     @property
     def size(self) -> int:
         return self.body.size if isinstance(self.body, Blob) else len(self.body)
-
-
-def url_of(setting: Setting[str], kind: Kind) -> str | None:
-    """The key of what a harness's field names in `Agent.contents`, or None if that is on the user's disk."""
-    if is_url(setting.value):
-        return split_pin(setting.value)[0]
-    return inherited_use(setting, kind).want.url if setting.origin.root else None
 
 
 def fetched_file(url: str, content: Content) -> File:

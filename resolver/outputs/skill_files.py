@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from resolver.agents.harness import Origin, Setting
+from resolver.agents.inherited import url_of
 from resolver.content import Blob, Content
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.manifest.urls import last_segment
 from resolver.manifest.workspace import Workspace
-from resolver.outputs.file_trees import File, checked, fetched_folder, read_folder, read_override, url_of
+from resolver.outputs.file_trees import File, checked, fetched_folder, read_folder, read_override
 from resolver.problems import Position, Problem, Problems, error, likeliest
 
 if TYPE_CHECKING:

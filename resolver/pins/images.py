@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 from resolver.agents.bases import BaseWalk
 from resolver.agents.config import BASE_FILE, TOP_FILE
 from resolver.agents.config_edits import AGENTS, entry_indexes, put, register
-from resolver.agents.harness import Layer, Setting
+from resolver.agents.harness import Layer
 from resolver.agents.images import image_of
 from resolver.agents.run import AgentsRun
 from resolver.graph.builder import Trail
 from resolver.graph.wants import Steps
+from resolver.manifest.entries import Setting
 from resolver.manifest.image_names import ImageName, is_pinned
 from resolver.pins.status import PinStatus, Revision
 from resolver.problems import Position, Problem, Problems, SendlockError, error

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from lockfiles.digests import is_commit
 from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import allow
-from resolver.agents.rules import url_problem
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.policy import load_policy
-from resolver.manifest.urls import Location, is_url, split_pin
+from resolver.manifest.urls import Location, is_url, split_pin, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
 from resolver.pins.inventory import Agents, Inventory, refuse_empty

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from lockfiles.model import TREE_KINDS, Kind, Lock
 from resolver.agents.bases import BaseWalk
 from resolver.agents.config import TOP_FILE, Config, Registration
-from resolver.agents.harness import Layer, Origin, Setting
-from resolver.agents.harness_reader import read_skill_entry
+from resolver.agents.harness import Layer
 from resolver.agents.pinned import url_fields
 from resolver.agents.roster import Roster
 from resolver.graph.builder import Trail
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Origin, Setting, read_skill_entry
 from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.status import NOWHERE, PinStatus, Revision, Status

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from resolver.agents.compose import merge
 from resolver.agents.effective import Running, document_of, flattened, running
-from resolver.agents.harness import Block, Layer, Setting
+from resolver.agents.harness import Block, Layer
+from resolver.manifest.entries import Setting
 from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, did_you_mean, distinct, error
 from resolver.project import Project

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from resolver.agents.harness import Origin, Setting
-from resolver.agents.harness_reader import read_skill_entry
-from resolver.agents.rules import check_overrides, url_problem
 from resolver.manifest.allowlist import AllowList, prefix_for
-from resolver.manifest.urls import RAW_HOST, is_url
+from resolver.manifest.entries import Origin, Setting, check_overrides, read_skill_entry
+from resolver.manifest.urls import RAW_HOST, is_url, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, error, likeliest
 from resolver.project import SKILLS_MANIFEST

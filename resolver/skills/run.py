@@ -1,15 +1,16 @@
 """The run of a `sendlock.yaml`."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from lockfiles.model import Lock, Section
 from resolver.content import Blob, Content
+from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.frontmatter import is_valid_identity
 from resolver.manifest.urls import locate
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem
+from resolver.problems import Position, Problem, Problems
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.catalog import SkillCatalog, source_of
@@ -78,6 +79,15 @@ class SkillsRun(Run):
 
     def cached_digests(self) -> set[str]:
         return {blob.digest for content in self.contents.values() for blob in content.blobs()}
+
+    def overridden_files(self, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
+        overrides = {entry.written: entry.overrides for entry in self.manifest.entries}
+        return {
+            OverriddenFile(section.title, section.source_url, file, own.value, own.at)
+            for section in sections
+            if section.source_url
+            for file, own in overrides.get(section.source, {}).items()
+        }
 
     def references(self) -> list[tuple[str, Position]]:
         return [(skill.url, skill.at) for skill in self.skills.values()]

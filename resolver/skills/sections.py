@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lockfiles.model import Edge, Scope, Section
-from resolver.agents.harness import Setting
 from resolver.content import Content
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
 from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Setting
 from resolver.manifest.frontmatter import Frontmatter
 from resolver.manifest.urls import is_url
 from resolver.problems import Position, Problems, error

@@ -5,8 +5,8 @@ import yaml
 
 from resolver import SendlockError
 from resolver.agents.compose import Identity, compose
-from resolver.agents.harness import Origin
 from resolver.agents.harness_reader import parse_layer
+from resolver.manifest.entries import Origin
 
 TEXTS = "agent doc description role slug image policy model effort pre_script post_script agent_input trigger"
 PIN = "#sha256=" + "a" * 64
