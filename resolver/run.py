@@ -13,7 +13,7 @@ from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.request import LockReport, Request
-from resolver.sources.fetcher import Supply
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Trust
 from resolver.store.locks import read_lock_sides
@@ -34,7 +34,7 @@ class Run(ABC):
     OUTPUTS: ClassVar[tuple[str, ...]] = (native.FILE_NAME,)
     """The files that `lock` writes, by path from the manifest's folder."""
     allowed: AllowList
-    supply: Supply
+    supply: Fetcher
 
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
         self.workspace = workspace

@@ -20,13 +20,13 @@ from resolver.files import shown
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import OverriddenFile
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, error
 from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
-from resolver.sources.fetcher import Supply
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
 from resolver.store.locks import FullsendLock, read_lock_sides
@@ -70,7 +70,7 @@ class AgentsRun(Run):
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
             self._adopted = self.stored_uses(self.stored.pieces)
             self.pins, trust = adopted_pins(self._adopted), LOCKED
-        self.supply = Supply(origins, self.pins, trust, self.allowed, self.cache.content)
+        self.supply = Fetcher(origins, self.pins, trust, self.allowed, self.cache.content)
 
     @cached_property
     def stored(self) -> FullsendLock:
@@ -136,8 +136,8 @@ class AgentsRun(Run):
 
     def _has_moved(self, name: str) -> bool:
         resources = self._sections[name].resources if name in self._sections else ()
-        located = ((locate(resource.url), resource.commit) for resource in resources if resource.commit)
-        return any(place and self.supply.commits.get(ref_of(place), commit) != commit for place, commit in located)
+        locked = ((ref_of(parse_url(resource.url)), resource.commit) for resource in resources if resource.commit)
+        return any(self.supply.commits.get(ref, commit) != commit for ref, commit in locked)
 
     def _outdated(self, targets: list[AgentTarget]) -> list[AgentTarget]:
         """Return the agents that must be resolved again, and repeat the recorded warnings of the others."""

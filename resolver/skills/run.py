@@ -8,7 +8,7 @@ from lockfiles.model import Lock, Section
 from resolver.content import Blob, Content
 from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.frontmatter import is_valid_identity
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems
 from resolver.request import Request
@@ -19,7 +19,7 @@ from resolver.skills.manifest import SkillSetEntry, load_skillset
 from resolver.skills.sections import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
 from resolver.skills.sources import Item, ItemKind, SkillSource
-from resolver.sources.fetcher import Supply
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust, ref_of
 
@@ -35,10 +35,10 @@ class SkillsRun(Run):
         """Every skill and subagent, dependencies included."""
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
-        self.supply = Supply(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
+        self.supply = Fetcher(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
         names = set(request.names)
         self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
-        moving = {ref_of(place) for section in self._moving for r in section.resources if (place := locate(r.url))}
+        moving = {ref_of(parse_url(resource.url)) for section in self._moving for resource in section.resources}
         if request.names:
             self.supply.commits |= {ref: commit for ref, commit in self.pins.commits.items() if ref not in moving}
 
@@ -111,8 +111,7 @@ class SkillsRun(Run):
         for entry in self.manifest.entries:
             sections = by_source.get(entry.written, [])
             if entry.source.item.is_pattern and not any(section in self._moving for section in sections):
-                places = (locate(section.source_url) for section in sections)
-                refs[entry.source.item] = {place.ref for place in places if place}
+                refs[entry.source.item] = {parse_url(section.source_url).ref for section in sections} - {""}
             elif not sections and not entry.source.version:
                 # A version that the user has just deleted must not linger.
                 refs.pop(entry.source.item, None)
@@ -146,7 +145,7 @@ class SkillsRun(Run):
             if source.item not in self.skills:
                 choice = chosen[source.item]
                 facts = catalog.facts[choice]
-                url = choice.url if source.location else source.item.path
+                url = choice.url
                 name = self._name(source.item, url, facts.frontmatter.name)
                 self.skills[source.item] = Skill(name, choice.source, url, facts.frontmatter, at, facts.needs, listed)
                 self.problems += (problem._replace(at=problem.at or at) for problem in facts.problems)
@@ -155,7 +154,7 @@ class SkillsRun(Run):
     def _name(self, item: Item, url: str, declared: str) -> str:
         if is_valid_identity(declared):
             return declared
-        if not item.repository:
+        if item.is_local:
             return item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/")).folder_name
         return item.folder_name if self.origins else self._locked_names.get(url, item.folder_name)
 

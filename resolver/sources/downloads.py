@@ -9,7 +9,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Download
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.git.objects import Objects
-from resolver.sources.interface import Answer, Listing, Reading, Source, Then
+from resolver.sources.interface import Answer, Listing, Source, SourceReading, Then
 
 if TYPE_CHECKING:
     from resolver.sources.http.client import Http, Reply
@@ -31,7 +31,7 @@ class DownloadSource(Source[Download]):
     ) -> None:
         then(Problem("not-found", f"{address.url} is not a folder", hint="name a folder in a git repository"))
 
-    def read(self, reading: Reading[Download], commit: str) -> None:
+    def read(self, reading: SourceReading[Download], commit: str) -> None:
         def arrived(answer: Answer) -> None:
             self._downloads[address] = answer
             for callback in callbacks:

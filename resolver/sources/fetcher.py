@@ -17,7 +17,7 @@ from resolver.manifest.urls import Address, Download, Location, RemoteAddress, p
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem
 from resolver.sources.git.lineage import Lineage
-from resolver.sources.interface import Answer, Listing, Reading, Then
+from resolver.sources.interface import Answer, Listing, SourceReading, Then
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Ref, Trust, ref_of
 
@@ -137,7 +137,7 @@ class Fetcher:
             settle(Problem("offline", ""))
         else:
             ask = partial(
-                self._read, self._origins, want.url, Reading(address, want.is_tree, self._allowed, guess, settle)
+                self._read, self._origins, want.url, SourceReading(address, want.is_tree, self._allowed, guess, settle)
             )
             if locked and binds:
                 self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)
@@ -147,7 +147,7 @@ class Fetcher:
     def _take(self, want: Want, locked: Resource, content: Content) -> None:
         self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
 
-    def _read(self, origins: Origins, url: str, reading: Reading[RemoteAddress]) -> None:
+    def _read(self, origins: Origins, url: str, reading: SourceReading[RemoteAddress]) -> None:
         address = reading.address
 
         def downloaded(failure: Problem, file: Answer) -> None:
@@ -222,6 +222,3 @@ class Fetcher:
             answer = answer._replace(url=want.url)
             self._origins.lacking[want.url] = answer.code
         self._answers[want] = answer
-
-
-Supply = Fetcher

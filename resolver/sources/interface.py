@@ -29,7 +29,7 @@ class Listing(Protocol):
         """Return what a folder holds, by name. Raises SendlockError if there is no such folder."""
 
 
-class Reading[A](NamedTuple):
+class SourceReading[A](NamedTuple):
     """A request for the file or folder at an address."""
 
     address: A
@@ -54,7 +54,7 @@ class Source[A](Protocol):
     ) -> None:
         """Give what `look` finds in the source's folders. It may be called again once more of them have arrived."""
 
-    def read(self, reading: Reading[A], commit: str) -> None:
+    def read(self, reading: SourceReading[A], commit: str) -> None:
         """Give the bytes at the reading's address."""
 
     def proofs(self) -> Mapping[str, Objects]:

@@ -8,7 +8,7 @@ from resolver.manifest.urls import Location
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.objects import GitObject, Objects, by_id, dump_proof, load_proof
 from resolver.sources.git.snapshot import Incomplete, Selection, Snapshot
-from resolver.sources.interface import Answer, Reading
+from resolver.sources.interface import Answer, SourceReading
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class CommitReader:
     """Serves readings from the store where it can, and otherwise says what to ask the origin next."""
 
     def __init__(self, commit: str, store: Store) -> None:
-        self.waiting: list[Reading[Location]] = []
+        self.waiting: list[SourceReading[Location]] = []
         self.busy = False
         self._store = store
         self._stored_proof = load_proof(store.proof(commit))
@@ -45,7 +45,7 @@ class CommitReader:
             else:
                 reading.then(answer)
 
-    def _derive(self, reading: Reading[Location]) -> Content | None:
+    def _derive(self, reading: SourceReading[Location]) -> Content | None:
         key = reading.address.path, reading.is_tree
         if key not in self._contents:
             if key not in self._selections:
@@ -55,11 +55,11 @@ class CommitReader:
             self._contents[key] = self.snapshot.content(self._selections[key])
         return self._contents[key]
 
-    def _missing(self, reading: Reading[Location]) -> set[str]:
+    def _missing(self, reading: SourceReading[Location]) -> set[str]:
         selection = self._selections[reading.address.path, reading.is_tree]
         return {key for key in selection.blob_ids() if key not in self.snapshot.objects}
 
-    def _recall(self, reading: Reading[Location]) -> bool:
+    def _recall(self, reading: SourceReading[Location]) -> bool:
         """Look for the missing blobs on disk, and return whether all were found."""
         if guess := reading.guess():
             self.snapshot.objects.update(by_id(GitObject(b"blob", blob) for blob in guess.blobs()))
@@ -90,7 +90,7 @@ class CommitReader:
         if not isinstance(result, Problem):
             self.snapshot.objects.update(result)
 
-    def _blobs_arrived(self, batch: list[Reading[Location]], wanted: set[str], result: Objects | Problem) -> None:
+    def _blobs_arrived(self, batch: list[SourceReading[Location]], wanted: set[str], result: Objects | Problem) -> None:
         self.busy = False
         if not isinstance(result, Problem):
             self.snapshot.objects.update(result)

@@ -1,4 +1,4 @@
-"""Reading a pack with dulwich, under limits that dulwich does not set itself."""
+"""SourceReading a pack with dulwich, under limits that dulwich does not set itself."""
 
 import hashlib
 import threading

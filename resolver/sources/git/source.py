@@ -10,7 +10,7 @@ from resolver.problems import Problem, SendlockError
 from resolver.sources.git.commits import CommitReader
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.snapshot import Incomplete
-from resolver.sources.interface import Listing, Reading, Source, Then
+from resolver.sources.interface import Listing, Source, SourceReading, Then
 
 if TYPE_CHECKING:
     from resolver.sources.origins import Origins
@@ -51,7 +51,7 @@ class GitSource(Source[Location]):
         if not (has_answered({}) or (bundles and any(map(has_answered, bundles.proofs(commit))))):
             self._origins.ask(address, allowed, methodcaller("trees", commit), arrived)
 
-    def read(self, reading: Reading[Location], commit: str) -> None:
+    def read(self, reading: SourceReading[Location], commit: str) -> None:
         reader = self._reader(reading.address, commit)
         reader.waiting.append(reading._replace(then=self._origins.counted(reading.then)))
         self._unserved[reader] = None

@@ -1,4 +1,4 @@
-"""Reading a response under limits on its time and size, which httpx does not set, and deciding when to retry."""
+"""SourceReading a response under limits on its time and size, which httpx does not set, and deciding when to retry."""
 
 import email.utils
 import ssl
