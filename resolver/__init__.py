@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from resolver.reports.explain import explain as explain
     from resolver.reports.graph import dependency_graph as dependency_graph
     from resolver.reports.graph import why as why
+    from resolver.reports.images import images as images
     from resolver.reports.sbom import sbom as sbom
     from resolver.reports.skills import skills_catalog as skills_catalog
     from resolver.reports.skills import skills_list as skills_list
@@ -67,6 +68,7 @@ _HOMES = {
     "explain": "reports.explain",
     "fetch": "pipeline.commands",
     "hash_of": "pins.hashing",
+    "images": "reports.images",
     "install": "installer.install",
     "lint": "checks.lint",
     "lock": "pipeline.lock",

@@ -1,5 +1,6 @@
 """A resource's address as people read it: repository, version and path."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,3 +49,9 @@ def address_of_url(url: str, commit: str, is_tree: bool) -> DisplayAddress:
     ref, short = location.ref.removeprefix("refs/heads/").removeprefix("refs/tags/"), commit[:SHORT_ID]
     version = short if is_commit(ref) or ref.startswith(short) else f"{ref}={short}"
     return DisplayAddress(repository, version, f"{location.path or '.'}/" if is_tree else location.path)
+
+
+def abbreviated_id(text: str) -> str:
+    """Return the hex digits of a commit id or a digest, which may be cut short. Return "" for any other text."""
+    found = re.fullmatch(rf"(?:[#@]?sha256[:=])?([0-9a-f]{{{SHORT_ID},64}})", text.lower())
+    return found[1] if found else ""

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles import native
 from lockfiles.model import Section
 from resolver.graph.dag import Chain, DependencyGraph
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Problem, Problems, did_you_mean, error
+from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
 from resolver.project import Project, as_names
 from resolver.store.locks import no_lock_note, read_lock
+
+if TYPE_CHECKING:
+    from resolver.reports.local import LocalUse
 
 MOST_CHAINS = 20
 
@@ -47,11 +50,14 @@ class Why(NamedTuple):
     graph: DependencyGraph
     matches: tuple[Match, ...]
     warnings: tuple[Problem, ...]
+    local: tuple[LocalUse, ...] = ()
+    """The matching images and local skills, which are not in the graph."""
 
     @property
     def affected(self) -> list[str]:
         """The titles of the entries that a change to any match would reach."""
-        return sorted({reason.entry for match in self.matches for reason in match.reasons})
+        locked = {reason.entry for match in self.matches for reason in match.reasons}
+        return sorted(locked.union(use.entry for use in self.local))
 
 
 def rows(graph: DependencyGraph, entry: str, max_depth: int | None = None) -> Iterator[TreeRow]:
@@ -85,7 +91,11 @@ def dependency_graph(project: Project, names: Sequence[str] = ()) -> DependencyG
 
 
 def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
-    """Find the chains that lead to a skill's name, URL, repository or file: at most `limit` per match and entry."""
+    """Find what uses a skill, URL, repository, file, commit id, digest or image. Raises SendlockError if nothing does.
+
+    Each match gets at most `limit` chains for each entry.
+    """
+    from resolver.reports.local import local_uses
     from resolver.reports.lookup import Lookup
 
     graph = dependency_graph(project)
@@ -94,7 +104,14 @@ def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
         Match(node, files, tuple(_reason(graph, entry, node, limit) for entry in graph.users[node]))
         for node, files in lookup.find(subject).items()
     )
-    return Why(graph, matches, lookup.warnings())
+    local, unread = ([], []) if "://" in subject else local_uses(project, subject, with_images=not matches)
+    warnings = lookup.warnings()
+    # An empty cache keeps every agent from being searched, and is reported once.
+    said = {warning.code for warning in warnings}
+    warnings += tuple({problem.code: problem for problem in unread if problem.code not in said}.values())
+    if not (matches or local):
+        raise SendlockError(*warnings, lookup.miss(subject))
+    return Why(graph, matches, warnings, tuple(sorted(local)))
 
 
 def _children(graph: DependencyGraph, entry: str, parent: str, depth: int) -> list[TreeRow]:

@@ -8,9 +8,9 @@ from resolver.agents.cache import FullsendCache
 from resolver.graph.dag import DependencyGraph
 from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
 from resolver.manifest.urls import Location, last_segment, locate, parse_url, split_pin
-from resolver.problems import Problem, SendlockError, did_you_mean
+from resolver.problems import Problem, did_you_mean
 from resolver.project import Project
-from resolver.reports.addresses import address_of
+from resolver.reports.addresses import abbreviated_id, address_of
 from resolver.skills.sources import split_version
 from resolver.store.blobs import Store
 
@@ -28,15 +28,15 @@ class Lookup:
         self._unsearched: set[str] = set()
 
     def find(self, subject: str) -> Found:
-        """Return what a name, URL or path matches. Raises SendlockError if nothing does."""
+        """Return what a name, URL, path, commit id or digest matches."""
         if "://" in subject:
             found = self._by_url(split_pin(subject)[0])
         else:
-            found = self._by_name(subject) or self._by_source(subject)
-        if not found:
-            message = f'nothing in the lock matches "{subject}"'
-            raise SendlockError(*self.warnings(), Problem("not-locked", message, hint=self._hint(subject)))
+            found = (self._by_id(subject) | self._by_name(subject)) or self._by_source(subject)
         return dict(sorted(found.items()))
+
+    def miss(self, subject: str) -> Problem:
+        return Problem("not-locked", f'nothing in the lock matches "{subject}"', hint=self._hint(subject))
 
     def warnings(self) -> tuple[Problem, ...]:
         if not self._unsearched:
@@ -55,7 +55,7 @@ class Lookup:
         }
 
     def _by_location(self, asked: Location) -> Found:
-        """Match by repository and path. A ref that nothing is locked at, such as a browser's `main`, means any."""
+        """Match by repository and path. A name that nothing is locked at, such as a browser's `main`, means any."""
         found: Found = {}
         at_ref = set()
         for node, resource in self._graph.resources.items():
@@ -68,9 +68,22 @@ class Lookup:
                 inner = asked.path.removeprefix(place.path).lstrip("/")
                 if files := tuple(file for file in self._listing(resource) if _is_within(file, inner)):
                     found[node] = files
-            if place.ref == asked.ref or resource.commit.startswith(asked.ref):
+            if place.ref == asked.ref or resource.commit.startswith(asked.ref.lower()):
                 at_ref.add(node)
-        return {node: files for node, files in found.items() if node in at_ref} or found
+        exact = {node: files for node, files in found.items() if node in at_ref}
+        return exact if exact or abbreviated_id(asked.ref) else found
+
+    def _by_id(self, subject: str) -> Found:
+        """Match the start of a commit id, or of the digest of a resource or of a file in one."""
+        if not (start := abbreviated_id(subject)):
+            return {}
+        found: Found = {}
+        for node, resource in self._graph.resources.items():
+            if resource.commit.startswith(start) or resource.sha256.startswith(start):
+                found[node] = ()
+            elif files := tuple(file for file, digest in self._listing(resource).items() if digest.startswith(start)):
+                found[node] = files
+        return found
 
     def _by_source(self, subject: str) -> Found:
         """Match `OWNER/REPO[/PATH][@VERSION]`, the form of a source in `sendlock.yaml`."""
@@ -121,7 +134,7 @@ class Lookup:
         for section in self._graph.entries.values():
             if section.name == subject or f"/{subject}".endswith(f"/{section.source}"):
                 return f"`sendlock tree {section.name}` shows what it needs"
-        otherwise = "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked"
+        otherwise = "give a skill, URL, path, commit id, digest or image; `sendlock tree` shows what is locked"
         return did_you_mean(subject, map(last_segment, self._graph.resources), otherwise)
 
 

@@ -106,7 +106,7 @@ SOUND = [
     ({}, {}),
     (host_file("env/gcp-vertex.env"), OLDER | {"env/gcp-vertex.env": ""}),
     ({"skills": ["s", "t"]}, {"s/SKILL.md": skill("s", dependencies=["../t/"]), "t/SKILL.md": skill("tea")}),
-    ({"x-shared": {"a": 1}}, {"config.yaml": CONFIG + "something_new: 1\n"}),
+    ({"x-shared": {"a": 1}}, {"config.yaml": CONFIG + "x-anchors: 1\n"}),
     (host_file("absent", optional=True), {}),
     (host_file("${OPENAI_API_KEY}", optional=True), {}),
     (sandbox(FULLSEND_MINE="${GH_TOKEN} $GITHUB_ISSUE_URL_2"), {}),

@@ -201,18 +201,20 @@ def test_an_edited_local_base_fails(locked, world):
     assert set(codes(locked.run("verify", "--json", expect=1), "error")) == {"stale-lock"}
 
 
-def test_it_lists_what_is_not_covered_and_strict_fails_on_agents_only(locked):
+def test_it_lists_what_is_not_covered_and_strict_fails_on_it(locked):
     locked.write({"harness/boxed.yaml": harness(agent="agents/solo.md", role="triage", image="images.test/box:1")})
 
     assert locked.run("verify", "--json").json["not_covered"] == {
         "built_in_agents": BUILT_IN,
         "images": ["images.test/box:1"],
     }
-    assert set(codes(locked.run("verify", "--strict", "--json", expect=1), "error")) == {"built-in-agent"}
+    strict = locked.run("verify", "--strict", "--json", expect=1)
+    assert set(codes(strict, "error")) == {"built-in-agent", "floating-image"}
 
     disabled = "".join(f"- {{name: {name}, enabled: false}}\n" for name in BUILT_IN)
     locked.write({"config.yaml": f"{config(allow=ALLOWED)}agents:\n{disabled}"})
-    assert locked.run("verify", "--strict").stdout.startswith("Not covered: the container image images.test/box:1\n")
+    assert codes(locked.run("verify", "--strict", "--json", expect=1), "error") == ["floating-image"]
+    assert locked.run("verify").stdout.startswith("Not covered: the container image images.test/box:1\n")
 
 
 def test_a_manifest_of_skills_is_checked_against_its_lock(world, project):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reports.locks import agent, ladder, url_of, write_lock
+from tests.support import codes, harness, skill
 
 
 def paths(result):
@@ -64,7 +65,7 @@ def test_a_miss_says_what_to_try(project, kit):
         "review": "`sendlock tree review` shows what it needs",
         "harness/review.yaml": "`sendlock tree review` shows what it needs",
         "udit": 'did you mean "audit"?',
-        "": "give a skill's name, a URL or a remote file's path; `sendlock tree` shows what is locked",
+        "": "give a skill, URL, path, commit id, digest or image; `sendlock tree` shows what is locked",
     }
     assert {x: project.run("why", x, "--json", expect=1).json["problems"][0]["hint"] for x in hints} == hints
 
@@ -102,3 +103,56 @@ def test_the_chains_are_exactly_the_paths(project, edges):
     chains = sorted([step["node"] for step in chain] for chain in reason["chains"])
     assert chains == sorted([*map(url_of, path[1:])] for path in nx.all_simple_paths(dag, "0", target))
     assert project.run("why", target, "--limit", "0", "--json").json["matches"][0]["reasons"][0]["total"] == len(chains)
+
+
+def test_a_commit_id_matches_what_is_locked_at_it_and_nothing_else(forge, project, kit):
+    unused = forge.repo("acme/skills").commit({"notes.md": "Later.\n"})
+
+    for subject in (kit.words.id, kit.words.id[:7].upper(), f"acme/skills@{kit.words.id[:9]}"):
+        assert paths(project.run("why", subject, "--json")) == [("skills/words/",)]
+    for subject in (unused.id, f"acme/skills@{unused.id[:7]}", unused.tree("skills/words")):
+        assert codes(project.run("why", subject, "--json", expect=1)) == ["not-locked"]
+
+
+def test_a_digest_matches_a_folder_or_a_file_in_one(project, kit):
+    folder, file = (kit.skills.pin(path).partition("#")[2] for path in ("skills/audit", "skills/audit/refs/rules.md"))
+
+    assert paths(project.run("why", folder, "--json")) == [("skills/audit/",)]
+    assert paths(project.run("why", file.removeprefix("sha256=")[:12], "--json")) == [
+        ("skills/audit/", "refs/rules.md")
+    ]
+
+
+def test_an_image_is_found_by_name_tag_or_digest_also_where_it_is_inherited(forge, project):
+    pinned = f"images.test/team/box:2@sha256:{'ab' * 32}"
+    base = forge.repo("acme/kit").commit(
+        {"harness/a.yaml": harness(agent="a.md", role="fix", image="images.test/team/box"), "a.md": "A.\n"}
+    )
+    inherits = f"base: {base.pin('harness/a.yaml')}\n"
+    project.write({"harness/heir.yaml": inherits, "harness/own.yaml": f"{inherits}image: {pinned}\n"})
+    project.run("lock")
+
+    both, own = ["agent heir", "agent own"], ["agent own"]
+    expected = {
+        "box": both,
+        "images.test/team/box": both,
+        "team/box:latest": ["agent heir"],
+        pinned: own,
+        "abababab": own,
+    }
+    assert {x: project.run("why", x, "--json").json["affected"] for x in expected} == expected
+    assert (
+        project.run("why", "box:2", "-q").stdout
+        == f"image {pinned}\n  agent own -> .fullsend/harness/own.yaml:2: image\n"
+    )
+    project.run("why", "box:3", expect=1)
+    project.run("why", "ox", expect=1)
+
+
+def test_a_local_skill_is_found_by_name_or_path_in_both_manifests(project):
+    project.write({"harness/a.yaml": harness(agent="a.md", role="fix", skills=["skills/neat"])})
+    project.write({"skills/neat/SKILL.md": skill("tidy"), "../mine/tidy/SKILL.md": skill("tidy")})
+    project.write({"../sendlock.yaml": "skills: [./mine/*]\n"})
+
+    expected = {"tidy": ["agent a", "skill tidy"], ".fullsend/skills/neat/": ["agent a"], "./mine/tidy": ["skill tidy"]}
+    assert {x: project.run("why", x, "--json").json["affected"] for x in expected} == expected

@@ -14,10 +14,11 @@ COMMANDS = {
     },
     "Follow the graph": {
         "tree": "show what each agent and skill needs",
-        "why": "show every chain that leads to a skill, URL or file",
+        "why": "show what uses a skill, URL, file, commit or image",
         "graph": "print the graph as Mermaid, DOT or JSON",
         "diff": "show what changed since a git revision",
         "sbom": "print a CycloneDX bill of materials",
+        "images": "list the container images that the agents run in",
     },
     "Move pins": {
         "outdated": "list the pins that have something newer",

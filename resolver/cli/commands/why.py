@@ -1,5 +1,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import resolver
@@ -12,7 +13,7 @@ from resolver.reports.graph import MOST_CHAINS, Match
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("subject", metavar="X", help="a skill's name, a URL, OWNER/REPO, or a remote file's path")
+    parser.add_argument("subject", metavar="X", help="a skill, URL, OWNER/REPO, path, commit id, digest or image")
     parser.add_argument(
         "--limit",
         type=whole_number,
@@ -27,10 +28,15 @@ def run(args: Namespace, console: Console) -> int:
     found = resolver.why(project_of(args, console), args.subject, limit=args.limit)
     console.report(found.warnings)
     if console.as_json:
-        console.data({"matches": [_json(found.graph, match) for match in found.matches], "affected": found.affected})
+        matches = [_json(found.graph, match) for match in found.matches]
+        local = [{"kind": use.kind, "name": use.name, "entry": use.entry, **use.at._asdict()} for use in found.local]
+        console.data({"matches": matches, "local": local, "affected": found.affected})
         return 0
-    for index, match in enumerate(found.matches):
-        console.show(*([""] if index else []), *_lines(found.graph, match, as_urls=args.urls))
+    blocks = [list(_lines(found.graph, match, as_urls=args.urls)) for match in found.matches]
+    for (kind, name), uses in groupby(found.local, lambda use: (use.kind, use.name)):
+        blocks.append([f"{kind} {name}", *(f"  {use.entry} -> {use.at}" for use in uses)])
+    for index, lines in enumerate(blocks):
+        console.show(*([""] if index else []), *lines)
     console.say("", f"A change would reach {count(len(found.affected), 'entry')}: {', '.join(found.affected)}.")
     return 0
 
