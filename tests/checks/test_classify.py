@@ -1,8 +1,7 @@
 import pytest
 
 from tests.support import allow_list, config, skill
-
-from .kit import FILE, FILES
+from tests.support.kit import FILE, FILES
 
 CONFIG = config({"mine": "mine.yaml"}, [*allow_list(), *allow_list("fullsend-ai")])
 SCAFFOLD = "internal/scaffold/fullsend-repo/"

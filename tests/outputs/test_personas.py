@@ -1,8 +1,7 @@
 import pytest
 
 from tests.support import file_hash, skill
-
-from .kit import persona
+from tests.support.kit import persona
 
 
 def alone(agent, personas):

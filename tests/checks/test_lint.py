@@ -5,9 +5,8 @@ import pytest
 import resolver
 from tests.support import Symlink, allow_list, config, harness, skill
 from tests.support.cel import needs_cel
+from tests.support.kit import FILE
 from tests.support.workflows import reusable
-
-from .kit import FILE
 
 CONFIG = config({"mine": "mine.yaml"})
 OLDER = reusable("v0.32.0")

@@ -1,7 +1,8 @@
+# ruff: noqa: F811
+from tests.checks.conftest import agent, forge, kit  # noqa: F401
 from tests.support import config, skill
 from tests.support.cel import needs_cel
-
-from .kit import FILE
+from tests.support.kit import FILE
 
 
 def history(agent, field, *flags):

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import Executable, Symlink, codes, config, file_hash, skill
+from tests.support.kit import Agent, tree
 from tests.support.workflows import reusable
-
-from .kit import Agent, tree
 
 
 def test_everything_named_is_in_the_build(agent, kit):

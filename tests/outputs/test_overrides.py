@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import Symlink, as_reported, config, file_hash, harness, skill
-
-from .kit import FILE, FILES, Agent, persona
+from tests.support.kit import FILE, FILES, Agent, persona
 
 WRONG = "0" * 64
 
