@@ -10,12 +10,13 @@ from lockfiles.model import FORGES
 from resolver.agents.compose import applied_blocks, compose, merge
 from resolver.agents.conditions import overlay_matcher
 from resolver.agents.config import Config
-from resolver.agents.harness import Block, Layer, Overlay, Plugin, Setting
+from resolver.agents.harness import Block, Layer, Overlay, Plugin
 from resolver.agents.pinned import direct_uses
 from resolver.agents.resolve import Agent, Variant
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun
 from resolver.agents.variants import forges_of
+from resolver.manifest.entries import Setting
 from resolver.problems import Problem, SendlockError, error
 
 _FIRST = ("agent", "role", "slug", "description", "doc", "image", "model", "effort", "trigger", "policy", "skills")

@@ -11,7 +11,7 @@ from resolver.agents.conditions import check_trigger, has_library, overlay_match
 from resolver.agents.config import TOP_FILE, Config
 from resolver.agents.config_rules import check_settings, check_sources
 from resolver.agents.effective import platforms_in, platforms_named, runnable
-from resolver.agents.harness import Layer, Overlay, SkillEntry
+from resolver.agents.harness import Layer, Overlay
 from resolver.agents.images import floating_images
 from resolver.agents.pinned import frontmatter_of
 from resolver.agents.resolve import Agent, Variant
@@ -23,6 +23,7 @@ from resolver.checks.repository import Repository
 from resolver.checks.runner import RunnerRules
 from resolver.checks.skills import check_skill
 from resolver.graph.wants import Want
+from resolver.manifest.entries import SkillEntry
 from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, parse_url
 from resolver.outputs.agent_files import named_in
 from resolver.outputs.personas import find_personas

@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS, SETTINGS, Config
 from resolver.agents.effective import runnable
-from resolver.agents.harness import FILE_FIELDS, Block, Layer, Setting
+from resolver.agents.harness import FILE_FIELDS, Block, Layer
 from resolver.agents.inherited import inherited_use
 from resolver.agents.run import AgentsRun
 from resolver.files import shown
+from resolver.manifest.entries import Setting
 from resolver.manifest.urls import host_of, is_url, locate, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import checkout_of

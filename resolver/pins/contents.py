@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from lockfiles.model import TREE_KINDS, Kind
-from resolver.agents.harness import Origin
 from resolver.agents.harness_reader import parse_layer
 from resolver.agents.inherited import inherited_uses, path_problem
 from resolver.content import Content
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
+from resolver.manifest.entries import Origin
 from resolver.manifest.urls import parse_url
 from resolver.pins.locating import unlocked_supply
 from resolver.pins.status import FileChange

@@ -220,5 +220,5 @@ class Fetcher:
             answer = Problem("unproved", message, hint="run it once without --offline, or pass --cache-from")
         if self._origins and isinstance(answer, Problem) and answer.code in ("not-cached", "unproved"):
             answer = answer._replace(url=want.url)
-            self._origins.lacking[want.url] = answer.code
+            self._origins.note_lacking(want.url, answer.code)
         self._answers[want] = answer

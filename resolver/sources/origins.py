@@ -34,8 +34,8 @@ class Origins:
         self.store = Store(project.cache_dir)
         self.network = Network(offline=project.offline)
         self.warnings = Problems()
-        self.lacking: dict[str, str] = {}
-        """By URL, the code of each failure that is due to being offline."""
+        """The list that bundles and registries add their warnings to, until `take_problems` empties it."""
+        self._lacking: dict[str, str] = {}
         self.bundles = _open_bundles(project, self.network, self.warnings) if project.cache_from else None
         self.provenance = Provenance(self)
         self._progress = project.progress
@@ -54,17 +54,21 @@ class Origins:
         self.network.close()
         self.store.close()
 
+    def note_lacking(self, url: str, code: str) -> None:
+        """Record a resource that could not be had offline, with the code of its problem."""
+        self._lacking[url] = code
+
     def take_problems(self, errors: Sequence[Problem]) -> tuple[tuple[Problem, ...], list[Problem]]:
         """Return a command's warnings, and what it lacked beyond its `errors`. The next command starts with none."""
         taken = (*self.warnings, *filter(None, [self.store.failure])), self._also_lacking(errors)
         self.warnings.clear()
-        self.lacking.clear()
+        self._lacking.clear()
         return taken
 
     def _also_lacking(self, errors: Sequence[Problem]) -> list[Problem]:
         """Report the missing URLs that the error does not name, since resolution stops at a missing harness."""
-        reported = [problem for problem in errors if problem.code in self.lacking.values()]
-        others = sorted(self.lacking.keys() - {problem.url for problem in reported})
+        reported = [problem for problem in errors if problem.code in self._lacking.values()]
+        others = sorted(self._lacking.keys() - {problem.url for problem in reported})
         if not (reported and others):
             return []
         return [Problem(reported[0].code, "these are missing too", hint=reported[0].hint, details=tuple(others))]
