@@ -87,6 +87,8 @@ runs:
         GH_TOKEN: ${{ inputs.token }}
       run: |
         export SENDLOCK_CACHE_FROM="${CACHE_FROM:-${SENDLOCK_CACHE_FROM:-}}"
+        # fullsend's workflow runs a committed cache as it is, so that is checked before `fetch` can repair it.
+        sendlock verify --if-vendored ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
         sendlock lock --check ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
         sendlock fetch ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}
         sendlock verify ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"}

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from resolver.authoring.agents import agent_list as agent_list
     from resolver.authoring.agents import agent_remove as agent_remove
     from resolver.authoring.agents import agent_set as agent_set
+    from resolver.authoring.init import init as init
     from resolver.authoring.new import agent_new as agent_new
     from resolver.authoring.skills import skills_add as skills_add
     from resolver.authoring.skills import skills_remove as skills_remove
+    from resolver.authoring.vendor import vendor as vendor
     from resolver.checks.classify import classify as classify
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
@@ -69,6 +71,7 @@ _HOMES = {
     "fetch": "pipeline.commands",
     "hash_of": "pins.hashing",
     "images": "reports.images",
+    "init": "authoring.init",
     "install": "installer.install",
     "lint": "checks.lint",
     "lock": "pipeline.lock",
@@ -82,6 +85,7 @@ _HOMES = {
     "skills_search": "reports.skills",
     "skills_show": "reports.skills",
     "update": "pins.update",
+    "vendor": "authoring.vendor",
     "verify": "checks.verify",
     "why": "reports.graph",
 }

@@ -60,7 +60,7 @@ CODES_BY_SUBJECT = {
         "local-only": "A field that takes only a local path holds a URL",
         "no-config": "`.fullsend` has no config",
         "no-platform": "No platform was chosen, so what the agent sets for one is left out",
-        "shadowed-harness": "A harness exists as both `.yaml` and `.yml`, and the first is used",
+        "shadowed-harness": "A harness file is not used: a `.yaml` of the same name is, or a built-in agent",
         "unknown-agent": "No agent has the given name",
     },
     "Skills, dependencies and overrides": {
@@ -109,6 +109,15 @@ CODES_BY_SUBJECT = {
         "store-unwritable": "The store cannot be written",
         "unproved": "What is locked could not be checked against its origin",
         "unreadable-lock": "The lock is damaged",
+    },
+    "Workflows and vendoring": {
+        "cannot-vendor": "Something else stands where the vendored cache or its link belongs",
+        "git-converts": "A git attribute would change the bytes of a committed cache",
+        "git-ignores": "An ignore rule keeps a file that a run needs out of a commit",
+        "managed-config": "`fullsend repos` will undo an edit to the config, unless `repos.yaml` has it too",
+        "no-workflow": "No workflow says which release of fullsend runs the built-in agents",
+        "unknown-release": "The workflow names a release of fullsend that cannot be found",
+        "vendor-drift": "A vendored cache's link, rules for git or tracked entries do not follow from the lock",
     },
     "Builds": {
         "build-edited": "Replacing the earlier build would lose changes made to it",
@@ -168,6 +177,8 @@ CODES_BY_SUBJECT = {
     },
     "Updating pins": {
         "diverged": "The newer ref does not follow from the pinned commit, as when a tag has been moved, so the pin stays",
+        "ahead-of-runner": "A stock agent is pinned at a newer release than the one that the workflow runs",
+        "held-by-runner": "Stock agents stay at the release of fullsend that the workflow runs",
         "follows-releases": "A branch has moved on, but the pin is on a release and so follows releases",
         "invalid-commit": "The given commit id is malformed",
         "nothing-to-update": "The agent is local, and has no pin to move",

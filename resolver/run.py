@@ -17,6 +17,7 @@ from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Trust
 from resolver.store.locks import read_lock_sides
+from resolver.transaction import Transaction
 
 _HOW_STALE = {
     "added": "is not in the lock",
@@ -71,6 +72,14 @@ class Run(ABC):
     def fill(self) -> int:
         """Bring the cache inside the project up to date, if there is one, and return how many entries that took."""
         return 0
+
+    def stage(self, transaction: Transaction) -> list[str]:
+        """Add whatever else is committed with the locks to `transaction`, and return the paths that will change."""
+        return []
+
+    def advice(self) -> Iterator[Problem]:
+        """Yield the notes that `lock` adds about what it cannot cover."""
+        return iter(())
 
     def check_rendered(self) -> Iterator[Problem]:
         """Yield a problem for each other committed file, such as `lock.yaml`, that disagrees with `after`."""

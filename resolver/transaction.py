@@ -12,6 +12,7 @@ from resolver.files import (
     changed_since_read,
     create,
     exclusive,
+    hand_over,
     is_real_folder,
     is_within,
     make_folder,
@@ -81,6 +82,7 @@ class Transaction:
     def __init__(self, *, exact_modes: bool = False) -> None:
         self._exact_modes = exact_modes
         self._writes: dict[str, _NewFile] = {}
+        self._links: dict[str, str] = {}
         self._deletions: dict[str, None] = {}
         self._modes: dict[str, int] = {}
         self._guarded: list[str] = []
@@ -90,6 +92,10 @@ class Transaction:
         """Without a `mode` the file is the user's own: it keeps its mode and owner, and is flushed to the disk."""
         self._writes[os.path.normpath(path)] = _NewFile(data, mode)
         self.guard(path)
+
+    def link(self, path: str, target: str) -> None:
+        """Make a symbolic link to a folder, in a folder that exists."""
+        self._links[os.path.normpath(path)] = target
 
     def set_mode(self, path: str, mode: int) -> None:
         """Give exactly this mode to a file that the transaction writes."""
@@ -156,6 +162,7 @@ class Transaction:
         written: dict[str, list[str]] = {}
         for path in self._writes:
             written.setdefault(top_of(os.path.dirname(path)) or path, []).append(path)
+        written |= {path: [] for path in self._links}
         deleted = [
             path
             for path in self._deletions
@@ -181,6 +188,10 @@ class Transaction:
 
     def _draft(self, unit: str, paths: list[str], draft: str) -> Rename:
         made = {os.path.dirname(draft)}
+        if unit in self._links:
+            with _blaming(unit):
+                os.symlink(self._links[unit], draft, target_is_directory=True)
+                hand_over(draft)
         for path in paths:
             data, mode = self._writes[path]
             target = draft + path.removeprefix(unit)

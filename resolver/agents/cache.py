@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from lockfiles.digests import is_digest, tree_digest
+from lockfiles.model import Resource
 from resolver.content import Blob, Content, check_paths
 from resolver.files import (
     create,
@@ -28,8 +29,8 @@ from resolver.store.litter import is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _METADATA = fullsend_metadata.FILE_NAME
-_WHEN_CREATED = {
-    ".gitignore": b"# Delete this file to commit the cache.\n*\n",
+NOTES_TO_GIT = {
+    ".gitignore": b"# To commit the cache, run `sendlock vendor`.\n*\n",
     ".gitattributes": b"# Digests are of exact bytes, so git must not convert line endings here.\n* -text\n",
 }
 
@@ -104,6 +105,20 @@ class FullsendCache:
     def _folder_of(self, digest: str) -> str:
         return f"{self._entries_folder}{os.sep}{digest}"
 
+    def files_of(self, digest: str, is_tree: bool) -> list[str]:
+        """Where the files of an entry are. Empty if the cache lacks its content."""
+        content = self.content(digest, is_tree)
+        return [f"{self._folder_of(digest)}/{name}" for name in (_METADATA, *_layout(content))] if content else []
+
+    def made_executable(self, use: Use, digest: str) -> list[str]:
+        """The files that fullsend makes executable each time that it loads a script or a plugin."""
+        if use.kind == "plugin":
+            return self.files_of(digest, is_tree=True)[1:]
+        if use.role != "script":
+            return []
+        name = f"tree/{posixpath.basename(use.url)}" if use.want.is_tree else "content"
+        return [f"{self._folder_of(digest)}/{name}"]
+
     def folders_except(self, kept: Container[str]) -> list[str]:
         """Where the entries with other digests are."""
         names = os.listdir(self._entries_folder) if self._exists else []
@@ -149,7 +164,7 @@ class FullsendCache:
             draft = draft_of(self.folder)
             try:
                 _make_empty(draft)
-                for name, text in _WHEN_CREATED.items():
+                for name, text in NOTES_TO_GIT.items():
                     create(os.path.join(draft, name), text)
                 os.rename(draft, self.folder)
             finally:
@@ -162,7 +177,7 @@ class FullsendCache:
     def _write_index(self, index: dict[str, str]) -> None:
         if is_real_folder(self._index_path):
             remove(self._index_path)
-        replace_file(self._index_path, json.dumps(index, indent=2, sort_keys=True).encode(), sync=False)
+        replace_file(self._index_path, render_index(index), sync=False)
 
     def _write(self, content: Content) -> None:
         """The metadata appears last and whole, so a killed run leaves a miss and never a wrong entry."""
@@ -179,6 +194,10 @@ class FullsendCache:
         self._entries[content.digest, bool(content.files)] = _Entry({}, content, True)
 
 
+def render_index(index: Mapping[str, str]) -> bytes:
+    return json.dumps(index, indent=2, sort_keys=True).encode()
+
+
 def index_keys(use: Use) -> list[str]:
     """The keys under which fullsend looks up an unpinned file. It cannot do without the first."""
     if use.want.pin:
@@ -189,6 +208,19 @@ def index_keys(use: Use) -> list[str]:
         # Older releases of fullsend know a plugin by its plugin.json.
         return [f"plugin:{use.url}", use.url, f"plugin:{use.url}plugin.json", f"{use.url}plugin.json"]
     return [use.url] if use.kind == "file" else [f"{use.kind}:{use.url}", use.url]
+
+
+def keys_for(resources: Iterable[Resource], index: Mapping[str, str]) -> dict[str, str]:
+    """The part of `index` that leads to these resources. A folder's keys are its own URL, or those of files in it."""
+    urls: dict[str, set[str]] = {}
+    for resource in resources:
+        urls.setdefault(resource.sha256, set()).add(posixpath.normpath(resource.url.removeprefix("https://")))
+    paths = {key: posixpath.normpath(key.partition("https://")[2]) for key in index}
+    return {
+        key: digest
+        for key, digest in index.items()
+        if not urls.get(digest, set()).isdisjoint((paths[key], posixpath.dirname(paths[key])))
+    }
 
 
 def _layout(content: Content) -> dict[str, Blob]:

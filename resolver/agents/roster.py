@@ -1,13 +1,22 @@
 """Which agents a `.fullsend` directory has. Every command finds them here."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS, Config
 from resolver.agents.config_rules import check_agents
 from resolver.agents.harness import Origin, Setting
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, did_you_mean, error
+from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
+
+_ROLES = {
+    "code": {"coder"},
+    "fix": {"coder", "fix"},
+    "retro": {"retro", "fullsend"},
+    "prioritize": {"prioritize", "fullsend"},
+}
+"""The roles that let a built-in agent run, where that is not just the role of its own name."""
 
 
 class Roster(NamedTuple):
@@ -15,6 +24,8 @@ class Roster(NamedTuple):
     """The harness of each agent that can be locked, by name, sorted."""
     built_in: tuple[str, ...]
     """Enabled agents that fullsend looks up at run time, so that no lock covers them."""
+    unpinned: tuple[str, ...]
+    """The `built_in` agents that can run, since `roles:` admits them."""
     disabled: dict[str, Position]
     warnings: dict[str, Problem]
 
@@ -36,9 +47,10 @@ class Roster(NamedTuple):
         found |= {entry.name: entry.source for entry in entries.values() if entry.source and entry.enabled is not False}
         disabled = {name: entry.at for name, entry in entries.items() if entry.enabled is False}
         unsourced = (name for name in BUILT_IN_AGENTS if name not in entries or not entries[name].source)
-        return cls(
-            dict(sorted(found.items())), tuple(name for name in unsourced if name not in disabled), disabled, warnings
-        )
+        built_in = tuple(name for name in unsourced if name not in disabled)
+        roles = _roles_of(config)
+        unpinned = tuple(name for name in built_in if not roles or roles & _ROLES.get(name, {name}))
+        return cls(dict(sorted(found.items())), built_in, unpinned, disabled, warnings)
 
     def find(self, name: str) -> str | None:
         """Return `name` in the agent's own letter case, or None if there is no such agent."""
@@ -73,7 +85,16 @@ class Roster(NamedTuple):
                 yield built_in_note(name, entries[name].at if name in entries else None)
 
 
+def _roles_of(config: Config) -> set[str]:
+    """Return the config's roles. The workflow runs every agent if it finds none, or cannot read them."""
+    with suppress(SendlockError):
+        defaults = config.field("defaults")
+        roles = defaults.mapping()["roles"] if defaults else config.field("roles")
+        return set(roles.texts() if roles else ())
+    return set()
+
+
 def built_in_note(name: str, at: Position | None = None) -> Problem:
     message = f"the built-in agent {name} has no source, so it cannot be locked"
-    hint = f"run `sendlock pin {name} --to REF` to register it by URL, or give it `enabled: false` in config.yaml"
+    hint = f"register it with `sendlock init` or `sendlock pin {name} --to REF`, or give it `enabled: false`"
     return Problem("built-in-agent", message, at, hint, "note")

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from lockfiles import fullsend, native
 from lockfiles.model import Lock, Scope, Section
 from resolver.agents import lock_yaml
-from resolver.agents.cache import FullsendCache, index_keys
+from resolver.agents.cache import NOTES_TO_GIT, FullsendCache, index_keys, keys_for
 from resolver.agents.config import BASE_FILE, TOP_FILE, load_config
 from resolver.agents.config_rules import source_problem
 from resolver.agents.lock_yaml import Listed, adopted_pins, adopted_scope, use_of, why_left_out
 from resolver.agents.memos import Memos, why_unusable
 from resolver.agents.resolve import Agent, AgentTarget
 from resolver.agents.roster import Roster
+from resolver.agents.runner import read_runners
 from resolver.agents.uncovered import check_imports, check_preset
+from resolver.agents.vendored import VendoredCache
 from resolver.content import Content
 from resolver.files import shown
 from resolver.graph.wants import Use
@@ -22,7 +25,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.urls import parse_url
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, Problems, error
+from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
@@ -30,7 +33,8 @@ from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
 from resolver.store.locks import FullsendLock, read_lock_sides
-from resolver.store.stamp import URL_INDEX
+from resolver.store.stamp import CACHE_DIR, URL_INDEX
+from resolver.transaction import Transaction
 
 
 def refuse_strays(folder: str) -> None:
@@ -43,7 +47,7 @@ def refuse_strays(folder: str) -> None:
 
 
 class AgentsRun(Run):
-    OUTPUTS = (native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX)
+    OUTPUTS = (native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX, *(f"{CACHE_DIR}/{name}" for name in NOTES_TO_GIT))
 
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
         if workspace.read(SKILLS_MANIFEST) is not None:
@@ -54,6 +58,7 @@ class AgentsRun(Run):
         self.config = load_config(workspace)
         self.roster = Roster.of(workspace, self.config)
         self.cache = FullsendCache(workspace.folder)
+        self.vendored = VendoredCache(self.cache)
         self.agents: dict[str, Agent] = {}
         """The agents that this run resolved, with or without errors."""
         self.allowed = AllowList(entry.value for entry in self.config.allowed)
@@ -75,6 +80,11 @@ class AgentsRun(Run):
     @cached_property
     def stored(self) -> FullsendLock:
         return FullsendLock(self.workspace, merge=self.request.merge)
+
+    @cached_property
+    def is_vendored(self) -> bool:
+        """Whether writing the locks also keeps a committed cache exact. `vendor` sets it."""
+        return self.vendored.exists()
 
     def stored_uses(self, names: Iterable[str]) -> Listed:
         """Return the resources that `lock.yaml` lists for the named agents, each with its digest."""
@@ -151,6 +161,9 @@ class AgentsRun(Run):
                 self.redone[target.name] = reason
             else:
                 self.problems += self._memos.warnings(target.name)
+        if (self.redone or self._sections.keys() - self.roster.sources.keys()) and self.is_vendored:
+            # The exact index and modes of a vendored cache follow from all agents. The others need no request.
+            self.redone |= {each.name: "the cache is vendored" for each in targets if each.name not in self.redone}
         return [target for target in targets if target.name in self.redone]
 
     @cached_property
@@ -203,7 +216,39 @@ class AgentsRun(Run):
         # fullsend's lock may list a script on its own where we take its folder.
         if listed := [use.want for use, _ in self._adopted if self.allowed.allows(use.want.url)]:
             contents += (answer for answer in self.supply.get(listed) if isinstance(answer, Content))
-        return self.cache.fill(contents, self.url_keys())
+        if not self.is_vendored:
+            return self.cache.fill(contents, self.url_keys())
+        # git ignores a new entry until `stage` admits it, and the index is written with the locks.
+        self.vendored.require_room()
+        written = self.cache.fill(contents, {})
+        uses = {use: agent.contents[use.want.url].digest for agent in self.agents.values() for use in agent.uses()}
+        executable = {path for use, digest in uses.items() for path in self.cache.made_executable(use, digest)}
+        others = () if self._carried() else (self.cache.files_of(*entry) for entry in self.locked_entries().items())
+        self.vendored.set_modes(executable.union(*others), executable)
+        return written
+
+    def stage(self, transaction: Transaction) -> list[str]:
+        if not self.is_vendored:
+            return []
+        carried = (resource for section in self._carried() for resource in section.resources)
+        index = keys_for(carried, self.cache.url_index()) | self.url_keys()
+        return self.vendored.stage(transaction, self.locked_entries(), index)
+
+    def _carried(self) -> list[Section]:
+        return [section for section in self.after.sections if section.name not in self.agents]
+
+    def locked_entries(self) -> dict[str, bool]:
+        """Return the digest of each entry that the cache should hold, with whether that is a folder."""
+        return {each.sha256: each.is_tree for section in self.after.sections for each in section.resources}
+
+    def advice(self) -> Iterator[Problem]:
+        if self.request.names or not (names := self.roster.unpinned):
+            return
+        # With neither roles nor a workflow, nothing suggests that the project uses the built-in agents.
+        with suppress(SendlockError):
+            if self.config.field("roles") or read_runners(self.workspace):
+                message = f"no lock covers the built-in agents that fullsend looks up at run time: {', '.join(names)}"
+                yield Problem("built-in-agent", message, None, "run `sendlock init` to pin and lock them", "note")
 
     @cached_property
     def _pieces(self) -> dict[str, str]:
@@ -237,6 +282,9 @@ class AgentsRun(Run):
         yield from (lock_yaml.no_agent(name, self.stored) for name in gone)
 
     def remember(self) -> None:
+        if self.is_vendored:
+            # Having read the link, the stamp no longer holds once that is lost.
+            self.workspace.real(f"../{CACHE_DIR}")
         if not (self.after.sections and self.agents):
             return
         sections = {section.name: section for section in self.after.sections}

@@ -52,6 +52,11 @@ class Runner(NamedTuple):
     workflow_release: str = ""
     """The stated release of that workflow, which the `fullsend_version` input does not change."""
 
+    @property
+    def is_release_tag(self) -> bool:
+        """Whether the origin has nothing to add to `stated`."""
+        return bool(self.stated) and not is_commit(self.ref)
+
 
 class Release(NamedTuple):
     """The release of fullsend that a job runs."""
@@ -94,7 +99,7 @@ def running_release(runners: Sequence[Runner], origins: Origins) -> Release | No
         if "${{" in runner.ref:
             message = f"the version of fullsend is {runner.ref}, which only the workflow can expand"
             raise error("unknown-release", message, runner.at, hint="name the release with --to, as in --to v0.36.0")
-        if runner.stated and not is_commit(runner.ref):
+        if runner.is_release_tag:
             releases.append(Release(runner.stated, runner.at))
             continue
         refs = refs or origins.ask_all([(FULLSEND, methodcaller("refs"))], FULLSEND_HOSTS)[0]

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from resolver.agents.cache import index_keys
+from resolver.agents.cache import FullsendCache, index_keys
 from resolver.agents.effective import runnable
 from resolver.agents.images import floating_images
 from resolver.agents.lock_yaml import LACKING_BYTES, no_entry
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun
+from resolver.agents.vendored import VendoredCache
 from resolver.graph.wants import Use
 from resolver.installer.ownership import installed_agents
 from resolver.pipeline.context import holding, open_runs, refuse_strays
@@ -93,20 +94,28 @@ class Verification(NamedTuple):
     built_in_agents: tuple[str, ...] = ()
     images: tuple[str, ...] = ()
     """These two are what the lock does not cover."""
+    is_vendored: bool = False
+    """Whether the project commits its cache."""
 
     @property
     def ok(self) -> bool:
         return not Problems(self.problems).failed
 
 
-def verify(project: Project, *, strict: bool = False) -> Verification:
+def verify(project: Project, *, strict: bool = False, if_vendored: bool = False) -> Verification:
     """Check manifests against the lock, and every cached or installed byte against the lock. Nothing is repaired.
 
     With `strict`, what the lock does not cover is an error: an agent, an image with no digest, cached bytecode, or
-    a namesake of a locked skill.
+    a namesake of a locked skill. With `if_vendored`, only the agents are checked, and only if their cache is committed.
     Raises SendlockError only if a manifest or lock cannot be read.
     """
     refuse_strays(project)
+    folder = project.fullsend_dir
+    is_vendored = folder is not None and VendoredCache(FullsendCache(folder)).is_committed()
+    if if_vendored:
+        if not is_vendored:
+            return Verification(0, ())
+        project = project._replace(skills_dir=None)
     problems, resources = Problems(), 0
     built_in: tuple[str, ...] = ()
     images: set[str] = set()
@@ -117,14 +126,18 @@ def verify(project: Project, *, strict: bool = False) -> Verification:
             if isinstance(run, AgentsRun):
                 problems += [*check_cache(run, strict=strict), *_check_coverage(run, strict=strict)]
                 problems += _check_installed_agents(run, project, strict=strict)
-                built_in = run.roster.built_in
+                if is_vendored:
+                    from resolver.checks.committed import check_committed
+
+                    problems += check_committed(run)
+                built_in = run.roster.unpinned
                 images = run.images()
             problems += _check_manifests(run)
             if not isinstance(run, AgentsRun):
                 from resolver.installer.verify import check_installed
 
                 problems += check_installed(cast("SkillsRun", run), strict=strict)
-    return Verification(resources, distinct(problems), built_in, tuple(sorted(images)))
+    return Verification(resources, distinct(problems), built_in, tuple(sorted(images)), is_vendored)
 
 
 def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
@@ -150,7 +163,7 @@ def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
     """Agents that load something which no lock lists."""
     if strict:
         yield from (problem._replace(severity="error") for problem in floating_images(runnable(run).values()))
-        yield from (built_in_note(name)._replace(severity="error") for name in run.roster.built_in)
+        yield from (built_in_note(name)._replace(severity="error") for name in run.roster.unpinned)
     for name, agent in run.agents.items():
         unlisted = {str(problem.at) for problem in agent.problems if problem.code == "unproved"}
         if unlisted and name not in run.stored.pieces:

@@ -25,6 +25,8 @@ class Standing(NamedTuple):
     """The commit that the lock gives a branch or tag."""
     recorded: str = ""
     """The branch or tag that a `ref:` beside the pin says to follow."""
+    ceiling: str = ""
+    """The release that the pin may not pass unasked."""
 
 
 class Course(NamedTuple):
@@ -38,6 +40,8 @@ class Course(NamedTuple):
     default_branch: str = ""
     branch_ahead: str = ""
     """The recorded branch, if it has commits that the pin forgoes by following releases."""
+    is_capped: bool = False
+    """Whether the ceiling keeps the pin from `newest`."""
 
 
 def is_release(tag: str) -> bool:
@@ -99,22 +103,54 @@ def course_of(standing: Standing, to: str | None, remote: Remote) -> Course:
         target = revision_of(to, remote.resolve(to), refs)
         course = Course("current" if target.commit == commit else "outdated", current, target)
     elif is_release(current.name) and not current.is_branch:
-        course = _next_release(current, standing.recorded, remote)
+        course = _next_release(current, standing, remote)
         if course.status == "current" and standing.recorded in refs.branches:
             along = _along_branch(current, f"refs/heads/{standing.recorded}", remote)
             if along.status == "outdated":
                 course = course._replace(status="held", newest=str(along.target), branch_ahead=standing.recorded)
     else:
         course = _along_branch(current, standing.written if current.name else standing.recorded or "HEAD", remote)
+        if standing.ceiling and course.status == "outdated":
+            course = _capped(course, standing.ceiling, remote)
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
 
 
-def _next_release(current: Revision, recorded: str, remote: Remote) -> Course:
+def _next_release(current: Revision, standing: Standing, remote: Remote) -> Course:
     """Find the newest release that descends from the pin, and that lies on the recorded branch if there is one."""
     refs = remote.refs()
     releases = newest_first(refs.tags)
     newer = [Revision(refs.tags[tag], tag) for tag in releases[: releases.index(current.name)]]
     newer = [release for release in newer if release.commit != current.commit]
+    admitted = [release for release in newer if not exceeds(release.name, standing.ceiling)]
+    course = _best_of(admitted, current, standing.recorded, remote)
+    if admitted == newer or course.status == "diverged":
+        return course
+    status: Status = "held" if course.status == "current" else course.status
+    return course._replace(status=status, newest=newer[0].name, is_capped=True)
+
+
+def exceeds(tag: str, ceiling: str) -> bool:
+    version, limit = parse_version(tag), parse_version(ceiling)
+    return version is not None and limit is not None and version > limit
+
+
+def _capped(course: Course, ceiling: str, remote: Remote) -> Course:
+    """Stop a move along a branch at the last release that the ceiling admits, if that lies on the way."""
+    current, target, tags = course.current, course.target, remote.refs().tags
+    held = Course("held", current, current, str(target), is_capped=True)
+    if not (last := next((tag for tag in newest_first(tags) if not exceeds(tag, ceiling)), "")):
+        return held
+    lineage = Lineage(remote, current.commit, [target.commit, tags[last]])
+    if lineage.descends(tags[last], target.commit):
+        return course
+    if tags[last] == current.commit or not lineage.descends(tags[last], current.commit):
+        return held
+    is_on_the_way = lineage.descends(target.commit, tags[last])
+    return held._replace(status="outdated", target=Revision(tags[last], last)) if is_on_the_way else held
+
+
+def _best_of(newer: list[Revision], current: Revision, recorded: str, remote: Remote) -> Course:
+    refs = remote.refs()
     if not newer:
         tagged = current._replace(commit=refs.tags[current.name])
         return Course("current" if tagged == current else "diverged", current, tagged)

@@ -15,6 +15,7 @@ from resolver.run import Run
 from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED
 from resolver.store.locks import MAX_LOCK_BYTES
 from resolver.store.stamp import Stamp, Stamped
+from resolver.transaction import Transaction
 
 
 def write_locks(
@@ -30,6 +31,8 @@ def write_locks(
             for run in runs if trust.refs else ():
                 settle_refs(run, context.origins, [run.before])
             context.resolve(*runs)
+        for run in runs:
+            run.problems += run.advice()
         report = _counted(context.write(runs), runs)
         # A stamp says that the store holds all that was fetched.
         context.origins.flush()
@@ -87,6 +90,10 @@ def fetch(project: Project, *others: Project) -> LockReport:
             run.problems += _check_before_use(run)
         Problems(problem for run in runs for problem in run.problems).raise_errors()
         cached = sum(run.fill() for run in runs)
+        transaction = Transaction()
+        for run in runs:
+            run.stage(transaction)
+        transaction.commit()
     # A `sendlock.yaml` has no other cache, so for it nothing was achieved.
     if runs.skills and (failure := context.origins.store.failure):
         raise SendlockError(failure._replace(severity="error"))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -217,12 +217,26 @@ class Context:
             else:
                 transaction.write(_destination(path, is_lock=path in locks), data)
         cached = sum(run.fill() for run in runs)
+        report = self.preview(runs, edits, transaction)
         transaction.commit()
-        report = LockReport(0, 0, written=tuple(map(shown, [*edits, *locks])), cached=cached)
         for run in runs:
             run.remember()
-            report = report.plus(run.report())
-        return report
+        return report._replace(cached=cached)
+
+    def preview(
+        self, runs: Sequence[Run], edits: Mapping[str, bytes | None] = {}, transaction: Transaction | None = None
+    ) -> LockReport:
+        """Report what `write` would do. What the runs commit beside their locks is only added to `transaction`."""
+        paths = [*edits, *(run.workspace.path(name) for run in runs for name in run.files())]
+        paths += (path for run in runs for path in run.stage(transaction or Transaction()))
+        report = LockReport(0, 0, written=tuple(map(shown, paths)), warnings=tuple(self._check_configs(edits)))
+        return reduce(LockReport.plus, (run.report() for run in runs), report)
+
+    def _check_configs(self, edits: Mapping[str, bytes | None]) -> Iterator[Problem]:
+        for workspace in (Workspace(each.fullsend_dir) for each in self.projects if each.fullsend_dir and edits):
+            from resolver.agents.managed_config import check_managed_edit
+
+            yield from check_managed_edit(workspace, edits)
 
 
 def is_locked(fullsend_dir: str) -> bool:

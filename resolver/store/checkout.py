@@ -6,9 +6,16 @@ Where git is not installed, or cannot read the checkout, nothing is tracked or i
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import batched
 from typing import NamedTuple
 
 from resolver.files import read_bytes
+
+
+class IgnoreRule(NamedTuple):
+    file: str
+    line: int
+    pattern: str
 
 
 class Checkout(NamedTuple):
@@ -35,7 +42,11 @@ class Checkout(NamedTuple):
 
     def exclude_file(self) -> str:
         """Where the ignore rules are that no commit carries. Empty if git cannot tell."""
-        path = self._ask("rev-parse", "--git-path", "info/exclude")[0].rstrip("\n")
+        return self.own_file("info/exclude")
+
+    def own_file(self, name: str) -> str:
+        """Where one of git's own files is. Empty if git cannot tell."""
+        path = self._ask("rev-parse", "--git-path", name)[0].rstrip("\n")
         return path and os.path.realpath(os.path.join(self.root, path))
 
     def relative(self, path: str) -> str:
@@ -50,9 +61,31 @@ class Checkout(NamedTuple):
 
     def unignored(self, paths: Iterable[str]) -> set[str]:
         """The paths that a `!` rule keeps from being ignored."""
+        return {path for path, rule in self._deciding_rules(paths).items() if rule.pattern.startswith("!")}
+
+    def ignoring_rules(self, paths: Iterable[str]) -> dict[str, IgnoreRule]:
+        """The rule that ignores each ignored path. A path that ends in a separator is taken for a folder."""
+        return {path: rule for path, rule in self._deciding_rules(paths).items() if not rule.pattern.startswith("!")}
+
+    def attributes(self, paths: Iterable[str], names: Iterable[str]) -> dict[str, dict[str, str]]:
+        """Which of these attributes each path has: `set`, `unset`, or the value."""
+        found: dict[str, dict[str, str]] = {}
+        fields = self._ask("check-attr", "-z", "--stdin", *names, paths=paths)[:-1]
+        for path, name, value in batched(fields, 3, strict=True):
+            if value != "unspecified":
+                found.setdefault(self._absolute(path), {})[name] = value
+        return found
+
+    def untrack(self, *paths: str) -> None:
+        """Stage the removal of all that is tracked at or below these paths. The files stay."""
+        self._ask("--literal-pathspecs", "rm", "-r", "--cached", "--force", "--ignore-unmatch", "--", *paths)
+
+    def _deciding_rules(self, paths: Iterable[str]) -> dict[str, IgnoreRule]:
         fields = self._ask("check-ignore", "-z", "--stdin", "--verbose", paths=paths)[:-1]
-        rules = zip(fields[2::4], fields[3::4], strict=True)
-        return {self._absolute(path) for pattern, path in rules if pattern.startswith("!")}
+        return {
+            self._absolute(path): IgnoreRule(self._absolute(file), int(line), pattern)
+            for file, line, pattern, path in batched(fields, 4, strict=True)
+        }
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.root, path))
@@ -64,7 +97,7 @@ class Checkout(NamedTuple):
         command = ["git", "-c", "core.fsmonitor=false", "--git-dir=.git", "--work-tree=.", *arguments]
         # A git hook sets these for its own repository, which may be another.
         env = {key: value for key, value in os.environ.items() if key not in ("GIT_INDEX_FILE", "GIT_COMMON_DIR")}
-        listed = b"".join(os.fsencode(f"./{self.relative(path)}\0") for path in paths)
+        listed = b"".join(os.fsencode(f"./{self.relative(path)}{'/' * path.endswith(os.sep)}\0") for path in paths)
         try:
             done = subprocess.run(command, cwd=self.root, env=env, input=listed, capture_output=True)
         except FileNotFoundError:

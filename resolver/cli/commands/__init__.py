@@ -2,9 +2,11 @@
 
 COMMANDS = {
     "Lock and verify": {
+        "init": "pin, lock and vendor a fullsend project in one step",
         "lock": "resolve, write the locks and fill the cache",
         "fetch": "fill the cache from the lock",
         "verify": "check manifests and cached bytes against the lock, offline",
+        "vendor": "commit the cache, for fullsend's reusable workflow",
     },
     "Inspect an agent": {
         "build": "write an agent as it will run",
