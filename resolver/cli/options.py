@@ -65,3 +65,7 @@ def project_of(args: argparse.Namespace, console: Console) -> Project:
     if len(args.fullsend_dir or ()) > 1:
         raise error("usage", "this command takes one --fullsend-dir", hint="run it once for each directory")
     return projects_of(args, console)[0]
+
+
+def add_no_images(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-images", dest="images", action="store_false", help="leave container images alone")

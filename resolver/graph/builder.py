@@ -6,7 +6,7 @@ from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
 from resolver.content import Content
 from resolver.graph.wants import Steps, Use, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import parse_url
+from resolver.manifest.urls import is_url, parse_url
 from resolver.problems import Problem, SendlockError
 
 
@@ -51,6 +51,8 @@ class Trail:
         hint = f"if you trust this content, write #sha256={answer.digest}"
         if (address := parse_url(use.url)).has_named_ref:
             hint += f"; if {address.ref} has moved since it was locked, run `sendlock lock --update`"
+        elif answer.commit and not is_url(use.at.file):
+            hint += ", or run `sendlock pin --rehash`"
         message = f"integrity check failed for {use.url}: expected {use.want.pin}, got {answer.digest}"
         return Problem("integrity", message, use.at, hint)
 

@@ -12,9 +12,9 @@ from resolver.pins.following import head_of, revision_of, tags_at
 from resolver.pins.inventory import Agents
 from resolver.pins.locating import accepted_form, foreign_commits
 from resolver.pins.rewriting import Rewrite
-from resolver.pins.sites import Site, harness_sites, registration_site
+from resolver.pins.sites import COMMIT_SEGMENT, Site, harness_sites, registration_site
 from resolver.pins.status import PinStatus, Revision, could_not_check
-from resolver.pins.survey import COMMIT_SEGMENT, url_at
+from resolver.pins.survey import url_at
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.origins import Origins
 

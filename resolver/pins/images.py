@@ -35,7 +35,7 @@ class ImagePins(NamedTuple):
     edits: dict[str, bytes]
     """The new bytes of each file that changes, by absolute path."""
     pins: list[PinStatus]
-    """Each image that was looked at. Those that are `outdated` are the ones that `edits` pin or move."""
+    """Each image that was checked. Those that are `outdated` are the ones that `edits` pin or move."""
     problems: Problems
 
 
@@ -75,7 +75,10 @@ def pin_images(run: AgentsRun, names: Iterable[str] = (), goal: Goal = "pin") ->
         else:
             with found.problems:
                 editors.write(use, answer)
-        found.pins.append(_status(use, at, answer))
+        pin = _status(use, at, answer)
+        # Only an update asks whether a tag has moved, so nothing else may call an image up to date.
+        if goal == "update" or pin.status != "current":
+            found.pins.append(pin)
     found.edits.update(editors.edits())
     return found
 

@@ -12,6 +12,8 @@ from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import Location, is_url, split_pin, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
+from resolver.pins.hashes import right_hashes, wrong_hash
+from resolver.pins.images import pin_images
 from resolver.pins.inventory import Agents, Inventory, refuse_empty
 from resolver.pins.locating import Pasted, accepted_form, pin_urls
 from resolver.pins.rewriting import Rewrite, rewritten
@@ -22,8 +24,9 @@ from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, Problems, distinct, error
 from resolver.project import Project
 from resolver.request import LockReport
+from resolver.skills.manifest import load_skillset
 from resolver.sources.origins import Origins
-from resolver.sources.trust import ref_of
+from resolver.sources.trust import LOCKED, ref_of
 from resolver.yamltext.editor import Editor
 
 _PLACEHOLDER = "0" * 64
@@ -41,35 +44,75 @@ class PinReport(NamedTuple):
     allowed: tuple[str, ...]
     """The prefixes added to the allow-list."""
     lock: LockReport
+    images: tuple[Pinned, ...] = ()
+    """The images that were pinned. The `url` of each is its name with its digest."""
 
 
-def pin(project: Project, names: Sequence[str] = (), *, to: str | None = None) -> PinReport:
-    """Pin the loose URLs of these agents and skills, or all. With `to`, register these built-in agents at that ref.
+def pin(
+    project: Project, names: Sequence[str] = (), *, to: str | None = None, rehash: bool = False, images: bool = True
+) -> PinReport:
+    """Pin the loose URLs and floating images of these agents and skills, or all.
 
+    With `to`, register these built-in agents at that ref. With `rehash`, replace each wrong hash with its commit's.
     A locked project stays locked. Raises SendlockError, with nothing written.
     """
     refuse_empty(to=to)
+    if to and rehash:
+        raise error("usage", "--to and --rehash do not go together", hint="run the command once for each")
     with Context(project) as context:
         origins, inventory = context.origins, Inventory(project, names)
         built_in = _built_in_sites(inventory, to)
         rewrites: list[Rewrite] = []
         edits: dict[str, bytes] = {}
         added: list[str] = []
+        pinned_images: tuple[Pinned, ...] = ()
         problems = Problems()
         if agents := inventory.agents:
             with problems:
                 loose = [] if to else _allowed(filter(_is_loose, inventory.urls), agents.allowed)
-                rewrites += _pin_all(origins, agents.workspace, loose + built_in, agents.allowed.prefixes)
+                rewrites += _pin_all(
+                    origins, agents.workspace, loose + built_in, agents.allowed.prefixes, rehash=rehash
+                )
+                rewrites += _rehash(origins, agents.workspace, agents.allowed, [] if to else inventory.urls, rehash)
                 edits |= rewritten(agents.workspace, rewrites)
                 added = _extend_allow_list(agents, rewrites, edits)
+                if images:
+                    found = pin_images(context.open_agents(LOCKED, edits=edits), inventory.names)
+                    edits |= found.edits
+                    problems += found.problems
+                    pinned_images = tuple(Pinned(each.at, each.used_by, each.image) for each in found.pins)
         if inventory.skills and not to:
-            overrides = _pin_all(origins, inventory.skills, list(filter(_is_loose, inventory.overrides)))
+            overrides = _pin_all(origins, inventory.skills, list(filter(_is_loose, inventory.overrides)), rehash=rehash)
+            if hashed := [site for site in (*inventory.entries, *inventory.overrides) if site.digest]:
+                overrides += _rehash(
+                    origins, inventory.skills, load_skillset(inventory.skills).allowed(), hashed, rehash
+                )
             edits |= rewritten(inventory.skills, overrides)
             rewrites += overrides
         problems.raise_errors()
         lock = context.write(context.resolve_edits(edits), edits) if edits else LockReport(0, 0)
     pinned = tuple(Pinned(rewrite.site.at, rewrite.site.used_by, rewrite.text) for rewrite in rewrites)
-    return PinReport(pinned, tuple(added), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
+    lock = lock._replace(warnings=distinct([*lock.warnings, *context.warnings]))
+    return PinReport(pinned, tuple(added), lock, pinned_images)
+
+
+def _rehash(
+    origins: Origins, workspace: Workspace, allowed: AllowList, sites: list[Site], is_asked: bool
+) -> list[Rewrite]:
+    """Return a rewrite for each pin with a wrong hash. Unless that `is_asked` for, such a pin raises SendlockError."""
+    rewrites, problems = [], Problems()
+    sites = [site for site in sites if not (is_url(site.written) and _is_loose(site))]
+    for site, digest in right_hashes(origins, workspace, allowed, sites, to_write=is_asked).items():
+        if isinstance(digest, Problem):
+            problems.append(digest)
+        elif is_asked:
+            rewrites.append(
+                Rewrite(site, f"{site.written.partition('#')[0]}#sha256={digest}", Revision(), keeps_comment=True)
+            )
+        else:
+            problems.append(wrong_hash(site, digest))
+    problems.raise_errors()
+    return rewrites
 
 
 def _built_in_sites(inventory: Inventory, to: str | None) -> list[Site]:
@@ -111,12 +154,15 @@ def _allowed(sites: Iterable[Site], allowed: AllowList) -> list[Site]:
     return sites
 
 
-def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed: Iterable[str] = ()) -> list[Rewrite]:
+def _pin_all(
+    origins: Origins, workspace: Workspace, sites: list[Site], allowed: Iterable[str] = (), *, rehash: bool = False
+) -> list[Rewrite]:
     """A branch or tag that is locked keeps its commit. Raises SendlockError."""
     locked = locked_commits(workspace, [site for site in sites if site.files])
     commits = [locked.get(ref_of(site.location), "") if site.location and site.files else "" for site in sites]
     within = AllowList([*allowed, *(prefix_for(site.written) for site in sites if is_url(site.written))])
-    answers = pin_urls(origins, list(map(_pasted, sites, commits, strict=False)), within, load_policy(workspace))
+    pasted = [_pasted(site, commit, rehash=rehash) for site, commit in zip(sites, commits, strict=True)]
+    answers = pin_urls(origins, pasted, within, load_policy(workspace))
     rewrites, problems = [], Problems()
     for site, commit, answer in zip(sites, commits, answers, strict=True):
         if isinstance(answer, Problem):
@@ -135,10 +181,10 @@ def _pin_all(origins: Origins, workspace: Workspace, sites: list[Site], allowed:
     return rewrites
 
 
-def _pasted(site: Site, commit: str) -> Pasted:
-    """Return the URL to pin, without its digest if that is malformed or all zeros."""
+def _pasted(site: Site, commit: str, *, rehash: bool) -> Pasted:
+    """Return the URL to pin, without its digest if that is malformed, all zeros or to be computed anew."""
     url = site.location._replace(ref=commit).url if site.location and commit else site.written.partition("#")[0]
-    return Pasted(url if site.digest in ("", _PLACEHOLDER) else f"{url}#sha256={site.digest}", site.is_tree)
+    return Pasted(url if rehash or site.digest in ("", _PLACEHOLDER) else f"{url}#sha256={site.digest}", site.is_tree)
 
 
 def _extend_allow_list(agents: Agents, rewrites: list[Rewrite], edits: dict[str, bytes]) -> list[str]:

@@ -31,6 +31,7 @@ class Rewrite(NamedTuple):
     old_tags: tuple[str, ...] = ()
     ref: str | None = None
     """The branch or tag to record, or None to keep what is recorded."""
+    keeps_comment: bool = False
 
 
 def rewritten(workspace: Workspace, rewrites: Iterable[Rewrite]) -> dict[str, bytes]:
@@ -92,7 +93,9 @@ def _replacement(rewrite: Rewrite) -> Replacement:
     comment = partial(
         _moved_comment, old=rewrite.old_commit, old_tags=rewrite.old_tags, new=rewrite.target, ref=rewrite.ref
     )
-    return Replacement(rewrite.site.at.line, rewrite.site.written, rewrite.text, comment)
+    return Replacement(
+        rewrite.site.at.line, rewrite.site.written, rewrite.text, None if rewrite.keeps_comment else comment
+    )
 
 
 def _moved_comment(comment: str, old: str, old_tags: Collection[str], new: Revision, ref: str | None) -> str:

@@ -24,6 +24,8 @@ from resolver.yamltext.fields import Field
 
 REF_COMMENT = r"^(\s*ref: )([^\s,;]+)"
 
+COMMIT_SEGMENT = r"(?i)(?<=/)[0-9a-f]{40}(?=/)"
+
 
 class Site(NamedTuple):
     """One URL or entry, as the user wrote it."""
@@ -73,6 +75,10 @@ class Site(NamedTuple):
 def agent_sites(workspace: Workspace, config: Config, roster: Roster) -> list[Site]:
     """The config's URLs, then those in each agent's local layers. Raises SendlockError."""
     sites = [site for entry in config.agents if (site := registration_site(entry))]
+    for entry in config.agents:
+        # What the preset's entries name is the preset's to move, like the pins inside a remote harness.
+        for layer in (layer for layer in entry.harnesses if layer.origin.name == TOP_FILE):
+            sites += _layer_sites(workspace, layer, (TOP_FILE,), (entry.name,))
     return sites + harness_sites(workspace, roster.sources)
 
 
@@ -103,10 +109,14 @@ def harness_sites(
     sites = []
     for real, layer in layers.items():
         agents, names = (tuple(dict.fromkeys(column)) for column in zip(*reached[real], strict=True))
-        found: list[tuple[Setting[str], Kind]] = [(layer.base, "harness")] if layer.base else []
-        found += [(field.setting, field.kind) for block in layer.blocks() for field in url_fields(block)]
-        sites += [_site(workspace, setting, kind, names, agents) for setting, kind in found if "://" in setting.value]
+        sites += _layer_sites(workspace, layer, names, agents)
     return sites
+
+
+def _layer_sites(workspace: Workspace, layer: Layer, files: tuple[str, ...], agents: tuple[str, ...]) -> list[Site]:
+    found: list[tuple[Setting[str], Kind]] = [(layer.base, "harness")] if layer.base else []
+    found += [(field.setting, field.kind) for block in layer.blocks() for field in url_fields(block)]
+    return [_site(workspace, setting, kind, files, agents) for setting, kind in found if "://" in setting.value]
 
 
 def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site]]:

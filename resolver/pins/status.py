@@ -6,9 +6,9 @@ from resolver.problems import Position, Problem
 from resolver.reports.addresses import SHORT_ID
 from resolver.request import LockReport
 
-Status = Literal["current", "outdated", "held", "diverged", "broken", "unversioned", "unchecked"]
+Status = Literal["current", "outdated", "held", "diverged", "broken", "mismatched", "unversioned", "unchecked"]
 """`held` is as new as its range allows. `diverged` has a target that does not descend from it, and
-`broken` one that lacks a file in use."""
+`broken` one that lacks a file in use. `mismatched` has a hash that is not its commit's."""
 
 
 class Revision(NamedTuple):

@@ -12,17 +12,16 @@ from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import Course, Standing, course_of, is_release, left_behind, on_a_release, short_name
+from resolver.pins.hashes import right_hashes, wrong_hash
 from resolver.pins.locating import foreign_commits
 from resolver.pins.rewriting import Rewrite, rewritten
-from resolver.pins.sites import Site
+from resolver.pins.sites import COMMIT_SEGMENT, Site
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.problems import Problem, Problems
 from resolver.run import Run
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Ref, ref_of
 from resolver.store.locks import read_lock
-
-COMMIT_SEGMENT = r"(?i)(?<=/)[0-9a-f]{40}(?=/)"
 
 
 class Survey:
@@ -37,12 +36,14 @@ class Survey:
         self.pins: list[PinStatus] = []
         self.rewrites: list[Rewrite] = []
         self.problems = Problems()
+        self.image_edits: dict[str, bytes] = {}
+        """The files that moved images change, with the rewrites already in them."""
         self.run: Run | None = None
         """The manifest as resolved with its edits, if the survey had to resolve it."""
 
     def edits(self) -> dict[str, bytes]:
         """Return the new bytes of each file that the rewrites change. Raises SendlockError."""
-        return rewritten(self.workspace, self.rewrites)
+        return rewritten(self.workspace, self.rewrites) | self.image_edits
 
     def check_urls(self, sites: Sequence[Site]) -> None:
         """Survey URLs that carry a `#sha256=`: those of agents, and the overrides of `sendlock.yaml`."""
@@ -102,9 +103,17 @@ class Survey:
                         self.allowed.require(url, site.at)
                     ends[site] = [PinRequest(url, site.kind, site.digest) for url in urls]
         used = self.read(request for pair in ends.values() for request in pair)
+        # A pin that moves gets a new hash anyway.
+        hashes = right_hashes(self.origins, self.workspace, self.allowed, (s for s in courses if s not in ends))
         for site, course in courses.items():
             pin = site.status(course.status, course.current, course.target, course.newest)
-            if course.status == "diverged":
+            if isinstance(digest := hashes.get(site), Problem):
+                self.problems.append(could_not_check(pin.path, digest, site.at))
+                pin = pin._replace(status="unchecked", changes=None)
+            elif digest:
+                self.problems.append(wrong_hash(site, digest))
+                pin = pin._replace(status="mismatched", changes=None)
+            elif course.status == "diverged":
                 self.problems.append(left_behind(course, site))
             elif course.branch_ahead:
                 self.problems.append(on_a_release(course, site))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lockfiles.digests import is_commit
 from resolver.files import shown
 from resolver.pins.agent_pin import move_own_pin
+from resolver.pins.images import pin_images
 from resolver.pins.inventory import Agents, Inventory, refuse_empty
 from resolver.pins.rewriting import rewritten
 from resolver.pins.status import OutdatedReport, PinStatus, UpdateReport
@@ -14,10 +15,11 @@ from resolver.problems import Problems, distinct, error
 from resolver.project import Project
 from resolver.request import LockReport
 from resolver.run import Run
+from resolver.sources.trust import LOCKED
 
 
 def _survey(
-    context: Context, names: Sequence[str], repository: str | None, to: str | None = None
+    context: Context, names: Sequence[str], repository: str | None, to: str | None = None, *, images: bool
 ) -> tuple[list[Survey], Problems]:
     """Survey the chosen pins of each manifest. Return the surveys, and the problems of them all."""
     refuse_empty(repo=repository, to=to)
@@ -30,6 +32,14 @@ def _survey(
     if agents := inventory.agents:
         surveys.append(survey := Survey(agents.workspace, context.origins, agents.allowed, to))
         survey.check_urls(inventory.urls)
+        if images:
+            with survey.problems:
+                # A ref or a repository says nothing about the tags of images.
+                run = context.open_agents(LOCKED, edits=survey.edits())
+                found = pin_images(run, inventory.names, "follow" if repository or to else "update")
+                survey.image_edits = found.edits
+                survey.pins += found.pins
+                survey.problems += found.problems
     if inventory.skills and (inventory.entries or inventory.overrides):
         from resolver.pins.skills import SkillsSurvey
 
@@ -43,14 +53,16 @@ def _pins_of(surveys: Sequence[Survey]) -> tuple[PinStatus, ...]:
     return tuple(sorted(pins, key=lambda pin: (pin.repository, pin.path, pin.at)))
 
 
-def outdated(project: Project, names: Sequence[str] = (), *, repository: str | None = None) -> OutdatedReport:
+def outdated(
+    project: Project, names: Sequence[str] = (), *, repository: str | None = None, images: bool = True
+) -> OutdatedReport:
     """Report which pins could move, and write nothing in the project.
 
     A pin that cannot be checked is `unchecked`, with an error among the problems.
     Raises SendlockError if a manifest cannot be read.
     """
     with Context(project, hold=()) as context:
-        surveys, problems = _survey(context, names, repository)
+        surveys, problems = _survey(context, names, repository, images=images)
     return OutdatedReport(_pins_of(surveys), distinct([*problems, *context.warnings]))
 
 
@@ -60,6 +72,7 @@ def update(
     *,
     repository: str | None = None,
     to: str | None = None,
+    images: bool = True,
     dry_run: bool = False,
 ) -> UpdateReport:
     """Move the pins of these agents and skills, or all. Without `to`, a pin moves only to a descendant.
@@ -67,7 +80,7 @@ def update(
     Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
     """
     with Context(project) as context:
-        surveys, problems = _survey(context, names, repository, to)
+        surveys, problems = _survey(context, names, repository, to, images=images)
         problems.raise_errors()
         edits: dict[str, bytes] = {}
         runs: list[Run] = []
@@ -79,7 +92,7 @@ def update(
     return UpdateReport(_pins_of(surveys), lock._replace(warnings=warnings), dry_run)
 
 
-def agent_update(project: Project, name: str, commit: str | None = None) -> UpdateReport:
+def agent_update(project: Project, name: str, commit: str | None = None, *, images: bool = True) -> UpdateReport:
     """Move one pin, the agent's URL or its own `base:`, to `commit` or else to the head of its branch.
 
     As in fullsend, releases and ancestry play no part, and the hash is computed anew even if the commit stays.
@@ -92,8 +105,14 @@ def agent_update(project: Project, name: str, commit: str | None = None) -> Upda
         agents = Agents(project.require_fullsend_dir())
         pin, rewrite = move_own_pin(context.origins, agents, name, commit)
         edits = rewritten(agents.workspace, [rewrite])
+        pins = [pin]
+        if images:
+            followed = pin_images(context.open_agents(LOCKED, edits=edits), [name], "follow")
+            followed.problems.raise_errors()
+            edits |= followed.edits
+            pins += followed.pins
         lock = context.write(_relock_agents(context, edits), edits)
-    return UpdateReport((pin,), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
+    return UpdateReport(tuple(pins), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
 
 
 def _relock_agents(context: Context, edits: dict[str, bytes]) -> list[Run]:

@@ -2,7 +2,7 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 
 import resolver
 from resolver.cli.console import Console
-from resolver.cli.options import project_of
+from resolver.cli.options import add_no_images, project_of
 from resolver.cli.views import agents
 from resolver.files import shown
 
@@ -31,7 +31,8 @@ def configure(parser: ArgumentParser) -> None:
     add("source", metavar="URL-OR-PATH", help="a browser URL will do; a path starts at the .fullsend directory")
     add("--name", help="default: the file's name, less its ending")
     action("list", "list the registered agents")
-    add = action("update", "move an agent's URL, or its harness's base, to another commit").add_argument
+    add_no_images(update := action("update", "move an agent's URL, or its harness's base, to another commit"))
+    add = update.add_argument
     add("name", metavar="NAME")
     add("commit", nargs="?", metavar="SHA", help="default: the tip of its recorded ref, or of the default branch")
     add = action("set", "set an agent's runtime, model or effort; an empty value clears one").add_argument
@@ -75,7 +76,8 @@ def run(args: Namespace, console: Console) -> int:
     elif args.action == "update":
         from resolver.cli.views.pins import show_agent_update
 
-        show_agent_update(args.name, resolver.agent_update(project, args.name, args.commit), console)
+        report = resolver.agent_update(project, args.name, args.commit, images=args.images)
+        show_agent_update(args.name, report, console)
     elif args.action == "set":
         settings = {"runtime": args.runtime, "model": args.model, "effort": args.effort}
         agents.show_set(resolver.agent_set(project, args.name, subagents=dict(args.subagent), **settings), console)

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 import resolver
 from resolver.cli.console import Console
-from resolver.cli.options import project_of
+from resolver.cli.options import add_no_images, project_of
 from resolver.cli.views.pins import show_update
 
 
@@ -11,9 +11,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="OWNER/NAME", help="only the pins on this repository")
     parser.add_argument("--to", metavar="REF", help="this tag, branch or commit, even if it is older or on a fork")
     parser.add_argument("--dry-run", action="store_true", help="show what would move, and write nothing")
+    add_no_images(parser)
 
 
 def run(args: Namespace, console: Console) -> int:
     project = project_of(args, console)
-    show_update(resolver.update(project, args.names, repository=args.repo, to=args.to, dry_run=args.dry_run), console)
+    report = resolver.update(
+        project, args.names, repository=args.repo, to=args.to, images=args.images, dry_run=args.dry_run
+    )
+    show_update(report, console)
     return 0

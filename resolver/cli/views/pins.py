@@ -20,6 +20,7 @@ _WORDS: dict[Status, str] = {
     "held": "held back",
     "diverged": "diverged",
     "broken": "gone upstream",
+    "mismatched": "wrong hash",
     "unversioned": "without versions",
     "unchecked": "not checked",
 }
@@ -43,7 +44,13 @@ def listing(pins: Sequence[PinStatus]) -> list[str]:
 def _row(pin: PinStatus) -> tuple[str, ...]:
     latest = (str(pin.target) or "-") + (f" (newest: {pin.newest})" if pin.newest else "")
     state = _content(pin) if pin.status == "outdated" else _WORDS[pin.status]
-    return f"{pin.repository} {pin.path}", str(pin.current) or "-", latest, state, _some(pin.used_by, _MOST_USERS_SHOWN)
+    return (
+        f"{pin.repository} {pin.path}".rstrip(),
+        str(pin.current) or "-",
+        latest,
+        state,
+        _some(pin.used_by, _MOST_USERS_SHOWN),
+    )
 
 
 def tally(pins: Sequence[PinStatus]) -> str:
@@ -76,7 +83,7 @@ def show_update(report: UpdateReport, console: Console) -> None:
 
 
 def show_agent_update(name: str, report: UpdateReport, console: Console) -> None:
-    (pin,) = report.pins
+    pin, *_images = report.pins
     _show_moves(report.moved, console)
     console.say(f'Updated agent "{name}" to {pin.target.commit[:12]}')
     console.data({"name": name, "commit": pin.target.commit})
@@ -107,7 +114,11 @@ def _show_moves(pins: Iterable[PinStatus], console: Console) -> None:
     for way, group in ways.items():
         users = sorted({name for pin in group for name in pin.used_by})
         console.say(f"{way}, for {_some(users, _MOST_USERS_SHOWN, console.verbose)}")
-        lines = [f"{'unknown':<9}{pin.path}" for pin in group if pin.changes is None]
+        lines = [
+            f"{'image':<9}{pin.image}" if pin.image else f"{'unknown':<9}{pin.path}"
+            for pin in group
+            if pin.changes is None
+        ]
         changes = sorted({change for pin in group for change in pin.changes or ()})
         lines += [f"{change.action:<9}{change.path}" for change in changes]
         if len(lines) > _MOST_FILES_SHOWN and not console.verbose:
@@ -117,7 +128,7 @@ def _show_moves(pins: Iterable[PinStatus], console: Console) -> None:
 
 def _content(pin: PinStatus) -> str:
     if pin.changes is None:
-        return "may differ"
+        return "new image" if pin.image else "may differ"
     return f"{count(len(pin.changes), 'file')} changed" if pin.changes else "same content"
 
 
