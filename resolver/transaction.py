@@ -52,7 +52,7 @@ def holding_folders(folders: Iterable[str], notify: Notify = None) -> Iterator[N
 
 
 def held_folders() -> list[str]:
-    """The real paths that the enclosing `holding_folders` was given."""
+    """Return the real paths that the enclosing `holding_folders` was given."""
     return _held.get()
 
 
@@ -68,7 +68,7 @@ def _foreign(journal: Journal) -> Problem:
 
 class _NewFile(NamedTuple):
     data: SupportsBytes
-    """Turned into bytes only when its draft is written, so that large files need not be in memory together."""
+    """The content. It becomes bytes only when its draft is written, so large files are not in memory together."""
     mode: int | None
 
 
@@ -89,7 +89,7 @@ class Transaction:
         self._scanned: list[str] = []
 
     def write(self, path: str, data: SupportsBytes, mode: int | None = None) -> None:
-        """Without a `mode` the file is the user's own: it keeps its mode and owner, and is flushed to the disk."""
+        """Write a file. Without a `mode` it is the user's own: it keeps its mode and owner, and is flushed."""
         self._writes[os.path.normpath(path)] = _NewFile(data, mode)
         self.guard(path)
 
@@ -111,11 +111,11 @@ class Transaction:
         self._guarded.append(path)
 
     def keep_drafts_out_of(self, folder: str) -> None:
-        """Some tools load whatever lies in their folder, so its drafts lie beside it where the disk allows."""
+        """Put this folder's drafts beside it where the disk allows, since some tools load all that is in it."""
         self._scanned.append(folder)
 
     def commit(self) -> None:
-        """Raises OSError or SendlockError, and then has changed nothing."""
+        """Make all the changes. Raises OSError or SendlockError, and then has changed nothing."""
         units = self._units()
         if not units:
             return
@@ -146,7 +146,7 @@ class Transaction:
             raise
 
     def _units(self) -> dict[str, list[str]]:
-        """What is renamed, with the files to write at or below it. A new or replaced folder appears in one step."""
+        """Return each path to rename, with the files at or below it. A new folder thus appears in one step."""
         tops: dict[str, str | None] = {}
 
         def top_of(folder: str) -> str | None:
@@ -171,12 +171,12 @@ class Transaction:
         return {path: [] for path in deleted if self._deletions.keys().isdisjoint(_parents(path))} | written
 
     def _home_of(self, unit: str) -> str:
-        """The folder whose workbench holds the unit's draft."""
+        """Return the folder whose workbench holds the unit's draft."""
         parent = os.path.dirname(unit)
         return next((folder for folder in self._scanned if is_within(parent, folder)), parent)
 
     def _workbench(self, home: str, name: str) -> str:
-        """It is made inside and then moved out, which tests both that `home` is writable and that it is no mount."""
+        """Make a folder for drafts in `home`, then move it out, which shows that `home` is writable and no mount."""
         inside, beside = os.path.join(home, name), os.path.join(os.path.dirname(home), name)
         with _blaming(home):
             make_ignored_folder(inside, 0o700)

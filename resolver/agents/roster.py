@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from resolver.agents.config import BUILT_IN_AGENTS, Config
 from resolver.agents.config_rules import check_agents
-from resolver.agents.harness import Origin, Setting
+from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 

@@ -1,28 +1,24 @@
 """Proving that what is on disk is what was locked, with no network, store or memo."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 from resolver.agents.cache import FullsendCache, index_keys
 from resolver.agents.effective import runnable
 from resolver.agents.images import floating_images
 from resolver.agents.lock_yaml import LACKING_BYTES, no_entry
 from resolver.agents.roster import built_in_note
-from resolver.agents.run import AgentsRun
+from resolver.agents.run import AgentsRun, refuse_strays
 from resolver.agents.vendored import VendoredCache
 from resolver.graph.wants import Use
 from resolver.installer.ownership import installed_agents
-from resolver.pipeline.context import holding, open_runs, refuse_strays
+from resolver.pipeline.context import Context
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project
 from resolver.run import Run
 from resolver.sources.trust import FROZEN
 from resolver.store.litter import check_bytecode, is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
-
-if TYPE_CHECKING:
-    from resolver.skills.run import SkillsRun
-
 
 _REPAIR = "run `sendlock fetch` to restore it"
 
@@ -109,35 +105,35 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
     a namesake of a locked skill. With `if_vendored`, only the agents are checked, and only if their cache is committed.
     Raises SendlockError only if a manifest or lock cannot be read.
     """
-    refuse_strays(project)
     folder = project.fullsend_dir
     is_vendored = folder is not None and VendoredCache(FullsendCache(folder)).is_committed()
-    if if_vendored:
-        if not is_vendored:
-            return Verification(0, ())
-        project = project._replace(skills_dir=None)
-    problems, resources = Problems(), 0
-    built_in: tuple[str, ...] = ()
-    images: set[str] = set()
-    with holding(project):
-        for run in open_runs(project, None, FROZEN):
-            run.resolve()
-            resources += len(run.pins.resources)
-            if isinstance(run, AgentsRun):
-                problems += [*check_cache(run, strict=strict), *_check_coverage(run, strict=strict)]
-                problems += _check_installed_agents(run, project, strict=strict)
-                if is_vendored:
-                    from resolver.checks.committed import check_committed
+    if if_vendored and not is_vendored:
+        # No run is opened, so nothing else would notice a wrong folder.
+        if folder:
+            refuse_strays(folder)
+        return Verification(0, ())
+    problems = Problems()
+    with Context(project, only="agents" if if_vendored else None, fetches=False) as context:
+        runs = context.open(FROZEN)
+        for agents in runs.agents:
+            agents.resolve()
+            problems += [*check_cache(agents, strict=strict), *_check_coverage(agents, strict=strict)]
+            problems += _check_installed_agents(agents, project, strict=strict)
+            if is_vendored:
+                from resolver.checks.committed import check_committed
 
-                    problems += check_committed(run)
-                built_in = run.roster.unpinned
-                images = run.images()
-            problems += _check_manifests(run)
-            if not isinstance(run, AgentsRun):
-                from resolver.installer.verify import check_installed
+                problems += check_committed(agents)
+            problems += [*_resolution_problems(agents), *agents.staleness(), *agents.check_rendered()]
+        for skills in runs.skills:
+            from resolver.installer.verify import check_installed
 
-                problems += check_installed(cast("SkillsRun", run), strict=strict)
-    return Verification(resources, distinct(problems), built_in, tuple(sorted(images)), is_vendored)
+            skills.resolve()
+            problems += [*_resolution_problems(skills), *(() if skills.problems.failed else skills.staleness())]
+            problems += check_installed(skills, strict=strict)
+    resources = sum(len(run.pins.resources) for run in runs)
+    built_in = tuple(name for run in runs.agents for name in run.roster.unpinned)
+    images = sorted({image for run in runs for image in run.images()})
+    return Verification(resources, distinct(problems), built_in, tuple(images), is_vendored)
 
 
 def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
@@ -151,12 +147,9 @@ def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -
     return problems
 
 
-def _check_manifests(run: Run) -> Iterator[Problem]:
-    """Missing bytes are reported by file, and built-in agents as not covered."""
-    yield from (problem for problem in run.problems if problem.code not in (*LACKING_BYTES, "built-in-agent"))
-    if isinstance(run, AgentsRun) or not run.problems.failed:
-        yield from run.staleness()
-        yield from run.check_rendered()
+def _resolution_problems(run: Run) -> Iterator[Problem]:
+    """Leave out missing bytes, which are reported by file, and built-in agents, which are reported as not covered."""
+    return (problem for problem in run.problems if problem.code not in (*LACKING_BYTES, "built-in-agent"))
 
 
 def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:

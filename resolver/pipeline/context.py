@@ -284,18 +284,3 @@ def _destination(path: str, *, is_lock: bool) -> str:
         return real
     hint = "replace the link with a copy of what it leads to"
     raise error("unsafe-path", f"a link leads to {shown(real)}, which {fault}", Position(shown(path)), hint=hint)
-
-
-# The functions below serve `verify`, the last caller that does not use `Context` yet.
-
-
-def holding(project: Project) -> Context:
-    return Context(project)
-
-
-def open_runs(project: Project, origins: None, trust: Trust) -> Runs:
-    return Context(project, fetches=False).open(trust)
-
-
-def refuse_strays(project: Project) -> None:
-    """`Context.open_agents` does this."""
