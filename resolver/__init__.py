@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from resolver.authoring.agents import agent_set as agent_set
     from resolver.authoring.init import init as init
     from resolver.authoring.new import agent_new as agent_new
+    from resolver.authoring.new_skill import skills_new as skills_new
     from resolver.authoring.skills import skills_add as skills_add
     from resolver.authoring.skills import skills_remove as skills_remove
     from resolver.authoring.vendor import vendor as vendor
@@ -81,6 +82,7 @@ _HOMES = {
     "skills_add": "authoring.skills",
     "skills_catalog": "reports.skills",
     "skills_list": "reports.skills",
+    "skills_new": "authoring.new_skill",
     "skills_remove": "authoring.skills",
     "skills_search": "reports.skills",
     "skills_show": "reports.skills",

@@ -8,8 +8,9 @@ from resolver.agents.run import AgentsRun
 from resolver.agents.value_rules import INVALID_VALUE
 from resolver.checks.agents import AgentsLinter
 from resolver.checks.findings import Finding, LintReport, is_upstream
+from resolver.checks.paths import check_paths, is_path
 from resolver.checks.skills_manifest import check_skillset
-from resolver.pipeline.context import Context
+from resolver.pipeline.context import Context, Runs
 from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project, as_names
 from resolver.request import Request
@@ -31,23 +32,29 @@ def lint(
 ) -> LintReport:
     """Check these agents and skills, or all. It needs no lock, and writes nothing in the project.
 
+    A name with a slash is the path of a skill, of a folder above skills or of a subagent, and needs no manifest.
     With `strict`, a warning fails too. `ignore` holds codes, or `upstream` for every warning in a pinned file.
     Findings are returned: SendlockError is raised only for bad arguments, and if there is no project.
     """
     names, ignore = as_names(names), as_names(ignore)
-    request = Request(names, checked_forge(forge))
-    with Context(project) as context:
-        runs, problems = context.open_readable(LOCKED, request)
-        for agents_run in runs.agents:
-            problems += agent_findings(agents_run)
-        for skills_run in runs.skills:
-            problems += _findings(skills_run, check_skillset)
-    kept = [problem for problem in distinct([*problems, *context.warnings]) if not _is_ignored(problem, ignore)]
+    paths = [name for name in names if is_path(name, project)]
+    request = Request(tuple(name for name in names if name not in paths), checked_forge(forge))
+    runs, problems = Runs(), Problems()
+    if request.names or not paths:
+        with Context(project) as context:
+            runs, problems = context.open_readable(LOCKED, request)
+            for agents_run in runs.agents:
+                problems += agent_findings(agents_run)
+            for skills_run in runs.skills:
+                problems += _findings(skills_run, check_skillset)
+        problems += context.warnings
+    authored = check_paths(paths, problems)
+    kept = [problem for problem in distinct(problems) if not _is_ignored(problem, ignore)]
     referrers = {url.rstrip("/"): at for run in runs for url, at in reversed(run.references())}
     entry_points = {p.at.file: _entry_point(p.at, referrers) for p in kept if p.at and is_upstream(p.at)}
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
     agents = sum(len(runnable(run)) for run in runs.agents)
-    kinds = [item.kind for run in runs.skills for item in run.skills]
+    kinds = [item.kind for run in runs.skills for item in run.skills] + [item.kind for item in authored]
     return LintReport(tuple(findings), agents, kinds.count("skill"), kinds.count("subagent"), strict, entry_points)
 
 

@@ -108,7 +108,7 @@ def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "p
             if kind in _NO_LINKS:
                 message = f"{_NO_LINKS[kind].format(link)} must contain only regular files and directories"
                 raise error("symlink", message, at, hint="replace the symlink with a regular file")
-            if kind == "scripts" and entries[link].is_file():
+            if kind == "scripts" and os.path.isfile(entries[link]):
                 linked[link] = read_file(workspace, f"{name}/{link}", at)
             elif kind == "scripts":
                 linked |= {f"{link}/{path}": f for path, f in read_folder(workspace, f"{name}/{link}", at).items()}

@@ -18,7 +18,7 @@ _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="default: every agent and skill")
+    add("names", nargs="*", metavar="NAME|PATH", help="default: every agent and skill; a path needs no manifest")
     add("--forge", metavar="P", help="github, gitlab or jira; default: the config's, the CI's, else each in use")
     add("--strict", action="store_true", help="fail on warnings too")
     add("--ignore", action="append", default=[], metavar="CODE", help="a code, or `upstream` for its warnings")
@@ -35,15 +35,16 @@ def run(args: Namespace, console: Console) -> int:
     if args.format == "github" and not console.as_json:
         from resolver.outputs.file_trees import checkout_of
 
-        console.annotate(*annotations(report, checkout_of(project.folders()[0])))
+        console.annotate(*annotations(report, checkout_of(project.fullsend_dir or project.skills_dir or os.getcwd())))
     else:
         console.report(report.problems if console.as_json or console.verbose else _folded(report.problems))
-    checked = [count(report.agents, "agent")] * bool(project.fullsend_dir)
-    checked += [count(report.skills, "skill")] * bool(project.skills_dir)
+    checked = [count(report.agents, "agent")] * bool(report.agents or (project.fullsend_dir and not args.names))
+    checked += [count(report.skills, "skill")] * bool(report.skills or (project.skills_dir and not args.names))
     checked += [count(report.subagents, "subagent")] * bool(report.subagents)
     upstream = sum(finding.is_upstream and finding.severity == "warning" for finding in report.problems)
     theirs = f" ({upstream} upstream's; `--ignore upstream` hides those)" if upstream else ""
-    console.say(f"Checked {' and '.join(checked)}: {count(errors, 'error')}, {count(warnings, 'warning')}{theirs}.")
+    subject = " and ".join(checked) or "nothing"
+    console.say(f"Checked {subject}: {count(errors, 'error')}, {count(warnings, 'warning')}{theirs}.")
     return 0 if report.ok else 1
 
 
