@@ -125,7 +125,8 @@ class Transaction:
         journals: list[Journal] = []
         try:
             _begin(journals, self._scanned, [os.path.join(place, name) for place in places])
-            workbenches = {home: self._workbench(home, name) for home in dict.fromkeys(homes.values())}
+            # Outer folders come first, since an inner one moves its workbench out only if that place is free.
+            workbenches = {home: self._workbench(home, name) for home in sorted(set(homes.values()))}
             renames = [
                 self._draft(unit, paths, os.path.join(workbenches[homes[unit]], str(number)))
                 for number, (unit, paths) in enumerate(units.items())

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
-from resolver.installer.install import InstallReport, Options, checked_targets, holding_scope, install_manifest
-from resolver.installer.places import InstallScope, label_of, user_folder
+from resolver.installer.install import InstallReport, Options, holding_scope, install_manifest
+from resolver.installer.places import InstallScope, checked_targets, label_of, user_folder
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import SendlockError, error
 from resolver.project import SKILLS_MANIFEST, Project
@@ -35,13 +35,13 @@ def skills_add(
     A Markdown file is a subagent, as is every source with `subagent`. A repository or folder of skills stands for
     all of them. `targets` are added to the manifest's. `force` holds for these sources alone. Raises SendlockError.
     """
-    names = checked_targets(targets)
+    folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
+    names = checked_targets(targets, folder)
 
     def change(editor: SkillSetEditor) -> list[Edit]:
         editor.add_targets(names)
         return [editor.add(source, subagent=subagent) for source in _several(sources)]
 
-    folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
     if not dry_run:
         ensure_folder(folder)
     return _edit(project, InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)

@@ -2,7 +2,7 @@
 
 from resolver.checks.harnesses import check_keys
 from resolver.checks.skills import check_skill, check_subagent
-from resolver.installer.targets import unknown_target
+from resolver.installer.places import InstallScope
 from resolver.outputs.file_trees import fetched_file, read_file
 from resolver.outputs.skill_files import StagedSkill, read_skill
 from resolver.problems import Problem, Problems
@@ -13,7 +13,8 @@ from resolver.skills.sections import Skill
 def check_skillset(run: SkillsRun) -> Problems:
     """Lint the skills and subagents of a resolved run."""
     problems = Problems(check_keys(run.manifest.unknown))
-    problems += filter(None, (unknown_target(target.value, target.at) for target in run.manifest.targets))
+    with problems:
+        InstallScope.of_manifest(run.workspace.folder, user=False).targets_of(run.manifest)
     refused = {p.at for p in run.problems if p.severity == "error" and p.code != "duplicate-skill"}
     for skill in run.skills.values():
         if skill.url in run.contents or (skill.is_local and skill.at not in refused):

@@ -13,10 +13,10 @@ from resolver.installer.copies import Copy
 from resolver.installer.kinds import copies_for, packages_of
 from resolver.installer.ownership import choose_places, own_receipt, save_checkout_id, with_checkout_id
 from resolver.installer.packages import Package
-from resolver.installer.places import InstallPlace, InstallScope, user_folder
+from resolver.installer.places import InstallPlace, InstallScope, checked_targets, user_folder
 from resolver.installer.plan import Permission, Plan, Step
-from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict
-from resolver.installer.targets import TARGETS, targets_of, unknown_target
+from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict, check_user_folders
+from resolver.installer.targets import TARGETS, is_folder_target
 from resolver.journal import pending_in
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File
@@ -104,12 +104,6 @@ def install(
         return install_manifest(project, scope, options)
 
 
-def checked_targets(targets: Sequence[str]) -> tuple[str, ...]:
-    names = (targets,) if isinstance(targets, str) else tuple(targets)
-    Problems(filter(None, map(unknown_target, names))).raise_errors()
-    return names
-
-
 def holding_scope(project: Project, scope: InstallScope) -> Context:
     """Return a context that holds the scope's folders. The home folder stands for the user's, which all share."""
     folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
@@ -127,7 +121,7 @@ def install_manifest(
         if options.remove:
             return _finish(context, [], _plan_beside_manifest([], scope, options), options)
         run = context.open_skills(FROZEN if options.frozen else LOCKED, edits=edits, folder=scope.base)
-        usual = _usual(run.manifest, options)
+        usual = _usual(run.manifest, scope, options)
         _restock(run.pins.resources.values(), context.origins.store, scope)
         if options.frozen:
             run.prefetch()
@@ -162,6 +156,7 @@ def _plan(
     places = [p for p in (*chosen.wanted, *chosen.abandoned) if p.kind in kinds or own_receipt(p.real, scope).rows]
     protected = {os.path.realpath(scope.base), *inputs, *(path for package in packages for path in package.inputs)}
     problems = Problems(check_places(places, scope, packages))
+    problems += check_user_folders(options.targets or usual) if scope.user else ()
     problems += check_exclusive(chosen.wanted, protected) if options.exclusive else ()
     problems += check_strict(packages) if options.strict else ()
     problems.raise_errors()
@@ -191,7 +186,7 @@ def _plan_beside_manifest(packages: Sequence[Package], scope: InstallScope, opti
     for item in (entry.source.item for entry in manifest.entries if entry.source.is_local):
         names += local_members(item, workspace) if item.is_pattern else [item.path]
     inputs = [os.path.realpath(workspace.path(name)) for name in names]
-    return _plan(packages, scope, _usual(manifest, options), options, inputs)
+    return _plan(packages, scope, _usual(manifest, scope, options), options, inputs)
 
 
 def _needed_by(sources: Collection[str], run: SkillsRun) -> Iterator[str]:
@@ -200,10 +195,11 @@ def _needed_by(sources: Collection[str], run: SkillsRun) -> Iterator[str]:
             yield from (str(skill.source.item) for *_, skill in edges_from(root, run.skills))
 
 
-def _usual(manifest: SkillSet, options: Options) -> Sequence[str]:
-    if options.exclusive and not options.targets and not manifest.targets:
+def _usual(manifest: SkillSet, scope: InstallScope, options: Options) -> Sequence[str]:
+    names_tool = any(not is_folder_target(name.value) for name in manifest.targets)
+    if options.exclusive and not options.targets and not names_tool:
         raise error("usage", "--exclusive does not guess whose skills to replace", hint="name the tool with --target")
-    return targets_of(manifest)
+    return scope.targets_of(manifest)
 
 
 def _finish(

@@ -93,7 +93,7 @@ class SkillKind:
 
     def advise(self, package: Package, chosen: Sequence[Target], readers: Sequence[Target]) -> Iterator[Problem]:
         yield from _rejections(package, readers)
-        yield from _nested(package, chosen)
+        yield from _nested(package, readers)
 
     def twins(self, target: Target) -> Twins:
         return target.twins

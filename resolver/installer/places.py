@@ -1,15 +1,28 @@
 """The folders on this machine that an install writes to, found from the table of targets."""
 
 import os
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from resolver.files import shown
-from resolver.installer.targets import HOMES, KIND_HELD, TARGETS, Form
+from resolver.files import is_within, shown
+from resolver.installer.targets import (
+    DEFAULT_TARGETS,
+    HOMES,
+    KIND_HELD,
+    Form,
+    Target,
+    is_folder_target,
+    main_name,
+    target_named,
+    unknown_target,
+)
 from resolver.outputs.file_trees import checkout_of
-from resolver.project import SKILLS_MANIFEST, Project
+from resolver.problems import Problem, Problems
+from resolver.project import SKILLS_MANIFEST, Project, as_names
 
 if TYPE_CHECKING:
+    from resolver.skills.manifest import SkillSet
     from resolver.skills.sources import ItemKind
 
 
@@ -62,15 +75,41 @@ class InstallScope(NamedTuple):
         return os.path.dirname(self.owner)
 
     @property
+    def is_personal(self) -> bool:
+        """Whether the manifest is the user's own, and no project's."""
+        return self.home == os.path.realpath(user_folder())
+
+    @property
     def command(self) -> str:
         return "sendlock install" + (f" --agent {self.agent}" if self.agent else "") + (" --user" if self.user else "")
+
+    def targets_of(self, manifest: SkillSet) -> Sequence[str]:
+        """Return the manifest's targets, or the default ones. Raises SendlockError.
+
+        Anyone may have written a project's manifest, so its folders lie in the project, and `user` leaves them out.
+        """
+        problems, names = Problems(), []
+        for name, at in ((target.value, target.at) for target in manifest.targets):
+            if problem := unknown_target(name, at):
+                problems.append(problem)
+            elif not is_folder_target(name) or self.is_personal:
+                names.append(main_name(name))
+            elif not is_within(self.places([name])[0].path, checkout_of(self.base)):
+                hint = f"drop it here, and run `sendlock install --target {shlex.quote(name)}`"
+                problems.append(Problem("outside-directory", f"the target {name} lies outside the project", at, hint))
+            elif not self.user:
+                names.append(name)
+        problems.raise_errors()
+        return names or DEFAULT_TARGETS
 
     def places(self, targets: Iterable[str]) -> list[InstallPlace]:
         """Return each folder of these targets once, even where a link gives it two names."""
         found: dict[tuple[str, Form], InstallPlace] = {}
         for target in dict.fromkeys(targets):
-            for shelf in TARGETS[target].shelves:
-                path = expand_folder(shelf.user if self.user else shelf.project, self.base)
+            for shelf in target_named(target).shelves:
+                if not (folder := shelf.user if self.user else shelf.project):
+                    continue
+                path = expand_folder(folder, self.base)
                 real = os.path.realpath(path)
                 place = found.get((real, shelf.form), InstallPlace(path, real, shelf.form, ()))
                 found[real, shelf.form] = place._replace(targets=(*place.targets, target))
@@ -86,6 +125,28 @@ def expand_folder(folder: str, base: str) -> str:
             return ""
         return os.path.abspath(os.path.expanduser(start) + rest)
     return os.path.abspath(os.path.join(base, os.path.expanduser(folder)))
+
+
+def user_has(target: Target) -> bool:
+    """Whether the tool has run under this account."""
+    return bool(target.home) and os.path.isdir(expand_folder(target.home, ""))
+
+
+def checked_targets(given: Sequence[str], base: str = "") -> tuple[str, ...]:
+    """Return the targets of a command line. A folder becomes absolute, or starts at `base` if it lies there.
+
+    Raises SendlockError.
+    """
+
+    def spelling(name: str) -> str:
+        if not is_folder_target(name):
+            return main_name(name)
+        path = os.path.abspath(os.path.expanduser(name))
+        is_inside = base and is_within(path, checkout_of(base))
+        return (os.path.join(".", os.path.relpath(path, base)) if is_inside else path).replace(os.sep, "/")
+
+    Problems(filter(None, map(unknown_target, as_names(given)))).raise_errors()
+    return tuple(map(spelling, as_names(given)))
 
 
 def user_folder() -> str:

@@ -9,8 +9,8 @@ from resolver.installer.copies import Copy
 from resolver.installer.kinds import KINDS
 from resolver.installer.loading import roots_of
 from resolver.installer.packages import Package
-from resolver.installer.places import InstallPlace, InstallScope, label_of
-from resolver.installer.targets import SHARED, TARGETS, Target
+from resolver.installer.places import InstallPlace, InstallScope, label_of, user_has
+from resolver.installer.targets import SHARED, TARGETS, Target, is_folder_target, target_named
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import Position, Problem
 
@@ -26,7 +26,12 @@ def check_places(places: Sequence[InstallPlace], scope: InstallScope, packages: 
     first: dict[str, InstallPlace] = {}
     for place in places:
         at = Position(place.label())
-        if not scope.user and (not is_within(place.real, checkout) or is_within(place.real, f"{checkout}{os.sep}.git")):
+        # Only the command line can name a folder outside the project.
+        is_the_projects = not scope.user and is_within(place.path, checkout_of(scope.base))
+        if is_the_projects and is_within(place.real.lower(), f"{checkout}{os.sep}.git".lower()):
+            code = "symlink" if place.real != place.path else "unsafe-path"
+            yield Problem(code, "it leads into git's own folder", at, "choose another folder, or remove the link")
+        elif is_the_projects and not is_within(place.real, checkout):
             message = f"it leads through a link to {label_of(place.real)}, outside the project"
             yield Problem("symlink", message, at, "remove the link, or install for yourself with --user")
         elif os.path.lexists(place.real) and not os.path.isdir(place.real):
@@ -40,6 +45,12 @@ def check_places(places: Sequence[InstallPlace], scope: InstallScope, packages: 
                 yield Problem("overlap", message, package.at, "move the skill to a folder of its own")
 
 
+def check_user_folders(targets: Sequence[str]) -> Iterator[Problem]:
+    for name in (name for name in targets if not all(shelf.user for shelf in target_named(name).shelves)):
+        message = f"{name} reads skills only from a project, so it has no folder of yours"
+        yield Problem("unknown-target", message, hint="install it in a project, or name other tools with --target")
+
+
 def check_exclusive(places: Sequence[InstallPlace], inputs: Collection[str]) -> Iterator[Problem]:
     """Refuse folders that --exclusive may not take over. `inputs` are the real paths of the user's own sources."""
     for place in (place for place in places if place.kind == "skill"):
@@ -47,6 +58,9 @@ def check_exclusive(places: Sequence[InstallPlace], inputs: Collection[str]) -> 
         if os.path.islink(place.path):
             message = f"it is a link to {label_of(place.real)}, so --exclusive will not replace it"
             yield Problem("symlink", message, at, "remove the link")
+        elif any(map(is_folder_target, place.targets)):
+            message = "it may hold more than skills, so --exclusive will not replace it"
+            yield Problem("overlap", message, at, "name a tool with --target, or drop --exclusive")
         elif "agents" not in place.targets and any(SHARED in TARGETS[name].shelves for name in place.targets):
             message = "other tools read this folder too, so --exclusive will not replace it for one of them"
             yield Problem("overlap", message, at, "pass `--target agents` to replace it for all")
@@ -90,17 +104,19 @@ def advise(
 ) -> Iterator[Problem]:
     """Yield the warnings. `leaving` names the entries of each real folder that the install replaces or removes."""
     chosen = list(dict.fromkeys(name for place in layout for name in place.targets))
-    # An install to the shared folder is for every tool that reads that folder.
+    # An install to the shared folder is also for each tool of the user's that reads that folder.
     readers = [
-        t for name, t in TARGETS.items() if name in chosen or ("agents" in chosen and SHARED.project in t.skills)
+        t
+        for name, t in TARGETS.items()
+        if name in chosen or ("agents" in chosen and SHARED.project in t.skills and user_has(t))
     ]
     for package in packages:
         yield from package.warnings
-        yield from KINDS[package.kind].advise(package, [TARGETS[name] for name in chosen], readers)
+        yield from KINDS[package.kind].advise(package, [*map(target_named, chosen)], readers)
     for place, copies in layout.items():
         for name in place.targets:
             if copies and name != "agents" and place.form != "vibe-prompt":
-                yield from _rivals(TARGETS[name], place, copies, scope, leaving)
+                yield from _rivals(target_named(name), place, copies, scope, leaving)
     if any(package.kind == "subagent" for package in packages):
         yield from _without_subagents(chosen)
 

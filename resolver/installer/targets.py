@@ -1,15 +1,15 @@
-"""The one table of what is known about each agent tool. Tools change often, so no other module names a folder.
+"""The one table of what is known about each agent tool. Tools change often, so only `other_tools` also names folders.
 
 A relative folder lies in the project. `~` and `{name}` start one of the user's: see `HOMES`.
 """
 
-from collections.abc import Sequence
+import os
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from resolver.problems import Position, Problem, Problems, did_you_mean
+from resolver.installer.other_tools import ALIASES, FOLDERS
+from resolver.problems import Position, Problem, did_you_mean
 
 if TYPE_CHECKING:
-    from resolver.skills.manifest import SkillSet
     from resolver.skills.sources import ItemKind
 
 Form = Literal["skill", "claude", "opencode", "vibe-profile", "vibe-prompt"]
@@ -34,12 +34,16 @@ Demand = Literal[
 ]
 
 HOMES = {
+    "autohand": ("AUTOHAND_HOME", "~/.autohand"),
     "claude": ("CLAUDE_CONFIG_DIR", "~/.claude"),
     "codex": ("CODEX_HOME", "~/.codex"),
     "config": ("XDG_CONFIG_HOME", "~/.config"),
     "copilot": ("COPILOT_HOME", "~/.copilot"),
     "gemini": ("GEMINI_CLI_HOME", "~"),
+    "grok": ("GROK_HOME", "~/.grok"),
+    "hermes": ("HERMES_HOME", "~/.hermes"),
     "opencode": ("OPENCODE_CONFIG_DIR", ""),
+    "reasonix": ("REASONIX_HOME", "~/.reasonix"),
     "vibe": ("VIBE_HOME", "~/.vibe"),
 }
 """The variable that moves each folder, and where the folder is without it."""
@@ -73,6 +77,8 @@ class Target(NamedTuple):
     """A variable that, when set, stops the tool from reading some of `skills`."""
     extra_paths_in: tuple[str, ...] = ()
     """TOML files whose `skill_paths` come before `skills`. The first that has the key counts."""
+    home: str = ""
+    """A folder that the tool makes when it runs, which shows that the user has it."""
 
     def searched(self, kind: ItemKind) -> tuple[str, ...]:
         """Return the folders where the tool looks for that kind."""
@@ -89,7 +95,7 @@ DEFAULT_TARGETS = ("agents", "claude")
 _BORROWED_BY_OPENCODE = (".claude/skills", ".agents/skills", "~/.claude/skills", "~/.agents/skills")
 _READ_BY_CURSOR = (".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills")
 
-TARGETS = {
+MAIN_TARGETS = {
     "agents": Target("the shared folder", (SHARED,), (SHARED.project, SHARED.user)),
     "claude": Target(
         "Claude Code",
@@ -97,6 +103,7 @@ TARGETS = {
         skills=("{claude}/skills", ".claude/skills"),
         subagents=(".claude/agents", "{claude}/agents"),
         naming="folder-if-odd",
+        home="{claude}",
         searches_upward=True,
         finds_hidden=True,
     ),
@@ -114,6 +121,7 @@ TARGETS = {
         finds_nested=True,
         finds_hidden=True,
         dropped_by=("OPENCODE_DISABLE_EXTERNAL_SKILLS", _BORROWED_BY_OPENCODE),
+        home="{config}/opencode",
     ),
     "vibe": Target(
         "Vibe",
@@ -129,18 +137,21 @@ TARGETS = {
         reserved=("vibe", "skill-creator"),
         finds_hidden=True,
         extra_paths_in=(".vibe/config.toml", "{vibe}/config.toml"),
+        home="{vibe}",
     ),
     "fuseraft": Target(
         "fuseraft",
         (Shelf("skill", ".fuseraft/skills", "~/.fuseraft/skills"),),
         skills=(".fuseraft/skills", ".agents/skills", "~/.fuseraft/skills", "~/.agents/skills"),
         naming="folder",
+        home="~/.fuseraft",
     ),
     "codex": Target(
         "Codex",
         (SHARED,),
         skills=(".agents/skills", ".codex/skills", "~/.agents/skills", "{codex}/skills"),
         twins="all",
+        home="{codex}",
         demands=("no-byte-order-mark", "description"),
         searches_upward=True,
         finds_nested=True,
@@ -150,6 +161,7 @@ TARGETS = {
         (Shelf("skill", ".gemini/skills", "{gemini}/.gemini/skills"),),
         skills=(".agents/skills", ".gemini/skills", "{gemini}/.agents/skills", "{gemini}/.gemini/skills"),
         demands=("name", "description"),
+        home="{gemini}/.gemini",
     ),
     "copilot": Target(
         "Copilot CLI",
@@ -157,6 +169,7 @@ TARGETS = {
         skills=(".github/skills", ".agents/skills", ".claude/skills", "{copilot}/skills", "~/.agents/skills"),
         demands=("frontmatter", "yaml", "short-description"),
         naming="hyphenated",
+        home="{copilot}",
         dropped_by=("COPILOT_HOME", ("~/.agents/skills",)),
     ),
     "cursor": Target(
@@ -164,7 +177,14 @@ TARGETS = {
         (Shelf("skill", ".cursor/skills", "~/.cursor/skills"),),
         skills=(*_READ_BY_CURSOR, *(f"~/{folder}" for folder in _READ_BY_CURSOR)),
         twins="any",
+        finds_nested=True,
+        naming="folder",
+        home="~/.cursor",
     ),
+}
+TARGETS = MAIN_TARGETS | {
+    name: Target(name, (Shelf("skill", project, user),), (project, user) if user else (project,))
+    for name, (project, user) in FOLDERS.items()
 }
 
 
@@ -172,22 +192,38 @@ def is_users(folder: str) -> bool:
     return folder.startswith(("~", "{"))
 
 
+def is_folder_target(name: str) -> bool:
+    """Whether a target is a path, and not the name of a tool."""
+    return "/" in name or "\\" in name or name in (".", "..", "~")
+
+
+def is_reserved_for_tools(folder: str) -> bool:
+    """Whether a folder in the table holds only what is installed. A project's plain `skills` often holds sources."""
+    return is_users(folder) or folder.startswith(".")
+
+
+def target_named(name: str) -> Target:
+    """Return the target for a name that `unknown_target` has passed."""
+    if is_folder_target(name):
+        folder = name if name.startswith("~") or os.path.isabs(name) else os.path.join(".", name)
+        return Target(f"a tool that reads {name}", (Shelf("skill", folder, folder),), (folder,))
+    return TARGETS[main_name(name)]
+
+
+def main_name(name: str) -> str:
+    return ALIASES.get(name, name)
+
+
 def any_tool() -> Target:
     """Return a made-up tool that reads every tool's folders, the project's first."""
-    skills = sorted({folder: None for target in TARGETS.values() for folder in target.skills}, key=is_users)
-    return Target("any tool", (), tuple(skills), searches_upward=True)
+    folders = {folder: None for target in TARGETS.values() for folder in target.skills if is_reserved_for_tools(folder)}
+    return Target("any tool", (), tuple(sorted(folders, key=is_users)), searches_upward=True)
 
 
 def unknown_target(name: str, at: Position | None = None) -> Problem | None:
-    """Return an error if no target has that name. Without `at`, the name came from the command line."""
-    if name in TARGETS:
+    """Return an error unless `name` is a tool or a folder. Without `at`, it came from the command line."""
+    if main_name(name) in TARGETS or (is_folder_target(name) and name.isprintable()):
         return None
-    hint = did_you_mean(name, TARGETS, f"use one of {', '.join(TARGETS)}")
+    otherwise = f"use one of {', '.join(MAIN_TARGETS)}, an id of the npm tool `skills`, or a folder such as ./skills"
+    hint = did_you_mean(name, [*TARGETS, *ALIASES], otherwise)
     return Problem("unknown-target" if at else "usage", f'unknown target "{name}"', at, hint)
-
-
-def targets_of(manifest: SkillSet | None) -> Sequence[str]:
-    """Return the manifest's targets, or the default ones. Raises SendlockError."""
-    listed = manifest.targets if manifest else ()
-    Problems(filter(None, (unknown_target(name.value, name.at) for name in listed))).raise_errors()
-    return [name.value for name in listed] or DEFAULT_TARGETS

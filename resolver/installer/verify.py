@@ -19,7 +19,7 @@ from resolver.installer.kinds import KINDS, pack
 from resolver.installer.ownership import choose_places, own_receipt
 from resolver.installer.packages import Recipe, recipes_of
 from resolver.installer.places import InstallPlace, InstallScope
-from resolver.installer.targets import TARGETS, targets_of
+from resolver.installer.targets import TARGETS, is_reserved_for_tools
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
 from resolver.skills.run import SkillsRun
@@ -35,7 +35,7 @@ def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
     seen: set[str] = set()
     for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
         with problems:
-            wanted = choose_places(scope, targets_of(run.manifest)).wanted
+            wanted = choose_places(scope, scope.targets_of(run.manifest)).wanted
             for place in (*wanted, *scope.places(TARGETS)):
                 if place.real in seen or not ((scope is own and place in wanted) or os.path.isdir(place.real)):
                     continue
@@ -43,7 +43,7 @@ def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
                 audit = _Audit(run, place, scope, strict=strict)
                 if place in wanted and (scope is own or audit.receipt.rows):
                     problems += audit.check_wanted()
-                else:
+                elif audit.receipt.rows or scope.user or is_reserved_for_tools(os.path.relpath(place.path, scope.base)):
                     problems += audit.check_namesakes()
     return iter(problems)
 

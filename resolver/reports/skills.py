@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from resolver.content import MAX_FILE_BYTES
 from resolver.files import is_within, read_bytes, walk
 from resolver.installer.loading import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
-from resolver.installer.targets import TARGETS, any_tool, unknown_target
+from resolver.installer.places import checked_targets
+from resolver.installer.targets import any_tool, target_named
 from resolver.outputs.file_trees import checkout_of
-from resolver.problems import SendlockError, did_you_mean, error
+from resolver.problems import did_you_mean, error
 from resolver.project import PathArgument, Project
 from resolver.store.receipts import receipts_in
 
@@ -114,11 +115,10 @@ def _loaded(project: Project, target: str | None, built_in: PathArgument | None)
 
 
 def _discover(project: Project, name: str | None, built_in: PathArgument | None) -> list[tuple[ListedSkill, Sighting]]:
-    if problem := name is not None and unknown_target(name):
-        raise SendlockError(problem)
+    target = any_tool() if name is None else target_named(*checked_targets([name]))
     if built_in is not None and not os.path.isdir(built_in):
         raise error("not-found", f"{os.fspath(built_in)} is not a folder", hint="correct --built-in")
-    target, folders = TARGETS[name] if name else any_tool(), _folders(project)
+    folders = _folders(project)
     skill_roots = roots_of(target, folders, "skill", built_in=os.fspath(built_in or ""))
     subagent_roots = roots_of(target, folders, "subagent")
     skills = settle([one for root in skill_roots for one in skills_in(root, target)], target.twins)

@@ -10,7 +10,20 @@ def warnings(project, *flags):
     return [problem["message"] for problem in problems(project, "install", *flags, expect=0)]
 
 
+def test_only_tools_that_the_user_names_or_has_are_warned_of(project):
+    put(project, {"s/SKILL.md": AWKWARD, "s/in/SKILL.md": skill("in")})
+    manifest(project, "./s")
+    assert warnings(project) == []
+    put(project, {"~/.vibe/config.toml": "", "~/.cursor/argv.json": ""})
+    assert warnings(project) == [
+        "Vibe will reject skill ship: its frontmatter is not valid YAML",
+        "Cursor will load in/SKILL.md in skill ship as a skill of its own",
+    ]
+    assert warnings(project, "--target", "claude") == []
+
+
 def test_broken_frontmatter_installs_unaltered_and_never_in_silence(project, kit):
+    put(project, {f"~/{home}/settings": "" for home in (".config/opencode", ".vibe", ".copilot")})
     kit.commit({"skills/odd/SKILL.md": AWKWARD})
     manifest(project, "acme/kit/skills/odd")
     (problem,) = problems(project, "install", expect=0)

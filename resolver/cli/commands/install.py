@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
-from resolver.installer.targets import TARGETS
+from resolver.installer.targets import MAIN_TARGETS
 
 if TYPE_CHECKING:
     from resolver.installer.install import InstallReport
+
+TARGETS_HELP = f"{', '.join(MAIN_TARGETS)}, an id of the npm tool `skills`, or a ./folder"
 
 _MOST_NAMES_SHOWN = 8
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_targets(parser, f"default: the manifest's. One or more of {', '.join(TARGETS)}", nargs="+")
+    add_targets(parser, f"default: the manifest's. One or more of {TARGETS_HELP}", nargs="+")
     add_writing_options(parser)
     add = parser.add_argument
     add("--frozen", action="store_true", help="fail rather than change the lock")

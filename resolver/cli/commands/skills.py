@@ -1,13 +1,14 @@
+import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 import resolver
-from resolver.cli.commands.install import add_targets, add_writing_options, show_install, targets_in
+from resolver.cli.commands.install import TARGETS_HELP, add_targets, add_writing_options, show_install, targets_in
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
 from resolver.cli.views.table import table
+from resolver.files import shown
 from resolver.installer.places import label_of
-from resolver.installer.targets import TARGETS
 from resolver.project import Project
 
 if TYPE_CHECKING:
@@ -21,11 +22,16 @@ def configure(parser: ArgumentParser) -> None:
     add = actions.add_parser("add", help="list a skill or subagent in sendlock.yaml, lock it and install it")
     add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO/PATH[@VERSION], a URL or a local path")
     add.add_argument("--subagent", action="store_true", help="the sources are subagents; needed only for FOLDER/*")
-    add_targets(add, f"add to the manifest's targets; repeatable. One of {', '.join(TARGETS)}", nargs=1)
+    add_targets(add, f"add to the manifest's targets; repeatable. One of {TARGETS_HELP}", nargs=1)
     remove = actions.add_parser("remove", help="drop it from sendlock.yaml, the lock and the tools' folders")
     remove.add_argument("names", nargs="+", metavar="NAME", help="a name, or a source")
     for writer in (add, remove):
         add_writing_options(writer)
+
+    new = actions.add_parser("new", help="start a skill of your own")
+    new.add_argument("name", metavar="NAME", help="it goes to skills/NAME; a path with a slash is its folder")
+    new.add_argument("--description", metavar="TEXT", help="what it does, and when an agent should use it")
+    new.add_argument("--dry-run", action="store_true", help="say what would be written, and write nothing")
 
     listing = actions.add_parser("list", help="show what a tool will load, and what is shadowed")
     show = actions.add_parser("show", help="print a skill")
@@ -35,12 +41,13 @@ def configure(parser: ArgumentParser) -> None:
     catalog = actions.add_parser("catalog", help="print names and descriptions for a system prompt")
     catalog.add_argument("--xml", action="store_true", help="as <available_skills>, with each file's location")
     for reader in (listing, show, search, catalog):
-        reader.add_argument("-t", "--target", metavar="T", help=f"default: any tool. One of {', '.join(TARGETS)}")
+        reader.add_argument("-t", "--target", metavar="T", help=f"default: any tool. One of {TARGETS_HELP}")
         reader.add_argument("--built-in", metavar="DIR", help="the folder of the skills that ship with the tool")
 
 
 def run(args: Namespace, console: Console) -> int:
     actions = {"add": _edit, "remove": _edit, "list": _list, "show": _show, "search": _search, "catalog": _catalog}
+    actions["new"] = _new
     actions[args.action](project_of(args, console), args, console)
     return 0
 
@@ -55,6 +62,17 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
         console.say(f"{action:<10}{report.manifest}: " + (f"{replaces} with {source}" if replaces else source))
     console.data({"manifest": report.manifest, "edits": [edit._asdict() for edit in report.edits]})
     show_install(report.install, console, args.dry_run)
+
+
+def _new(project: Project, args: Namespace, console: Console) -> None:
+    from shlex import quote
+
+    skill = resolver.skills_new(project, args.name, description=args.description, dry_run=args.dry_run)
+    console.data(skill._asdict())
+    console.say(*(f"{'Would write' if args.dry_run else 'Wrote'} {shown(path)}." for path in skill.files))
+    if not args.dry_run:
+        folder = quote(os.path.join(".", shown(skill.folder)))
+        console.say(f"Edit it, check it with `sendlock lint {folder}`, and use it with `sendlock skills add {folder}`.")
 
 
 def _list(project: Project, args: Namespace, console: Console) -> None:
