@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from resolver.manifest.entries import Origin as Origin
-from resolver.manifest.entries import Setting as Setting
-from resolver.manifest.entries import SkillEntry as SkillEntry
+from resolver.manifest.entries import Origin, Setting, SkillEntry
 from resolver.yamltext.fields import UnknownKey
 
 SCRIPTS = ("pre_script", "post_script", "validation_loop.script")
