@@ -62,6 +62,7 @@ class Draft:
         if self.config.base and edits.get(top) == b"" and not os.path.islink(top):
             edits[top] = None
         report = self.context.write(runs, edits, transaction)
+        self.warnings += () if relocks else report.warnings
         return report if relocks else None
 
 

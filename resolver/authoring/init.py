@@ -6,8 +6,6 @@ from functools import cached_property
 from operator import methodcaller
 from typing import NamedTuple
 
-from resolver.agents.config import TOP_FILE
-from resolver.agents.config_edits import allow, open_config, register
 from resolver.agents.runner import (
     FULLSEND,
     FULLSEND_HOSTS,
@@ -18,13 +16,12 @@ from resolver.agents.runner import (
     running_release,
 )
 from resolver.authoring.vendor import left_for_the_user, start_vendoring
-from resolver.manifest.policy import load_policy
 from resolver.manifest.versions import newest_first
 from resolver.manifest.workspace import Workspace
-from resolver.pins.following import exceeds, is_release
+from resolver.pins.following import exceeds
 from resolver.pins.images import pin_images
 from resolver.pins.inventory import Agents, refuse_empty
-from resolver.pins.locating import Pasted, pin_urls
+from resolver.pins.pin import register_built_in
 from resolver.pipeline.context import Context, Runs
 from resolver.problems import Position, Problem, Problems, SendlockError, distinct, error
 from resolver.project import Project
@@ -94,27 +91,13 @@ def _pin_built_in_agents(setup: Setup) -> None:
         return
     release = None if setup.to else _release_to_pin(setup, names)
     ref = setup.to or (release and release.tag) or "main"
-    allowed = _register(setup, agents, names, ref)
+    edits, allowed = register_built_in(setup.context.origins, agents, names, ref)
+    setup.edits |= edits
     setup.report = setup.report._replace(agents=names, ref=ref, runner=release and release.at, allowed=tuple(allowed))
     for name in (own for name in names if (own := agents.roster.find(name))):
         message = f"the config does not register this file, so fullsend runs the built-in {name}, which is now pinned"
         hint = f"to run the file instead, make it the source of {name} in config.yaml"
         setup.problems.append(Problem("shadowed-harness", message, agents.roster.sources[name].at, hint, "warning"))
-
-
-def _register(setup: Setup, agents: Agents, names: tuple[str, ...], ref: str) -> list[str]:
-    """Give the agents a pinned source in the config, and return what its allow-list gains. Raises SendlockError."""
-    urls = [Pasted(STOCK_AGENTS._replace(ref=ref, path=f"harness/{name}.yaml").url, False) for name in names]
-    answers = pin_urls(setup.context.origins, urls, FULLSEND_HOSTS, load_policy(agents.workspace))
-    Problems(answer for answer in answers if isinstance(answer, Problem)).raise_errors()
-    pins = {name: answer for name, answer in zip(names, answers, strict=True) if not isinstance(answer, Problem)}
-    # Releases and the default branch are followed unasked.
-    branches = {name: pin.ref for name, pin in pins.items() if pin.ref not in ("", "main") and not is_release(pin.ref)}
-    config = open_config(agents.workspace)
-    register(config, {name: pin.url for name, pin in pins.items()}, branches)
-    added = [prefix for pin in pins.values() if (prefix := allow(config, agents.allowed.prefixes, pin.url))]
-    setup.edits[agents.workspace.path(TOP_FILE)] = config.data
-    return added
 
 
 def _release_to_pin(setup: Setup, names: tuple[str, ...]) -> Release:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from lockfiles.digests import is_commit
 from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import allow
+from resolver.agents.runner import STOCK_AGENTS
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.policy import load_policy
-from resolver.manifest.urls import Location, is_url, split_pin, url_problem
+from resolver.manifest.urls import is_url, split_pin, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
 from resolver.pins.hashes import right_hashes, wrong_hash
@@ -127,11 +128,21 @@ def _built_in_sites(inventory: Inventory, to: str | None) -> list[Site]:
         message = f'"{other}" is not a built-in agent without a source'
         raise error("usage", message, hint=f"`sendlock update {other} --to {to}` moves the pins that it has")
     assert agents
+    return _stock_sites(agents, built_in, to)
+
+
+def register_built_in(
+    origins: Origins, agents: Agents, names: Iterable[str], ref: str
+) -> tuple[dict[str, bytes], list[str]]:
+    """Return the edits that pin built-in agents at `ref`, and the prefixes that they allow. Raises SendlockError."""
+    rewrites = _pin_all(origins, agents.workspace, _stock_sites(agents, names, ref), agents.allowed.prefixes)
+    edits = rewritten(agents.workspace, rewrites)
+    return edits, _extend_allow_list(agents, rewrites, edits)
+
+
+def _stock_sites(agents: Agents, names: Iterable[str], ref: str) -> list[Site]:
     at = Position(agents.workspace.label(TOP_FILE), 0, "agents")
-    places = {
-        name: Location("github.com", "fullsend-ai/agents", to, f"harness/{name}.yaml", "raw", "github")
-        for name in built_in
-    }
+    places = {name: STOCK_AGENTS._replace(ref=ref, path=f"harness/{name}.yaml") for name in names}
     return [Site(place.url, "harness", at, (), (name,), place, is_registration=True) for name, place in places.items()]
 
 

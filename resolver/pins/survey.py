@@ -10,6 +10,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import split_pin
 from resolver.manifest.workspace import Workspace
+from resolver.pins.ceiling import Ceiling
 from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import Course, Standing, course_of, is_release, left_behind, on_a_release, short_name
 from resolver.pins.hashes import right_hashes, wrong_hash
@@ -45,16 +46,17 @@ class Survey:
         """Return the new bytes of each file that the rewrites change. Raises SendlockError."""
         return rewritten(self.workspace, self.rewrites) | self.image_edits
 
-    def check_urls(self, sites: Sequence[Site]) -> None:
-        """Survey URLs that carry a `#sha256=`: those of agents, and the overrides of `sendlock.yaml`."""
+    def check_urls(self, sites: Sequence[Site], *, has_runner: bool = False) -> None:
+        """Survey URLs that carry a `#sha256=`: those of agents, which have a runner, and the overrides of skills."""
         usable = [site for site in sites if self._is_usable(site)]
         locked = locked_commits(self.workspace, usable)
+        ceiling = Ceiling(self.workspace, self.origins, usable if has_runner and not self.to else ())
         standings = {
-            site: Standing(at.repository, at.ref, locked.get(ref_of(at), ""), site.ref)
+            site: Standing(at.repository, at.ref, locked.get(ref_of(at), ""), site.ref, ceiling.tag_for(site))
             for site in usable
             if (at := site.location)
         }
-        answers = self.chart(standings)
+        answers = self.chart(standings) | ceiling.failures(usable)
         targets = {
             site: site.location._replace(ref=course.target.commit)
             for site, course in answers.items()
@@ -67,6 +69,7 @@ class Survey:
         self.problems += (could_not_check(site.repository, failure, site.at) for failure, site in failures.items())
         courses = {site: answer for site, answer in answers.items() if isinstance(answer, Course)}
         courses |= {site: Course("unversioned", Revision(), Revision()) for site in usable if not site.location}
+        self.problems += ceiling.explain(courses)
         self._compare(courses)
         self.pins += (site.status("unchecked") for site in sites if site not in courses)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from lockfiles.digests import is_commit
-from resolver.files import shown
 from resolver.pins.agent_pin import move_own_pin
 from resolver.pins.images import pin_images
 from resolver.pins.inventory import Agents, Inventory, refuse_empty
@@ -13,7 +12,6 @@ from resolver.pins.survey import Survey
 from resolver.pipeline.context import Context
 from resolver.problems import Problems, distinct, error
 from resolver.project import Project
-from resolver.request import LockReport
 from resolver.run import Run
 from resolver.sources.trust import LOCKED
 
@@ -31,7 +29,7 @@ def _survey(
     surveys: list[Survey] = []
     if agents := inventory.agents:
         surveys.append(survey := Survey(agents.workspace, context.origins, agents.allowed, to))
-        survey.check_urls(inventory.urls)
+        survey.check_urls(inventory.urls, has_runner=True)
         if images:
             with survey.problems:
                 # A ref or a repository says nothing about the tags of images.
@@ -87,7 +85,7 @@ def update(
         for survey in surveys:
             edits |= (changed := survey.edits())
             runs += [survey.run] if survey.run else _relock_agents(context, changed)
-        lock = _preview(runs, edits) if dry_run else context.write(runs, edits)
+        lock = context.preview(runs, edits) if dry_run else context.write(runs, edits)
     warnings = distinct([*problems, *lock.warnings, *context.warnings])
     return UpdateReport(_pins_of(surveys), lock._replace(warnings=warnings), dry_run)
 
@@ -117,11 +115,3 @@ def agent_update(project: Project, name: str, commit: str | None = None, *, imag
 
 def _relock_agents(context: Context, edits: dict[str, bytes]) -> list[Run]:
     return context.resolve_edits(edits, only="agents") if edits else []
-
-
-def _preview(runs: Sequence[Run], edits: dict[str, bytes]) -> LockReport:
-    paths = [*edits, *(run.workspace.path(name) for run in runs for name in run.files())]
-    report = LockReport(0, 0, written=tuple(map(shown, paths)))
-    for run in runs:
-        report = report.plus(run.report())
-    return report

@@ -143,7 +143,9 @@ def test_an_unregistered_harness_is_not_passed_over_in_silence(stock):
     assert codes(stock.run("init", "--json")) == ["shadowed-harness"]
 
 
-@pytest.mark.parametrize("command", [["init"], ["pin", "review", "--to", "v0.35.0"]])
+@pytest.mark.parametrize(
+    "command", [["init"], ["pin", "review", "--to", "v0.35.0"], ["agent", "set", "code", "--model", "opus"]]
+)
 def test_an_edit_to_a_managed_config_says_what_repos_yaml_needs(stock, command):
     stock.write({"config.yaml": f"# This file is managed by 'fullsend repos': repos-config-v1\n{CONFIG}"})
     problems = stock.run(*command, "--json").json["problems"]
