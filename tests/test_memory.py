@@ -10,6 +10,7 @@ from resolver import content
 from resolver.skills import solver
 from tests.agents.helpers import add_agent
 from tests.installer.helpers import manifest
+from tests.reports.history import commit_all
 from tests.support import skill
 
 SKILLS, SIZE = 24, 1 << 20
@@ -43,6 +44,16 @@ def test_no_command_holds_the_sum(forge, project, nothing_held):
     archive = project.folder / "all.tar"
     for command in (["lock", "--check"], ["fetch"], ["install"], ["verify"], ["bundle", archive]):
         assert peak_of(project, *command) < SKILLS * SIZE / 2, command
+
+
+def test_diff_does_not_hold_the_sum(forge, project, nothing_held):
+    commit_all(project)
+    files = {f"skills/s{n}/SKILL.md": skill(f"s{n}") for n in range(SKILLS)}
+    files |= {f"skills/s{n}/notes.md": f"{n:1023}\n" * (SIZE >> 10) for n in range(SKILLS)}
+    forge.repo("acme/kit").commit(files)
+    manifest(project, "acme/kit/skills/*")
+    project.run("lock")
+    assert peak_of(project, "diff", "--format", "markdown") < SKILLS * SIZE / 2
 
 
 def test_an_agent_with_local_skills_is_built_without_the_sum(project, nothing_held):

@@ -17,6 +17,9 @@ class Workspace:
     `reads` holds a fingerprint of each file, folder and link that was read, which `changed` can check later.
     """
 
+    is_committed = False
+    """Whether the files are those of a commit, and not those on disk."""
+
     def __init__(self, folder: str, edits: Mapping[str, bytes] | None = None) -> None:
         self.folder = folder
         self.edits = dict(edits or {})
@@ -28,7 +31,7 @@ class Workspace:
 
     def view(self) -> Workspace:
         """Return a workspace that shares these files and records its own `reads`."""
-        view = object.__new__(Workspace)
+        view = object.__new__(type(self))
         view.__dict__ = self.__dict__ | {"reads": {}}
         return view
 

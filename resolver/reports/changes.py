@@ -1,51 +1,73 @@
 """What `diff` reports, and how two versions of one resource differ file by file."""
 
 import os
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from itertools import dropwhile, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from lockfiles.changes import Change
 from lockfiles.model import Resource
-from resolver.content import Content
+from resolver.access.changes import AccessChange
+from resolver.access.scripts import is_script
+from resolver.content import Blob, Content
+from resolver.outputs.file_trees import File, fetched_file, fetched_folder
 from resolver.problems import Problem, error
 from resolver.reports.addresses import address_of
 from resolver.reports.history import complaint, git
 from resolver.reports.overridden import OverriddenFile
 
-Texts = tuple[bytes, bytes]
+Texts = tuple[bytes | Blob, bytes | Blob]
 
 _NO_SETTINGS = {"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "LC_ALL": "C"}
 
 
-def hunks_of(pairs: Iterable[Texts]) -> dict[Texts, tuple[str, ...]]:
-    """Return the unified diff, from its first `@@` on, of each pair that differs. No git setting affects it."""
-    differing = [(old, new) for old, new in dict.fromkeys(pairs) if old != new]
+class Hunks(NamedTuple):
+    """A unified diff, from its first `@@` on. The text is a blob, so that all diffs together need not be in memory."""
+
+    text: bytes | Blob = b""
+    insertions: int = 0
+    deletions: int = 0
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return tuple(bytes(self.text).decode(errors="backslashreplace").split("\n")[:-1])
+
+
+def hunks_of(pairs: Iterable[Texts]) -> dict[Texts, Hunks]:
+    """Return the diff of each pair that differs. No git setting affects it."""
+    differing = [(old, new) for old, new in dict.fromkeys(pairs) if bytes(old) != bytes(new)]
     if not differing:
         return {}
-    with TemporaryDirectory(prefix="sendlock-") as folder:
+    with TemporaryDirectory(prefix="sendlock-") as folder, Path(folder, "diff").open("w+b") as output:
         for side, texts in zip(("old", "new"), zip(*differing, strict=True), strict=True):
             Path(folder, side).mkdir()
-            for number, data in enumerate(texts):
-                Path(folder, side, str(number)).write_bytes(data)
+            for number, text in enumerate(texts):
+                Path(folder, side, str(number)).write_bytes(bytes(text))
         environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ} | _NO_SETTINGS
-        done = git(folder, ["diff", "--no-index", "--no-renames", "--text", "old", "new"], environment)
-    # Every line of a hunk has a prefix, so no content can pass for a header.
-    _, *parts = re.split(r"\ndiff --git a/old/([0-9]+) .*", "\n" + done.stdout.decode(errors="backslashreplace")[:-1])
-    if done.returncode != 1 or len(parts) != 2 * len(differing):
+        done = git(folder, ["diff", "--no-index", "--no-renames", "--text", "old", "new"], environment, output)
+        output.seek(0)
+        found = {differing[number]: hunks for number, hunks in _split(output)}
+    if done.returncode != 1 or len(found) != len(differing):
         raise error("no-git", f"git could not compare the files: {complaint(done)}", hint="check that git works")
-    return {
-        differing[int(number)]: tuple(text[text.index("\n@@") + 1 :].split("\n"))
-        for number, text in zip(parts[::2], parts[1::2], strict=True)
-    }
+    return found
+
+
+def _split(output: Iterable[bytes]) -> Iterator[tuple[int, Hunks]]:
+    """Yield the hunks of each numbered file. Every line of a hunk has a prefix, so none can pass for a header."""
+    number = 0
+    for is_header, lines in groupby(output, lambda line: line.startswith(b"diff --git a/old/")):
+        if is_header:
+            number = int(next(lines).rpartition(b"/")[2])
+        else:
+            hunks = list(dropwhile(lambda line: not line.startswith(b"@@"), lines))
+            signs = bytes(line[0] for line in hunks)
+            yield number, Hunks(Blob.of(b"".join(hunks)), signs.count(b"+"), signs.count(b"-"))
 
 
 Action = Literal["added", "removed", "modified"]
 Runs = Literal["", "host", "sandbox"]
-
-_SCRIPT_ENDINGS = (".sh", ".bash", ".ps1", ".bat", ".cmd", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
 class FileDiff(NamedTuple):
@@ -57,15 +79,21 @@ class FileDiff(NamedTuple):
     """Where the file runs. Empty if it is not a script."""
     is_binary: bool
     overridden: tuple[OverriddenFile, ...]
-    hunks: tuple[str, ...] = ()
+    changes_access: bool = False
+    """Whether a change in the access summary comes from this file."""
+    patch: Hunks = Hunks()
+
+    @property
+    def hunks(self) -> tuple[str, ...]:
+        return self.patch.lines
 
     @property
     def insertions(self) -> int:
-        return sum(line.startswith("+") for line in self.hunks)
+        return self.patch.insertions
 
     @property
     def deletions(self) -> int:
-        return sum(line.startswith("-") for line in self.hunks)
+        return self.patch.deletions
 
 
 class ResourceChange(NamedTuple):
@@ -99,11 +127,14 @@ class Diff(NamedTuple):
     entries: tuple[Change, ...]
     resources: tuple[ResourceChange, ...]
     warnings: tuple[Problem, ...]
+    access: tuple[AccessChange, ...] = ()
+    """The changes of access, those that allow more first. Local files count as well as the lock."""
+    releases: Mapping[str, str] = {}
+    """The release of each commit that has one, by `REPOSITORY@VERSION` as reports spell it."""
 
-
-class _File(NamedTuple):
-    data: bytes
-    is_executable: bool
+    @property
+    def may_widen_access(self) -> bool:
+        return any(change.may_widen for change in self.access)
 
 
 def changed_files(
@@ -111,6 +142,7 @@ def changed_files(
     old: Content | None,
     new: Content,
     overrides: Collection[OverriddenFile],
+    access_files: Container[str],
     *,
     has_sandbox: bool,
 ) -> Iterator[tuple[FileDiff, Texts]]:
@@ -120,35 +152,30 @@ def changed_files(
     """
     before, after = _files(change.before, old), _files(change.after, new)
     for name in sorted(before.keys() | after.keys()):
-        if before.get(name) == after.get(name):
+        was, now = (side.get(name, File(b"")) for side in (before, after))
+        if (was.body, was.executable) == (now.body, now.executable):
             continue
-        was, now = (side.get(name, _File(b"", False)) for side in (before, after))
         path = address_of(change.resource).inside(name)
         runs: Runs = ""
         # A harness's script can source any file beside it, so its whole folder counts.
-        if change.runs_on_host or _is_script(path, was, now):
+        if change.runs_on_host or is_script(path, was) or is_script(path, now):
             runs = "sandbox" if has_sandbox and not change.runs_on_host else "host"
         # One NUL must not hide a script or a prompt from review.
         is_binary = not runs and not path.endswith(".md") and (b"\0" in was.data or b"\0" in now.data)
         found = FileDiff(
             path,
             "added" if name not in before else "removed" if name not in after else "modified",
-            "" if was.is_executable == now.is_executable or name not in after else "+x" if now.is_executable else "-x",
+            "" if was.executable == now.executable or name not in after else "+x" if now.executable else "-x",
             runs,
             is_binary,
             tuple(sorted(override for override in overrides if override.file in ("", name))),
+            was.label in access_files or now.label in access_files,
         )
-        yield found, (b"", b"") if is_binary else (was.data, now.data)
+        yield found, (b"", b"") if is_binary else (was.body, now.body)
 
 
-def _files(resource: Resource | None, content: Content | None) -> Mapping[str, _File]:
+def _files(resource: Resource | None, content: Content | None) -> Mapping[str, File]:
     if resource is None or content is None:
         return {}
-    if not resource.is_tree:
-        return {"": _File(content.data, bool(resource.executable))}
-    executable = set(resource.executable)
-    return {name: _File(blob.data, name in executable) for name, blob in content.files.items()}
-
-
-def _is_script(path: str, *versions: _File) -> bool:
-    return path.endswith(_SCRIPT_ENDINGS) or any(file.is_executable or file.data[:2] == b"#!" for file in versions)
+    content = content._replace(executable=resource.executable)
+    return fetched_folder(resource.url, content) if resource.is_tree else {"": fetched_file(resource.url, content)}

@@ -1,23 +1,28 @@
-"""What changed between the locks at a git revision and the locks on disk."""
+"""What changed between a project at a git revision and the project on disk: its locks, and its access."""
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from lockfiles import native
 from lockfiles.changes import Change, compare
 from lockfiles.model import Resource, Section
+from resolver.access.changes import shown_once
+from resolver.access.entries import entry_names, unknown
 from resolver.agents.harness import SCRIPTS
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
-from resolver.problems import Problem, Problems, SendlockError, distinct
-from resolver.project import Project
+from resolver.problems import Problem, Problems, SendlockError, did_you_mean, distinct, error
+from resolver.project import Project, as_names
+from resolver.reports.access import TitledChange, access_changes, manifest_title
 from resolver.reports.addresses import address_of
-from resolver.reports.changes import Diff, ResourceChange, changed_files, hunks_of
-from resolver.reports.history import PastWorkspace
+from resolver.reports.changes import Diff, Hunks, ResourceChange, changed_files, hunks_of
+from resolver.reports.history import PastCheckout, PastWorkspace
 from resolver.reports.overridden import OverriddenFile, overrides_in
+from resolver.reports.releases import releases_of
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.trust import FROZEN
@@ -78,53 +83,62 @@ def pairs_of(change: Change) -> Iterator[ResourcePair]:
     yield from (ResourcePair(None, resource) for resource in new)
 
 
-def diff(project: Project, revision: str = "HEAD") -> Diff:
-    """Compare the locks on disk with those at `revision`. Nothing in the project is written.
+def diff(project: Project, revision: str = "HEAD", only: Iterable[str] = ()) -> Diff:
+    """Compare the project on disk with the one at `revision`: all entries, or those in `only`. Nothing is written.
 
     Bytes that are not cached are fetched, and checked against their lock. A resource whose bytes are unavailable is
     still reported, with a warning. Raises SendlockError.
     """
-    pasts = [PastWorkspace(folder, revision, offline=project.offline) for folder in project.folders()]
+    names, folders = as_names(only), project.folders()
     entries: list[Change] = []
     resources: list[ResourceChange] = []
-    problems = Problems(_lock_missing(pasts))
-    if not all(map(_is_unchanged, pasts)):
-        with Context(project) as context:
-            runs = context.open(FROZEN)
-            for now, past in zip(runs, pasts, strict=True):
-                sides = _Sides(_past_run(now, past), now, problems)
-                changes = compare(sides.then.before, now.before)
-                entries += changes
-                resources += sides.with_files(_by_resource(changes))
-        problems += context.warnings
+    access: list[TitledChange] = []
+    releases: dict[str, str] = {}
+    problems = Problems(_lock_missing(folders))
+    with ExitStack() as stack:
+        pasts = [stack.enter_context(PastCheckout(folder, revision, offline=project.offline)) for folder in folders]
+        if names or not all(map(_is_unchanged, pasts)):
+            with Context(project) as context:
+                runs = zip(context.open(FROZEN), pasts, strict=True)
+                for sides in _selected([_Sides.of(now, past, problems) for now, past in runs], names):
+                    changes = compare(sides.then.before, sides.now.before)
+                    changes = tuple(change for change in changes if not names or change.section.name in names)
+                    entries += changes
+                    access += (found := sides.access(names))
+                    facts = (fact for _, change in found for fact in (change.before, change.after) if fact)
+                    resources += (changed := sides.with_files(_by_resource(changes), {fact.file for fact in facts}))
+                    releases |= releases_of(sides.then, (change.before for change in changed if change.before))
+                    releases |= releases_of(sides.now, (change.after for change in changed if change.after))
+            problems += context.warnings
     problems.raise_errors()
     resources.sort(key=lambda change: (address_of(change.resource).identity, change.resource.url, change.entries))
-    return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), distinct(problems))
+    warnings = distinct(problems)
+    return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), warnings, shown_once(access), releases)
 
 
-def _lock_missing(pasts: Sequence[PastWorkspace]) -> list[Problem]:
+def _lock_missing(folders: Sequence[str]) -> list[Problem]:
     """Return a note if no lock is on disk, since "has not changed" then says nothing about the pins."""
-    workspaces = [Workspace(past.folder) for past in pasts]
+    workspaces = [*map(Workspace, folders)]
     if any(os.path.exists(workspace.path(native.FILE_NAME)) for workspace in workspaces):
         return []
     return [no_lock_note(workspaces[0], "there is no lock to compare")]
 
 
-def _is_unchanged(past: PastWorkspace) -> bool:
+def _is_unchanged(past: PastCheckout) -> bool:
     now = Workspace(past.folder)
-    if past.read(native.FILE_NAME, MAX_LOCK_BYTES) != now.read(native.FILE_NAME, MAX_LOCK_BYTES):
+    if PastWorkspace(past).read(native.FILE_NAME, MAX_LOCK_BYTES) != now.read(native.FILE_NAME, MAX_LOCK_BYTES):
         return False
     read_lock(now)  # An unreadable lock is an error even if it was committed so.
-    return True
+    return not past.changed_since
 
 
-def _past_run(now: Run, past: PastWorkspace) -> Run:
-    """Open the run at the old revision. Its manifest gives only an allow-list, so today's replaces a broken one."""
-    try:
-        return type(now)(past, now.origins, FROZEN, Request())
-    except SendlockError:
-        old_lock = {native.FILE_NAME: native.dumps(read_lock(past)).encode()}
-        return type(now)(Workspace(past.folder, old_lock), now.origins, FROZEN, Request())
+def _selected(manifests: list[_Sides], names: Sequence[str]) -> list[_Sides]:
+    """Return the manifests that have or had one of the names, or all if there is no name."""
+    known = {name for sides in manifests for name in sides.names()}
+    for name in (name for name in names if name not in known):
+        hint = did_you_mean(name, known, "`sendlock diff --stat` lists the entries that changed")
+        raise error("usage", f'--only names "{name}", which is no agent, skill or subagent, now or before', hint=hint)
+    return [sides for sides in manifests if not names or not sides.names().isdisjoint(names)]
 
 
 def _by_resource(changes: Iterable[Change]) -> list[ResourceChange]:
@@ -146,8 +160,30 @@ class _Sides(NamedTuple):
     then: Run
     now: Run
     problems: Problems
+    checkout: PastCheckout
+    unreadable: Problem | None = None
+    """Why the old manifest could not be read. Today's then stands in, to give an allow-list for the old lock."""
 
-    def with_files(self, changes: Sequence[ResourceChange]) -> list[ResourceChange]:
+    @classmethod
+    def of(cls, now: Run, checkout: PastCheckout, problems: Problems) -> _Sides:
+        past = PastWorkspace(checkout)
+        try:
+            return cls(type(now)(past, now.origins, FROZEN, Request()), now, problems, checkout)
+        except SendlockError as failure:
+            stand_in = Workspace(past.folder, {native.FILE_NAME: native.dumps(read_lock(past)).encode()})
+            return cls(
+                type(now)(stand_in, now.origins, FROZEN, Request()), now, problems, checkout, failure.problems[0]
+            )
+
+    def names(self) -> set[str]:
+        return entry_names(self.then) | entry_names(self.now)
+
+    def access(self, only: Sequence[str]) -> list[TitledChange]:
+        if self.unreadable:
+            return [(manifest_title(self.now), unknown(self.unreadable))]
+        return [*access_changes(self.then, self.now, self.checkout, only)]
+
+    def with_files(self, changes: Sequence[ResourceChange], access_files: set[str]) -> list[ResourceChange]:
         wanted = [change for change in changes if change.action in ("added", "modified")]
         for change in wanted:
             for run, resource in ((self.then, change.before), (self.now, change.after)):
@@ -161,10 +197,12 @@ class _Sides(NamedTuple):
             if new and (old or not change.before):
                 own = [own for entry in change.entries for own in overrides.get((entry, change.resource.url), ())]
                 has_sandbox = agents.issuperset(change.entries)
-                found[change] = list(changed_files(change, old, new, own if old else [], has_sandbox=has_sandbox))
+                found[change] = [
+                    *changed_files(change, old, new, own if old else [], access_files, has_sandbox=has_sandbox)
+                ]
         hunks = hunks_of(texts for files in found.values() for _, texts in files)
         files = dict.fromkeys(wanted) | {
-            change: tuple(file._replace(hunks=hunks.get(texts, ())) for file, texts in files)
+            change: tuple(file._replace(patch=hunks.get(texts, Hunks())) for file, texts in files)
             for change, files in found.items()
         }
         return [change._replace(files=files.get(change, ())) for change in changes]

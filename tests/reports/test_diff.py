@@ -17,7 +17,7 @@ def test_a_moved_pin_shows_files_content_and_scripts(project, kit):
     head = project.run("diff", "--json").json["commit"]
 
     assert project.run("diff").stdout == (
-        "Scripts that run on the host:\n  acme/agents scripts/post.sh\n\n"
+        "Access:\n  agent review, agent triage\n    changed: host scripts: edited scripts/post.sh (post_script)\n\n"
         f"Pins:\n  {was} -> {now}\n\n"
         "Entries:\n  updated agent review\n  updated agent triage\n\n"
         "Resources:\n"
@@ -38,7 +38,7 @@ def test_a_pin_that_moves_over_the_same_content_fetches_nothing(forge, project, 
 
     result = project.run("diff", "--cache-dir", project.home / "empty", "--json")
     assert {resource["action"] for resource in result.json["resources"]} == {"moved"}
-    assert forge.connections == 0
+    assert {request.kind for request in forge.requests} <= {"advertise", "ls-refs"}
 
 
 def test_each_kind_of_change_to_a_file(project, kit):
@@ -150,7 +150,8 @@ def test_old_bytes_are_fetched_and_their_absence_is_stated(forge, project, kit):
     before = clone.snapshot()
 
     offline = clone.run("diff", "--offline")
-    assert offline.stdout.startswith("Scripts that run on the host:\n  acme/agents scripts/\n")
+    assert offline.stdout.startswith("Access:\n  agent review, agent triage\n    changed: could not be read: ")
+    assert "Other scripts on the host:\n  acme/agents scripts/\n" in offline.stdout
     assert offline.stdout.endswith("; 1 resource could not be compared.\n")
     assert "run it without --offline" in offline.stderr
     assert clone.run("diff") == project.run("diff")

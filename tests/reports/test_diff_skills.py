@@ -126,7 +126,7 @@ def test_the_hunks_turn_the_old_text_into_the_new(project, pairs):
     hunks, file = hunks_of(pairs), project.root / "text"
     for old, new in pairs:
         file.write_bytes(old)
-        patch = "\n".join(["--- a/text", "+++ b/text", *hunks[old, new], ""]).encode()
+        patch = "\n".join(["--- a/text", "+++ b/text", *hunks[old, new].lines, ""]).encode()
         subprocess.run(["git", "apply"], input=patch, cwd=project.root, env=project.environ(), check=True)
         assert file.read_bytes() == new
 

@@ -6,6 +6,7 @@ import resolver
 from resolver.cli.conditions import add_conditions, event_of
 from resolver.cli.console import Console
 from resolver.cli.options import project_of
+from resolver.problems import error
 
 if TYPE_CHECKING:
     from resolver.reports.explain import LayerValue
@@ -14,12 +15,15 @@ _MAX_COLUMN = 60
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="the agent")
+    parser.add_argument("name", metavar="NAME", help="the agent; with --access, also a skill or subagent")
     parser.add_argument("field", nargs="?", default="", metavar="FIELD", help="such as model, env.runner or skills[0]")
+    parser.add_argument("--access", action="store_true", help="show what it may reach, read and run")
     add_conditions(parser)
 
 
 def run(args: Namespace, console: Console) -> int:
+    if args.access:
+        return _show_access(args, console)
     result = resolver.explain(project_of(args, console), args.name, args.field, forge=args.forge, event=event_of(args))
     console.report(result.warnings)
     fields = [
@@ -34,6 +38,19 @@ def run(args: Namespace, console: Console) -> int:
     width = max((len(left) for left, _ in rows if len(left) <= _MAX_COLUMN), default=0)
     console.show(*(f"# {layer}: {file}" for layer, file in result.layers.items()))
     console.show(*(f"{left:<{width}}  # {place}" for left, place in rows))
+    return 0
+
+
+def _show_access(args: Namespace, console: Console) -> int:
+    from resolver.cli.views.access import access_json, present_access
+
+    if args.field:
+        raise error("usage", "--access takes no FIELD", hint=f"drop --access, or drop {args.field}")
+    result = resolver.explain_access(project_of(args, console), args.name, forge=args.forge, event=event_of(args))
+    console.results = "quoted"
+    console.report(result.warnings)
+    console.data({"access": access_json(result.access)})
+    console.show(*present_access(result.access))
     return 0
 
 

@@ -1,45 +1,56 @@
 """The wording of `diff`, shared by its text and Markdown formats. A `Style` quotes names, which are untrusted text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lockfiles.changes import Change
 from lockfiles.model import Resource
 from resolver.cli.console import count
+from resolver.cli.views.access import Bullet, Style, access_json, as_text, some_entries, summary
 from resolver.cli.views.graph import resource_json
-from resolver.reports.addresses import SHORT_ID, address_of
+from resolver.reports.addresses import SHORT_ID, DisplayAddress, address_of
 from resolver.reports.changes import Diff, FileDiff, ResourceChange
 
-Style = Callable[[str], str]
-
-_MOST_ENTRIES_NAMED = 6
-
-
-class Bullet(NamedTuple):
-    text: str
-    is_nested: bool = False
+_MOST_RELEASES_IN_HEADING = 3
 
 
 class Patch(NamedTuple):
     name: str
     file: FileDiff
-    lines: tuple[str, ...]
+    header: tuple[str, str]
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return (*self.header, *self.file.hunks)
 
 
-def text(diff: Diff, *, with_content: bool) -> Iterator[str]:
-    """Yield the plain-text report. The totals come last, where they are still on the screen after a long diff."""
-    for heading, items in lists(diff, str).items():
-        yield from (f"{heading}:", *(f"{'  ' * (1 + item.is_nested)}{item.text}" for item in items), "")
-    for patch in patches(diff) if with_content else ():
-        yield from (*patch.lines, "")
-    yield headline(diff, str)
+def text(diff: Diff, *, with_content: bool) -> Iterator[Sequence[str]]:
+    """Yield the plain-text report in parts. The totals come last, where they are on the screen after a long diff."""
+    yield from (
+        [*as_text(heading, items), ""] for heading, items in ({**access_list(diff, str), **lists(diff, str)}).items()
+    )
+    yield from ((*patch.lines, "") for patch in (patches(diff) if with_content else ()))
+    yield [headline(diff, str)]
+
+
+def access_list(diff: Diff, style: Style) -> dict[str, list[Bullet]]:
+    """Return the access summary under its heading, which names the releases. It is empty if nothing has changed."""
+    if not (diff.access or diff.entries):
+        return {}
+    moves = [
+        f"{style(new.repository)} {style(diff.releases.get(old.home, old.version))} -> {style(diff.releases[new.home])}"
+        for old, new in _moves(diff)
+        if new.home in diff.releases and old.repository == new.repository
+    ]
+    heading = f"Access ({', '.join(moves)})" if 0 < len(moves) <= _MOST_RELEASES_IN_HEADING else "Access"
+    return {heading: summary(diff.access, style) or [Bullet("no change")]}
 
 
 def headline(diff: Diff, style: Style) -> str:
     since = f"since {style(diff.revision)}"
     since += "" if diff.commit.startswith(diff.revision) else f" ({diff.commit[:SHORT_ID]})"
     if not diff.entries:
-        return f"The lock has not changed {since}."
+        return f"The lock has not changed {since}{', but local files change access' if diff.access else ''}."
     resources = sum(change.action != "moved" for change in diff.resources)
     text = f"{count(len(diff.entries), 'entry')} and {count(resources, 'resource')} changed {since}"
     text += f", including {count(on_host, 'script')} for the host" if (on_host := len(_scripts(diff, "host"))) else ""
@@ -50,11 +61,12 @@ def headline(diff: Diff, style: Style) -> str:
 
 def lists(diff: Diff, style: Style) -> dict[str, list[Bullet]]:
     """Return the report's bullets by heading, starting with what most needs review."""
+    summarised = {name for name, _, file in _files(diff) if file.changes_access}
     found = {
-        "Scripts that run on the host": [Bullet(style(name)) for name in _scripts(diff, "host")],
+        "Pins": [*map(Bullet, _pins(diff, style))],
+        "Other scripts on the host": [Bullet(style(name)) for name in _scripts(diff, "host") if name not in summarised],
         "Scripts that run in the sandbox": [Bullet(style(name)) for name in _scripts(diff, "sandbox")],
         "Changed upstream, but overridden here": [*map(Bullet, dict.fromkeys(_overridden(diff, style)))],
-        "Pins": [*map(Bullet, _pins(diff, style))],
         "Entries": [Bullet(_entry(change, style)) for change in diff.entries],
         "Resources": [item for change in diff.resources for item in _resource(change, style)],
     }
@@ -65,10 +77,10 @@ def patches(diff: Diff) -> list[Patch]:
     """Return a patch for each changed file, once even if two resources hold it, as nested skills do."""
     found: dict[tuple[str, str], Patch] = {}
     for name, change, file in _files(diff):
-        if file.hunks:
+        if file.insertions or file.deletions:
             old = "/dev/null" if file.action == "added" else _version_of(change.before, change, file)
             new = "/dev/null" if file.action == "removed" else _version_of(change.after, change, file)
-            found.setdefault((old, new), Patch(name, file, (f"--- {old}", f"+++ {new}", *file.hunks)))
+            found.setdefault((old, new), Patch(name, file, (f"--- {old}", f"+++ {new}")))
     return list(found.values())
 
 
@@ -106,9 +118,17 @@ def _overridden(diff: Diff, style: Style) -> Iterator[str]:
             yield f"{style(name)}: {style(own.entry)} {how} ({style(str(own.at._replace(field='')))})"
 
 
+def _moves(diff: Diff) -> list[tuple[DisplayAddress, DisplayAddress]]:
+    pairs = ((address_of(c.before), address_of(c.after)) for c in diff.resources if c.before and c.after)
+    return sorted({(old._replace(path=""), new._replace(path="")) for old, new in pairs if old.home != new.home})
+
+
 def _pins(diff: Diff, style: Style) -> list[str]:
-    moves = {(address_of(c.before).home, address_of(c.after).home) for c in diff.resources if c.before and c.after}
-    return [f"{style(old)} -> {style(new)}" for old, new in sorted(moves) if old != new]
+    def named(address: DisplayAddress) -> str:
+        release = diff.releases.get(address.home, "")
+        return style(address.home) + ("" if release in address.version else f" ({style(release)})")
+
+    return [f"{named(old)} -> {named(new)}" for old, new in _moves(diff)]
 
 
 def _entry(change: Change, style: Style) -> str:
@@ -135,13 +155,9 @@ def _resource(change: ResourceChange, style: Style) -> Iterator[Bullet]:
         text += " (could not be compared)"
     elif change.files and not resource.is_tree:
         text += f" ({extent(change.files[0])})"
-    yield Bullet(f"{text}, for {_some(change.entries, style)}")
+    yield Bullet(f"{text}, for {some_entries(change.entries, style)}")
     for file in (change.files or ()) if resource.is_tree else ():
         yield Bullet(f"{file.action} {style(file.path)} ({extent(file)})", is_nested=True)
-
-
-def _some(entries: Sequence[str], style: Style) -> str:
-    return ", ".join(map(style, entries)) if len(entries) <= _MOST_ENTRIES_NAMED else count(len(entries), "entry")
 
 
 def diff_json(diff: Diff) -> dict[str, Any]:
@@ -157,9 +173,17 @@ def diff_json(diff: Diff) -> dict[str, Any]:
         }
         for change in diff.resources
     ]
-    return {"revision": diff.revision, "commit": diff.commit, "entries": entries, "resources": resources}
+    return {
+        "revision": diff.revision,
+        "commit": diff.commit,
+        "access": access_json(diff.access),
+        "releases": diff.releases,
+        "entries": entries,
+        "resources": resources,
+    }
 
 
 def _file_json(file: FileDiff) -> dict[str, Any]:
     overridden = [{"entry": own.entry, "by": own.by, **own.at._asdict()} for own in file.overridden]
-    return file._asdict() | {"overridden": overridden, "insertions": file.insertions, "deletions": file.deletions}
+    fields = {name: getattr(file, name) for name in (*FileDiff._fields, "hunks") if name != "patch"}
+    return fields | {"overridden": overridden, "insertions": file.insertions, "deletions": file.deletions}

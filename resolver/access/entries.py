@@ -1,0 +1,142 @@
+"""The access of a manifest's entries: its agents, skills and subagents, and what the manifest sets for all of them."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from resolver.access.agents import Situation, agent_facts, situations_of
+from resolver.access.changes import AccessChange, compare_facts, compare_situations
+from resolver.access.documents import settings, unknown_settings
+from resolver.access.facts import Fact, Topic
+from resolver.access.folders import skill_facts
+from resolver.access.markdown import prompt_facts
+from resolver.agents.config import BASE_FILE, TOP_FILE, Config
+from resolver.agents.effective import runnable
+from resolver.agents.resolve import Agent
+from resolver.agents.run import AgentsRun
+from resolver.installer.kinds import packages_of
+from resolver.installer.packages import Package
+from resolver.manifest.urls import RAW_HOST
+from resolver.problems import Problem
+from resolver.request import Request
+from resolver.run import Run
+from resolver.skills.run import SkillsRun
+from resolver.skills.sections import edges_from
+
+_NO_ACCESS = (
+    *("version", "agents", "allowed_remote_resources", "status_notifications", "models", "keep_history"),
+    "trace_context",
+)
+"""The config's keys that are read elsewhere, or that neither allow nor forbid anything."""
+
+
+class ConfiguredAgent(NamedTuple):
+    agent: Agent
+    config: Config
+
+
+Entry = ConfiguredAgent | Package | Problem
+"""A problem stands for an entry that could not be resolved."""
+
+
+def package_facts(package: Package) -> set[Fact]:
+    if package.kind == "subagent":
+        return set(prompt_facts(package.files[""], is_agent=True))
+    return set(skill_facts(package.files, on_host=True))
+
+
+def manifest_facts(run: Run) -> set[Fact]:
+    """Return the allow-list, and a config's settings."""
+    prefixes = run.allowed.prefixes
+    if not isinstance(run, AgentsRun):
+        # A sendlock.yaml allows each owner under two hosts, of which one is enough to show.
+        twins = {prefix.replace("//github.com/", f"//{RAW_HOST}/") for prefix in prefixes if "//github.com/" in prefix}
+        return {Fact(Topic.ALLOW_LIST, prefix) for prefix in prefixes if prefix not in twins}
+    facts = {Fact(Topic.ALLOW_LIST, prefix) for prefix in prefixes}
+    facts.update(Fact(Topic.BUILT_IN, name) for name in run.roster.built_in if run.config.exists)
+    for name, file in ((TOP_FILE, run.config.top), (BASE_FILE, run.config.base)):
+        if file:
+            facts.update(unknown_settings(run.workspace.read(name) or b"", name, file.unknown))
+            for key in file.fields.keys() - _NO_ACCESS:
+                if field := run.config.field(key):
+                    facts.update(settings(key, field.plain(typed=False)))
+    return facts
+
+
+def entry_names(run: Run) -> set[str]:
+    """Return the names that the manifest or its lock gives to entries, without resolving them."""
+    locked = {section.name for section in run.before.sections}
+    if isinstance(run, AgentsRun):
+        return locked.union(run.roster.sources)
+    assert isinstance(run, SkillsRun)
+    return locked.union(entry.source.item.folder_name for entry in run.manifest.entries)
+
+
+def entries_of(run: Run, names: Collection[str] | None = None) -> dict[str, Entry]:
+    """Resolve the run and return its entries by title: all, or the named ones with their dependencies.
+
+    Raises SendlockError if a `sendlock.yaml` does not resolve, since its versions are solved together.
+    """
+    if isinstance(run, AgentsRun):
+        return _agents(run, names)
+    assert isinstance(run, SkillsRun)
+    run.resolve()
+    run.problems.raise_errors()
+    return {package.title: package for package in named_packages(run, names)}
+
+
+def named_packages(run: SkillsRun, names: Collection[str] | None) -> list[Package]:
+    """Return the packages of a resolved run: all, or the named ones with their dependencies."""
+    if names is None:
+        return packages_of(run)
+    roots = (skill for skill in run.skills.values() if skill.entry and skill.name in names)
+    wanted = {*names, *(skill.name for root in roots for *_, skill in edges_from(root, run.skills))}
+    return [package for package in packages_of(run) if package.name in wanted]
+
+
+def _agents(run: AgentsRun, names: Collection[str] | None) -> dict[str, Entry]:
+    chosen = [name for name in run.roster.sources if names is None or name in names]
+    if chosen:
+        run.request = Request(tuple(chosen))
+        run.resolve()
+        run.request = Request()
+    found: dict[str, Entry] = {}
+    running = runnable(run)
+    for name in chosen:
+        problems = run.agents[name].problems if name in run.agents else run.problems
+        if name in running or name not in run.agents:
+            failure = next((problem for problem in problems if problem.severity == "error"), None)
+            found[f"agent {name}"] = failure or ConfiguredAgent(run.agents[name], run.config)
+    return found
+
+
+def compare_entries(old: Entry | None, new: Entry | None) -> Iterator[AccessChange]:
+    """Yield the changes between two versions of an entry. None stands for a version that does not exist."""
+    if new is None:
+        if not isinstance(old, Package) or package_facts(old):
+            yield AccessChange("less", Fact(Topic.PRESENCE), None)
+    elif isinstance(new, Problem):
+        yield unknown(new)
+    elif isinstance(old, Problem):
+        yield unknown(old)
+    elif isinstance(new, Package):
+        assert not isinstance(old, ConfiguredAgent)
+        if not (old and old.digests and _content(old) == _content(new)):
+            yield from compare_facts(package_facts(old) if old else (), package_facts(new))
+    else:
+        assert not isinstance(old, Package)
+        situations = situations_of(*(side.agent for side in (old, new) if side))
+        yield from compare_situations(situations, partial(facts_in, old), partial(facts_in, new))
+
+
+def unknown(problem: Problem) -> AccessChange:
+    """Return the change that stands for access that could not be worked out, and so may be anything."""
+    return AccessChange("changed", None, Fact(Topic.UNREAD, problem.message, effect="either"))
+
+
+def facts_in(entry: ConfiguredAgent | None, situation: Situation) -> set[Fact]:
+    return agent_facts(entry.agent, entry.config, situation) if entry else set()
+
+
+def _content(package: Package) -> object:
+    return package.digests, {path for path, file in package.files.items() if file.executable}
