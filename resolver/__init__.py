@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from resolver.problems import Problem as Problem
     from resolver.problems import SendlockError as SendlockError
     from resolver.project import Project as Project
+    from resolver.reports.access import explain_access as explain_access
     from resolver.reports.diff import diff as diff
     from resolver.reports.explain import explain as explain
     from resolver.reports.graph import dependency_graph as dependency_graph
@@ -69,6 +70,7 @@ _HOMES = {
     "dependency_graph": "reports.graph",
     "diff": "reports.diff",
     "explain": "reports.explain",
+    "explain_access": "reports.access",
     "fetch": "pipeline.commands",
     "hash_of": "pins.hashing",
     "images": "reports.images",

@@ -185,6 +185,7 @@ CODES_BY_SUBJECT = {
         "unknown-repository": "No pin is on the given repository",
     },
     "Reports": {
+        "access-widened": "`diff --fail-on access` found that something may do more than before",
         "no-checkout": "`diff` needs a git checkout that git can read",
         "no-git": "The git program is missing, or could not compare the files",
         "not-compared": "`diff` could not compare the files of a changed resource",
