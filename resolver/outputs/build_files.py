@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from resolver.agents.effective import Running, document_of, mapped
-from resolver.agents.harness import Block
+from resolver.agents.harness import WORKFLOW_KEYS, Block
 from resolver.agents.rules import is_provider_file
 from resolver.manifest.entries import Setting
 from resolver.manifest.urls import is_url, last_segment, locate
@@ -45,6 +45,10 @@ class Assembly:
         for named in sorted(named_in(variant.harness), key=lambda named: named.url is not None):
             with self.problems:
                 self._add(named)
+        for workflow in filter(None, map(variant.harness.values.get, WORKFLOW_KEYS)):
+            message = "the runtime workflow is read from the repository, so it is named as written and not copied"
+            hint = "run the build inside this repository"
+            self.problems.append(Problem("not-copied", message, workflow.at, hint, "warning"))
         self.problems.raise_errors()
 
         self.personas = find_personas(self.skills, self._agent.target.name)

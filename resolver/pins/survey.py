@@ -110,10 +110,11 @@ class Survey:
         hashes = right_hashes(self.origins, self.workspace, self.allowed, (s for s in courses if s not in ends))
         for site, course in courses.items():
             pin = site.status(course.status, course.current, course.target, course.newest)
-            if isinstance(digest := hashes.get(site), Problem):
+            # A commit that was rewritten away cannot be read, and is reported as diverged.
+            if isinstance(digest := hashes.get(site), Problem) and course.status != "diverged":
                 self.problems.append(could_not_check(pin.path, digest, site.at))
                 pin = pin._replace(status="unchecked", changes=None)
-            elif digest:
+            elif isinstance(digest, str):
                 self.problems.append(wrong_hash(site, digest))
                 pin = pin._replace(status="mismatched", changes=None)
             elif course.status == "diverged":

@@ -76,9 +76,9 @@ def test_a_wrong_pin_prints_the_right_one_and_changes_no_lock(forge, project):
 
     assert project.run("lock", expect=1).stderr == (
         f"error: {FILE}:3: policy: integrity check failed for {kit.raw('q.yaml')}: "
-        f"expected {'0' * 64}, got {kit.digest('q.yaml')}, or run `sendlock pin --rehash`\n"
+        f"expected {'0' * 64}, got {kit.digest('q.yaml')}\n"
         "  via agent a -> harness/a.yaml\n"
-        f"  hint: if you trust this content, write #sha256={kit.digest('q.yaml')}\n"
+        f"  hint: if you trust this content, write #sha256={kit.digest('q.yaml')}, or run `sendlock pin --rehash`\n"
     )
     project.write({"harness/a.yaml": None})
     assert project.snapshot() == before

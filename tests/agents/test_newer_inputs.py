@@ -134,6 +134,7 @@ def test_an_inherited_workflow_fails_until_a_local_one_replaces_it(forge, projec
     project.write({FIX: f"base: {kit.pin(FIX)}\nruntime_workflow: {{source: flows/go}}\n"})
     project.run("lock")
     assert explained(project)["runtime_workflow"]["value"] == {"source": "flows/go"}
+    assert "not-copied" in codes(project.run("build", "fix", "--out", project.folder / "out", "--json"), "warning")
 
 
 def test_the_preset_must_be_the_one_that_its_lock_records(project):

@@ -124,6 +124,10 @@ def test_each_repository_is_asked_for_its_refs_once(project, forge):
             {f"harness/{name[5:]}{n}.yaml": harness(skills=[commit.pin(f"skills/s{n}")]) for n in range(5)},
         )
     project.run("outdated")
+    # With no lock to vouch for the hashes, the files are fetched once.
+    assert Counter(request.kind for request in forge.requests) == {"advertise": 2, "ls-refs": 2, "fetch": 4}
+    forge.clear_traffic()
+    project.run("outdated")
     assert Counter(request.kind for request in forge.requests) == {"advertise": 2, "ls-refs": 2}
 
 

@@ -3,18 +3,18 @@ from argparse import ArgumentParser, Namespace
 
 import resolver
 from resolver.cli.console import Console, count
-from resolver.cli.options import project_of
+from resolver.cli.options import add_no_images, project_of
 from resolver.cli.views.summary import totals
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--to", metavar="REF", help="pin the built-in agents here; default: the workflow's release")
-    parser.add_argument("--no-images", action="store_true", help="leave container images alone, and ask no registry")
+    add_no_images(parser)
     parser.add_argument("--dry-run", action="store_true", help="show what would be done, and write nothing")
 
 
 def run(args: Namespace, console: Console) -> int:
-    report = resolver.init(project_of(args, console), to=args.to, images=not args.no_images, dry_run=args.dry_run)
+    report = resolver.init(project_of(args, console), to=args.to, images=args.images, dry_run=args.dry_run)
     lock = report.lock
     console.report(lock.warnings)
     pinned, added, locked, vendored = (

@@ -3,6 +3,7 @@ from argparse import ArgumentParser, Namespace
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
+from resolver.manifest.image_names import is_pinned
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,7 +18,8 @@ def run(args: Namespace, console: Console) -> int:
     console.data({"resources": result.resources, "not_covered": uncovered, "is_vendored": result.is_vendored})
     if result.built_in_agents:
         console.say(f"Not covered: the built-in agents {', '.join(result.built_in_agents)}")
-    console.say(*(f"Not covered: the container image {image}" for image in result.images))
+    for image in result.images:
+        console.say(f"{'Pinned by its digest' if is_pinned(image) else 'Not covered'}: the container image {image}")
     if args.if_vendored and not result.is_vendored:
         console.say("Nothing is vendored.")
     elif result.ok:
