@@ -13,7 +13,7 @@ from resolver.manifest.frontmatter import MARKERS, is_valid_identity, parse_fron
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
-from resolver.skills.discovery import local_members
+from resolver.skills.folders import local_members
 from resolver.skills.manifest import SkillSet, SkillSetEntry, load_skillset
 from resolver.skills.sources import GROUPS, Item, is_local, parse_source
 from resolver.store.locks import read_lock

@@ -25,7 +25,7 @@ class Package(NamedTuple):
     """The real paths of all the local folders and files that it is made from."""
     warnings: tuple[Problem, ...] = ()
     replaced_marker: File | None = None
-    """The locked SKILL.md of a dependency, if a local one takes its place. It alone holds the dependency's name."""
+    """The locked SKILL.md, if another takes its place and `verify` needs its text: for a name, or to rename it."""
 
     @property
     def title(self) -> str:

@@ -63,13 +63,18 @@ def read_skill_entry(field: Field, origin: Origin) -> SkillEntry:
         message = f'the value of "{source}" must be a map of file overrides'
         hint = files.hint("list the files below it, or drop the colon")
         raise error("invalid-skill-entry", message, field.at, hint=hint)
+    return SkillEntry(Setting(source, field.at, origin), read_overrides(files, field.at, origin))
+
+
+def read_overrides(files: Field, at: Position, origin: Origin) -> dict[str, Setting[str]]:
+    """Read the file overrides of the skill's entry that stands `at` a position."""
     overrides = {}
     for key, value in sorted(files.mapping(repeats=True).items()):
-        value.at = value.at._replace(field=f"{field.at.field}.overrides[{key}]")
+        value.at = value.at._replace(field=f"{at.field}.overrides[{key}]")
         if value and not value.text():
             raise error("invalid-override", "the value is empty", value.at, hint="write null to remove the file")
         overrides[key] = Setting(value.text(), value.at, origin)
-    return SkillEntry(Setting(source, field.at, origin), overrides)
+    return overrides
 
 
 def check_overrides(entry: SkillEntry) -> Iterator[Problem]:

@@ -57,7 +57,7 @@ def resolve_and_admit(run: Run) -> None:
 def divergences(run: Run) -> Iterator[Problem]:
     """Yield a warning for each branch or floating tag that stays because it was rewritten."""
     for (repository, ref), tip in sorted(run.supply.diverged.items()):
-        name, commit = repository_name(repository), run.pins.commits[Ref(repository, ref)]
+        name, commit = repository_name(repository), run.supply.commits[Ref(repository, ref)]
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):

@@ -54,7 +54,7 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
     for url, commit in sorted(pins):
         if place := locate(url):
             homes.setdefault(commit, set()).add(place.repository)
-            if not is_commit(place.ref) and run.allowed.allows(url):
+            if not is_commit(place.ref) and run.allowed.allows(url) and url not in run.supply.held:
                 places[ref_of(place)] = place
                 candidates.setdefault(ref_of(place), set()).add(commit)
     doubtful = [ref for ref, commits in candidates.items() if sum(len(homes[commit]) for commit in commits) > 1]

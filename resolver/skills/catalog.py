@@ -3,23 +3,24 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 from lockfiles.model import Lock, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.urls import locate, parse_url
+from resolver.manifest.urls import locate
 from resolver.manifest.versions import VersionTags
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
-from resolver.skills.discovery import local_members, remote_members
 from resolver.skills.manifest import SkillSet
+from resolver.skills.patterns import NOT_LOCKED, Expansion, Pattern, expand_local, expand_locked, expand_remote
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
+from resolver.sources.trust import Trust
 
 _MOST_VERSIONS_TRIED_IN_VAIN = 10
 
@@ -55,7 +56,7 @@ class SkillCatalog:
         lock: Lock,
         kept: Mapping[Item, str],
         *,
-        frozen: bool,
+        trust: Trust,
     ) -> None:
         self.facts: dict[Choice, Facts] = {}
         self._allowed = manifest.allowed()
@@ -66,7 +67,7 @@ class SkillCatalog:
         self._lock = lock
         self._resources = lock.resources()
         self._kept = kept
-        self._frozen = frozen
+        self._trust = trust
         self._tags: dict[str, VersionTags | Problem] = {}
         self._misses: Counter[Item] = Counter()
 
@@ -123,43 +124,40 @@ class SkillCatalog:
 
     def _list_tags(self, sources: Iterable[SkillSource]) -> None:
         places = {s.address.home: s.address for s in sources if not s.is_local and s.address.home not in self._tags}
-        if self._frozen or not self._origins:
-            self._tags |= dict.fromkeys(places, _NOT_LOCKED)
+        if not self._trust.extends or not self._origins:
+            self._tags |= dict.fromkeys(places, NOT_LOCKED)
         elif places:
             for home, tags in zip(places, self._origins.versions(places.values(), self._allowed), strict=True):
                 self._tags[home] = tags if isinstance(tags, Problem) else VersionTags(home, tags)
 
-    def _expand(self, patterns: list[SkillSource]) -> None:
-        remote = [pattern for pattern in patterns if not pattern.is_local]
-        if self._frozen or not self._origins:
-            found = [self._locked_members(pattern) for pattern in remote]
+    def _expand(self, sources: list[SkillSource]) -> None:
+        patterns = [Pattern(self._entries[source.item], source) for source in sources]
+        remote = [pattern for pattern in patterns if not pattern.source.is_local]
+        if not self._trust.extends or not self._origins:
+            found = [expand_locked(pattern, self._lock) for pattern in remote]
         else:
-            found = self._fetcher.list_trees([(each.address, partial(remote_members, each.item)) for each in remote])
-        members = dict(zip(remote, found, strict=True))
+            found = expand_remote(remote, self._lock, self._fetcher, trusts_names=self._trust.digests)
+        expansions = {pattern.source: expansion for pattern, expansion in zip(remote, found, strict=True)}
         for pattern in patterns:
-            paths = local_members(pattern.item, self._workspace) if pattern.is_local else members[pattern]
-            self._learn(pattern, self._of_pattern(pattern, paths))
+            expansion = expansions.get(pattern.source) or expand_local(pattern, self._workspace)
+            self._learn(pattern.source, self._of_pattern(pattern.source, expansion))
 
-    def _locked_members(self, pattern: SkillSource) -> list[str] | Problem:
-        written = self._entries[pattern.item].written if pattern.item in self._entries else None
-        urls = (section.source_url for section in self._lock.sections if section.source == written)
-        paths = [parse_url(url).path for url in urls if url]
-        return [
-            path for path in paths if posixpath.dirname(path) == posixpath.dirname(pattern.item.path)
-        ] or _NOT_LOCKED
-
-    def _of_pattern(self, pattern: SkillSource, paths: list[str] | Problem) -> Facts:
+    def _of_pattern(self, pattern: SkillSource, found: Expansion | Problem) -> Facts:
         at = self._entries[pattern.item].at
-        if isinstance(paths, Problem):
-            problem = paths._replace(message=f"{pattern}: {paths.message}", at=at)
-            return Facts(problems=[problem], is_absent=paths.code == "not-found")
-        members = map(pattern.member, paths)
-        # An entry of its own gives a member another version, or overrides.
-        if needs := [(member, at) for member in members if member.item not in self._entries]:
-            return Facts(needs=needs)
-        what = "folder with a SKILL.md" if pattern.item.kind == "skill" else ".md file"
-        message = f"{pattern} matches no {what}" + (" that is not listed already" if paths else "")
-        return Facts(problems=[Problem("not-found", message, at, "check the path, or remove the entry")])
+        if isinstance(found, Problem):
+            problem = found._replace(message=f"{pattern}: {found.message}", at=at)
+            return Facts(problems=[problem], is_absent=found.code == "not-found")
+        # An entry of its own gives a member another version, another name, or overrides.
+        members = [member for member in map(pattern.at_path, found.paths) if member.item not in self._entries]
+        for member in members if found.commit else ():
+            self._fetcher.held.setdefault(Choice(member).url, found.commit)
+        if members:
+            return Facts(needs=[(member, at) for member in members], problems=found.warnings)
+        what = "folder with a SKILL.md" if pattern.item.kind == "skill" else "subagent"
+        rest = " that is not listed already" if found.paths else ""
+        rest = " that is not excluded" if self._entries[pattern.item].exclude else rest
+        hint = "check the path, or remove the entry"
+        return Facts(problems=[Problem("not-found", f"{pattern} matches no {what}{rest}", at, hint)])
 
     def _of_remote(self, source: SkillSource, answer: Content | Problem) -> Facts:
         """A failed fetch is reported later, by each section that needs it."""
@@ -218,8 +216,5 @@ class SkillCatalog:
         return Facts(front, needs, problems)
 
 
-_NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock lock`")
-
-
 def _no_marker(source: SkillSource) -> Problem:
-    return Problem("not-found", f"{source} has no SKILL.md", hint="name a skill's folder, or FOLDER/* for several")
+    return Problem("not-found", f"{source} has no SKILL.md", hint="name a skill's folder, or FOLDER/** for several")

@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from resolver.manifest.allowlist import AllowList, prefix_for
-from resolver.manifest.entries import Origin, Setting, check_overrides, read_skill_entry
+from resolver.manifest.entries import Origin, Setting, SkillEntry, check_overrides, read_overrides, read_skill_entry
+from resolver.manifest.frontmatter import MARKERS, is_usable_name, name_key
 from resolver.manifest.urls import RAW_HOST, is_url, url_problem
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, Problems, SendlockError, error, likeliest
+from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error, likeliest
 from resolver.project import SKILLS_MANIFEST
 from resolver.skills.sources import GROUPS, ItemKind, SkillSource, parse_source
 from resolver.yamltext.fields import Field, UnknownKey
 
 _DECISIVE_KEYS = ("targets", *GROUPS.values())
 _KEYS = (*_DECISIVE_KEYS, "allow")
+_ENTRY_KEYS = ("source", "exclude", "as", "overrides")
 _ORIGIN = Origin(SKILLS_MANIFEST)
 
 
@@ -23,7 +25,14 @@ class SkillSetEntry(NamedTuple):
     written: str
     source: SkillSource
     at: Position
-    overrides: Mapping[str, Setting[str]]
+    overrides: Mapping[str, Setting[str]] = {}
+    exclude: tuple[str, ...] = ()
+    """The names that a pattern leaves out."""
+    alias: str = ""
+    """The name that `as:` gives in place of the skill's own."""
+
+    def excludes(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.exclude)
 
 
 class SkillSet(NamedTuple):
@@ -78,18 +87,57 @@ def _misspelt(unknown: Iterable[UnknownKey], absent: Sequence[str]) -> Iterator[
             yield Problem("unknown-key", f'unknown key "{found.key}"', found.at, f'did you mean "{meant}"?')
 
 
+def read_entry(item: Field) -> SkillEntry:
+    """Read an entry's source and overrides, in any of its forms, without judging them."""
+    if not has_named_fields(item):
+        return read_skill_entry(item, _ORIGIN)
+    fields = item.mapping()
+    at = item.at._replace(line=fields["source"].at.line)
+    return SkillEntry(Setting(fields["source"].text(), at, _ORIGIN), read_overrides(fields["overrides"], at, _ORIGIN))
+
+
+def has_named_fields(item: Field) -> bool:
+    """Whether the entry is written with `source:`. No source is spelt like a field, since a source has a slash."""
+    return item.is_mapping and not item.mapping().keys().isdisjoint(_ENTRY_KEYS)
+
+
 def _entry(item: Field, kind: ItemKind) -> SkillSetEntry:
-    if kind != "skill":
-        return SkillSetEntry(item.text(), parse_source(item.text(), item.at, kind), item.at, {})
-    entry = read_skill_entry(item, _ORIGIN)
-    source, overrides = parse_source(entry.source.value, item.at), entry.overrides or {}
+    exclude, alias = _exclusions_and_alias(item) if has_named_fields(item) else ((), "")
+    listed = read_entry(item)
+    written, at, overrides = listed.source.value, listed.source.at, listed.overrides or {}
+    source = parse_source(written, at, kind)
     urls = (url_problem(value.value, "file", value.at) for value in overrides.values() if "://" in value.value)
-    if problems := [*check_overrides(entry), *filter(None, urls)]:
+    if problems := [*check_overrides(listed), *filter(None, urls)]:
         raise SendlockError(*problems)
+    if overrides and kind != "skill":
+        raise error("invalid-override", "a subagent takes no overrides", at, hint="list a local copy in its place")
     if overrides and source.item.is_pattern:
         hint = "list the one skill beside the pattern, and put the overrides on that entry"
-        raise error("invalid-override", "overrides apply to one skill, not to a folder of them", item.at, hint=hint)
-    return SkillSetEntry(entry.source.value, source, item.at, overrides)
+        raise error("invalid-override", "overrides apply to one skill, not to a folder of them", at, hint=hint)
+    if alias and source.item.is_pattern:
+        hint = "list the one skill beside the pattern, and put `as:` on that entry"
+        raise error("invalid-skill-entry", "`as:` names one skill, not a folder of them", at, hint=hint)
+    if alias and not overrides.keys().isdisjoint(MARKERS):
+        hint = "drop `as:`, and write the name in your SKILL.md"
+        raise error("invalid-skill-entry", "both `as:` and an override of SKILL.md name the skill", at, hint=hint)
+    if exclude and not source.item.is_pattern:
+        hint = f"drop it, or write {source.everything().spelling}"
+        raise error("invalid-skill-entry", "`exclude:` needs a source that ends in `*` or `**`", at, hint=hint)
+    return SkillSetEntry(written, source, at, overrides, exclude, alias)
+
+
+def _exclusions_and_alias(item: Field) -> tuple[tuple[str, ...], str]:
+    """An unknown key is refused here, since ignoring `exlude:` would install what it bars."""
+    fields = item.mapping()
+    for key in (key for key in fields if key not in _ENTRY_KEYS):
+        hint = did_you_mean(key, _ENTRY_KEYS, "write the source after `source:`, beside `exclude`, `as` or `overrides`")
+        raise error("unknown-key", f'unknown key "{key}"', fields[key].at, hint=hint)
+    if not fields["source"]:
+        raise error("invalid-skill-entry", "the entry has no source", item.at, hint="write it after `source:`")
+    if (alias := fields["as"]) and not is_usable_name(alias.text()):
+        hint = "use letters, digits, `.`, `-` and `_`"
+        raise error("invalid-name", f'"{alias.text()}" is not a usable name', alias.at, hint=hint)
+    return fields["exclude"].texts(), alias.text()
 
 
 def _owner(item: Field) -> str:

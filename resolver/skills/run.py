@@ -1,27 +1,37 @@
 """The run of a `sendlock.yaml`."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from lockfiles.model import Lock, Section
 from resolver.content import Blob, Content
 from resolver.manifest.entries import OverriddenFile
-from resolver.manifest.frontmatter import is_valid_identity
+from resolver.manifest.frontmatter import Frontmatter, is_valid_identity
 from resolver.manifest.urls import parse_url
+from resolver.manifest.versions import abbreviates
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.catalog import SkillCatalog, source_of
-from resolver.skills.discovery import diagnose
+from resolver.skills.clashes import latecomers, name_clashes
 from resolver.skills.manifest import SkillSetEntry, load_skillset
+from resolver.skills.near_misses import diagnose
 from resolver.skills.sections import Skill, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
-from resolver.skills.sources import Item, ItemKind, SkillSource
+from resolver.skills.sources import Item
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust, ref_of
+
+
+class _Asked(NamedTuple):
+    item: Item
+    at: Position
+    entry: SkillSetEntry | None
+    """None for a dependency."""
 
 
 class SkillsRun(Run):
@@ -38,9 +48,18 @@ class SkillsRun(Run):
         self.supply = Fetcher(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
         names = set(request.names)
         self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
+        if not request.merge:
+            self._hold_commits()
+
+    def _hold_commits(self) -> None:
+        """Keep each locked resource at its own commit, so that a new one can come from the tip of the same branch."""
+        fetcher = self.supply
+        locked = [(r, ref_of(parse_url(r.url))) for r in self.pins.resources.values() if r.commit]
         moving = {ref_of(parse_url(resource.url)) for section in self._moving for resource in section.resources}
-        if request.names:
-            self.supply.commits |= {ref: commit for ref, commit in self.pins.commits.items() if ref not in moving}
+        fetcher.held = {resource.url: resource.commit for resource, ref in locked if ref not in moving}
+        fetcher.ancestors = {ref: sorted({r.commit for r, its_ref in locked if its_ref == ref}) for ref in moving}
+        if self.origins and not self.origins.network.offline:
+            fetcher.commits = {ref: commit for ref, commit in fetcher.commits.items() if abbreviates(ref.name, commit)}
 
     def knows(self, name: str) -> bool:
         return name in self._names
@@ -63,7 +82,7 @@ class SkillsRun(Run):
             self.supply,
             self.before,
             self._kept_refs(),
-            frozen=not self.trust.extends,
+            trust=self.trust,
         )
         with self.problems:
             chosen = solve([Need(entry.source, entry.at) for entry in self._distinct_entries()], catalog)
@@ -73,7 +92,9 @@ class SkillsRun(Run):
             sections = self.supply.run(
                 [section_of(root, self.skills, self.allowed, self.contents, self.problems) for root in roots]
             )
-            self.problems += self._name_clashes()
+            # Without its bytes, the name of a dependency is not known.
+            known = (skill for skill in self.skills.values() if self.origins or skill.entry)
+            self.problems += name_clashes(sorted(known, key=lambda skill: not self._holds_its_name(skill)))
             if not self.problems.failed:
                 self.after = Lock.of(join_namesakes(sections))
 
@@ -130,62 +151,70 @@ class SkillsRun(Run):
         }
 
     def _gather(self, chosen: Mapping[Item, Choice], catalog: SkillCatalog, misses: Mapping[Item, Problem]) -> None:
-        """Breadth first from the manifest, so that each skill is blamed on the nearest line that asks for it."""
-        queue: list[tuple[SkillSource, Position, SkillSetEntry | None]] = []
+        """Fill `skills`. A pattern's new member is left out if its name is taken, so that it holds up nothing else."""
+        roots: list[_Asked] = []
         for entry in self.manifest.entries:
             if entry.source.item in misses:
                 self.problems.append(misses[entry.source.item])
             elif entry.source.item.is_pattern:
                 facts = catalog.facts[chosen[entry.source.item]]
                 self.problems += facts.problems
-                queue += ((member, at, entry) for member, at in facts.needs)
+                roots += (_Asked(member.item, at, entry) for member, at in facts.needs)
             else:
-                queue.append((entry.source, entry.at, entry))
-        for source, at, listed in queue:
-            if source.item not in self.skills:
-                choice = chosen[source.item]
-                facts = catalog.facts[choice]
-                url = choice.url
-                name = self._name(source.item, url, facts.frontmatter.name)
-                self.skills[source.item] = Skill(name, choice.source, url, facts.frontmatter, at, facts.needs, listed)
-                self.problems += (problem._replace(at=problem.at or at) for problem in facts.problems)
-                queue += ((needed, place, None) for needed, place in facts.needs)
+                roots.append(_Asked(entry.source.item, entry.at, entry))
+        self.skills = self._reached(roots, chosen, catalog)
+        members = (s for s in self.skills.values() if s.entry and s.entry.source.item.is_pattern and not s.is_local)
+        if newcomers := {skill.source.item: skill for skill in members if not self._holds_its_name(skill)}:
+            settled = self._reached([root for root in roots if root.item not in newcomers], chosen, catalog)
+            left_out = latecomers(settled.values(), newcomers.values())
+            self.problems += left_out.values()
+            self.skills = self._reached([root for root in roots if root.item not in left_out], chosen, catalog)
+        for item, skill in self.skills.items():
+            self.problems += (each._replace(at=each.at or skill.at) for each in catalog.facts[chosen[item]].problems)
+        self.problems += self._idle_patterns(roots)
 
-    def _name(self, item: Item, url: str, declared: str) -> str:
-        if is_valid_identity(declared):
-            return declared
-        if item.is_local:
-            return item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/")).folder_name
-        return item.folder_name if self.origins else self._locked_names.get(url, item.folder_name)
+    def _idle_patterns(self, roots: Sequence[_Asked]) -> Iterator[Problem]:
+        """The lock could not record a pattern whose members all come from other entries, or are left out."""
+        used = {skill.entry.at for skill in self.skills.values() if skill.entry}
+        for entry in {root.at: root.entry for root in roots}.values():
+            if entry and entry.source.item.is_pattern and not entry.source.is_local and entry.at not in used:
+                message = f"{entry.source} adds nothing to what the other entries give"
+                yield Problem("duplicate-skill", message, entry.at, "remove the entry")
+
+    def _reached(
+        self, roots: Sequence[_Asked], chosen: Mapping[Item, Choice], catalog: SkillCatalog
+    ) -> dict[Item, Skill]:
+        """Go breadth first from the manifest, so that each skill is blamed on the nearest line that asks for it."""
+        queue, skills = list(roots), dict[Item, Skill]()
+        for item, at, entry in queue:
+            if item not in skills:
+                choice = chosen[item]
+                facts = catalog.facts[choice]
+                url = item.path if item.is_local else choice.url
+                name = (entry and entry.alias) or self._name(item, url, facts.frontmatter)
+                skills[item] = Skill(name, choice.source, url, facts.frontmatter, at, facts.needs, entry)
+                queue += (_Asked(needed.item, place, None) for needed, place in facts.needs)
+        return skills
+
+    def _name(self, item: Item, url: str, front: Frontmatter) -> str:
+        if item.is_local and not is_valid_identity(front.name):
+            item = item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/"))
+        elif not (item.is_local or self.origins):
+            return self._locked_names.get(url, item.folder_name)
+        return front.installed_name(item.folder_name)
+
+    def _holds_its_name(self, skill: Skill) -> bool:
+        """Whether the lock has the skill under the name that it has now. It records no name for a dependency."""
+        return self._locked_items.get(skill.source.item) in ("", skill.name)
+
+    @cached_property
+    def _locked_items(self) -> dict[Item, str]:
+        resources = self.before.resources().items()
+        return {source.item: self._locked_names.get(url, "") for url, r in resources if (source := source_of(r))}
 
     @cached_property
     def _locked_names(self) -> dict[str, str]:
         return {section.source_url: section.name for section in reversed(self.before.sections)}
-
-    def _name_clashes(self) -> Iterator[Problem]:
-        named: dict[tuple[ItemKind, str], list[Skill]] = {}
-        for item, skill in self.skills.items():
-            # Without its bytes, the name of a dependency is not known.
-            if not self.origins and not skill.entry:
-                continue
-            if not is_valid_identity(skill.name):
-                message = f'{skill.source} would be installed as "{skill.name}", which is not a usable name'
-                yield Problem("invalid-name", message, skill.at, "give it a name: of letters, digits, `.`, `-` and `_`")
-                continue
-            namesakes = named.setdefault((item.kind, skill.name.lower()), [])
-            if other := next((other for other in namesakes if not _one_covers(other, skill)), None):
-                message = f'both {other.source} and {skill.source} are named "{skill.name}"'
-                details = (f"the first is from {other.at}",)
-                can_cover = item.kind == "skill" and skill.is_local != other.is_local
-                hint = "keep one of them" + (", or give the local files as overrides" if can_cover else "")
-                yield Problem("duplicate-skill", message, skill.at, hint, details=details)
-            namesakes.append(skill)
-
-
-def _one_covers(one: Skill, other: Skill) -> bool:
-    """Whether one is local, and its files are to be laid over the other's. Two that are named singly are a slip."""
-    has_member = any(skill.entry and skill.entry.source.item.is_pattern for skill in (one, other))
-    return one.source.item.kind == "skill" and one.is_local != other.is_local and has_member
 
 
 def _nowhere(digest: str, is_tree: bool) -> None:

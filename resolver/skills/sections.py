@@ -36,6 +36,11 @@ class Skill(NamedTuple):
         return self.source.is_local
 
     @property
+    def alias(self) -> str:
+        """The name that the manifest gives in place of the skill's own, if it gives one."""
+        return self.entry.alias if self.entry else ""
+
+    @property
     def overrides(self) -> Mapping[str, Setting[str]]:
         return self.entry.overrides if self.entry else {}
 

@@ -23,7 +23,7 @@ _FORMS = "write OWNER/REPO/PATH@VERSION, a GitHub or GitLab URL, or a local path
 
 
 class Item(NamedTuple):
-    """A skill or subagent, without a version. A path that ends in `*` stands for all of them in a folder."""
+    """A skill or subagent, without a version. A path that ends in `*` or `**` is a pattern, and stands for many."""
 
     repository: str
     """The repository's URL. Empty for a local item, whose path starts at the manifest's folder."""
@@ -40,7 +40,26 @@ class Item(NamedTuple):
 
     @property
     def is_pattern(self) -> bool:
-        return posixpath.basename(self.path) == "*"
+        return posixpath.basename(self.path) in ("*", "**")
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether the item stands for all that its folder publishes, at any depth."""
+        return posixpath.basename(self.path) == "**"
+
+    @property
+    def folder(self) -> str:
+        """The folder that a pattern searches. For any other item, its own path."""
+        path = posixpath.dirname(self.path) if self.is_pattern else self.path
+        return "" if path == "." else path
+
+    def covers(self, other: Item) -> bool:
+        """Whether this is a pattern that looks where `other` lies."""
+        if not self.is_pattern or (self.repository, self.kind) != (other.repository, other.kind):
+            return False
+        if self.is_deep:
+            return f"{other.folder}/".startswith(posixpath.join(self.folder, ""))
+        return posixpath.dirname(other.path) == self.folder
 
     @property
     def folder_name(self) -> str:
@@ -89,12 +108,32 @@ class SkillSource(NamedTuple):
         is_range = looks_like_range(self.version)
         return Range.parse(self.version, self.item.repository, self.item.path) if is_range else None
 
+    @property
+    def spelling(self) -> str:
+        """The shortest text that `parse_source` reads as this source, less its pin."""
+        place, version = self.location, self.version
+        if not place or (place.host == "github.com" and "@" not in version + place.path):
+            return str(self)
+        suffix = f"@{version}" if version else ""
+        if place.path in ("", "*", "**") and "@" not in version:
+            return f"{place.repository}/{place.path}".rstrip("/") + suffix
+        place = place.at(DEFAULT_BRANCH) if self.range or not version else place
+        if place.forge == "gitea" and not place.ref.startswith("refs/"):
+            place = place._replace(forge="gitlab")  # Gitea's own URLs must say whether a ref is a branch or a tag.
+        return place.url.replace("@", "%40").replace("%2A", "*") + (suffix if self.range else "")
+
     def url_at(self, ref: str) -> str:
         return self.address.at(ref).url
 
-    def member(self, path: str) -> SkillSource:
-        """Return the source of one item that this pattern matches."""
-        return SkillSource(self.item._replace(path=path), self.address._replace(path=path))
+    def at_path(self, path: str, kind: ItemKind | None = None) -> SkillSource:
+        """Return the source of another path in the same repository, at the same version."""
+        if self.location:
+            return SkillSource.remote(self.location._replace(path=path), kind or self.item.kind)
+        return SkillSource.local(path or ".", kind or self.item.kind)
+
+    def everything(self, kind: ItemKind | None = None) -> SkillSource:
+        """Return the pattern for all that this source's folder publishes."""
+        return self.at_path(posixpath.join(self.item.folder, "**"), kind)
 
     def __str__(self) -> str:
         return f"{self.item}@{self.version}" if self.version else str(self.item)
@@ -130,8 +169,8 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     if location is None:
         raise _invalid(f'"{written}" is not a source', at)
     path = _tidy(location.path, kind)
-    if ".." in location.path.split("/") or "*" in path.removesuffix("*") or re.search(r"[^/]\*$", path):
-        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` only as its whole last segment', at)
+    if ".." in location.path.split("/") or "*" in re.sub(r"(^|/)\*\*?$", "", path):
+        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` or `**` only as its whole last segment', at)
     if kind == "subagent" and not path.endswith((".md", "*")):
         raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
     source = SkillSource.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
@@ -166,10 +205,11 @@ def _locate(text: str) -> Location | None:
         return short and Location("github.com", short[1], "", short[2] or "", "tree", "github")
     if location := locate(text):
         return location
-    # The only other URL that names a source is a repository's home page.
-    home = text.partition("?")[0].rstrip("/")
+    # The only other URL that names a source is a repository's home page, perhaps as a pattern.
+    address = text.partition("?")[0].rstrip("/")
+    home = re.sub(r"/\*\*?$", "", address)
     location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
-    return location._replace(ref="") if location and not location.path else None
+    return location._replace(ref="", path=address[len(home) + 1 :]) if location and not location.path else None
 
 
 def _tidy(path: str, kind: ItemKind) -> str:

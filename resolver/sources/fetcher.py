@@ -5,7 +5,7 @@ commit id through git's objects, or asked of the origin.
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -39,7 +39,11 @@ class Fetcher:
         self.commits = {
             ref: commit for ref, commit in pins.commits.items() if trust.refs or abbreviates(ref.name, commit)
         }
-        """The one commit that each ref has in this project. A locked short id keeps its commit in an update too."""
+        """The commit that each ref has in this project. A locked short id keeps its commit in an update too."""
+        self.held: dict[str, str] = {}
+        """By URL, the commits that count before `commits`: a skill stays where it is while its branch moves on."""
+        self.ancestors: Mapping[Ref, Sequence[str]] = {ref: [commit] for ref, commit in pins.commits.items()}
+        """The locked commits that each ref's tip must descend from, if the ref is to move."""
         self.diverged: dict[Ref, str] = {}
         """The tip of each ref that keeps its locked commit because the tip does not descend from it."""
         self.rewritable: Collection[str] = ()
@@ -109,13 +113,13 @@ class Fetcher:
         """Ask the origin which commit a branch or tag is to have. This runs on a worker."""
         ref = ref_of(location)
         tip = remote.resolve(location.ref)
-        locked = self._pins.commits.get(ref, tip)
-        if locked == tip or location.repository in self.rewritable or not remote.may_move(location.ref):
+        locked = [commit for commit in self.ancestors.get(ref, ()) if commit != tip]
+        if not locked or location.repository in self.rewritable or not remote.may_move(location.ref):
             return tip
-        if Lineage(remote, locked, [tip]).descends(tip, locked):
-            return tip
-        self.diverged[ref] = tip
-        return locked
+        lost = next((commit for commit in locked if not Lineage(remote, commit, [tip]).descends(tip, commit)), None)
+        if lost:
+            self.diverged[ref] = tip
+        return lost or tip
 
     def _has(self, wants: Iterable[Want]) -> bool:
         return all(map(self._answers.__getitem__, wants))
@@ -126,7 +130,7 @@ class Fetcher:
         is_trusted = self._trust.digests or (self._trust.downloads and locked and not locked.commit)
         binds = bool(locked and is_trusted and want.pin in ("", locked.sha256))
         if locked and locked.commit and address.has_named_ref:
-            binds = binds and self.commits.get(ref_of(address)) == locked.commit
+            binds = binds and self.held.get(want.url, self.commits.get(ref_of(address))) == locked.commit
         settle = partial(self._settle, want, locked if binds else None)
         guess = partial(self._on_disk, locked.sha256 if locked else want.pin, want.is_tree)
         if locked and binds and (content := guess()):
@@ -162,11 +166,16 @@ class Fetcher:
                 reading.then(answer)
 
         def read(commit: str) -> None:
+            if ref_of(address) in self.diverged and (locked := self._pins.resources.get((url, reading.is_tree))):
+                commit = locked.commit or commit
             if isinstance(address, Location):
                 self.on_commit(address, commit)
             origins.source(address).read(reading._replace(then=answered), commit)
 
-        self._at_commit(origins, address, read, answered)
+        if url in self.held and isinstance(address, Location):
+            read(self.held[url])
+        else:
+            self._at_commit(origins, address, read, answered)
 
     def _at_commit(
         self, origins: Origins, address: Address, then: Callable[[str], None], otherwise: Callable[[Problem], None]

@@ -1,0 +1,115 @@
+"""The files below a pattern's folder, in a commit or on disk, in the form that discovery reads."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from resolver.content import Content
+from resolver.graph.wants import Want
+from resolver.manifest.urls import Location
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Problem, SendlockError, error
+from resolver.skills.discovery import FileList, discover
+from resolver.skills.sources import Item, SkillSource
+from resolver.sources.fetcher import Fetcher
+from resolver.sources.interface import Listing
+from resolver.sources.trust import ref_of
+from resolver.store.receipts import installed_in
+
+MAX_ENTRIES_SEARCHED = 500_000
+
+_NEVER_ENTERED = (".git", ".venv", "__pycache__", "node_modules")
+
+
+class CommitFolder:
+    """A pattern's folder in one commit. Its trees are at hand, and its files are fetched as they are asked for."""
+
+    def __init__(self, place: Location, paths: Sequence[str], fetcher: Fetcher) -> None:
+        self.commit = place.ref
+        self.files = FileList(paths, self._read)
+        self._place = place
+        self._fetcher = fetcher
+        self.failures: list[Problem] = []
+        """The failures to read a file that say nothing about the file, such as a lost connection."""
+
+    def request(self, paths: Iterable[str], *, is_tree: bool = False) -> list[Want]:
+        """Start to fetch these files or folders, so that they share a round trip with the next that is awaited."""
+        place = self._place._replace(view="tree" if is_tree else "raw")
+        wants = [Want(place._replace(path=path).url, is_tree) for path in paths]
+        self._fetcher.request(wants)
+        return wants
+
+    def _read(self, paths: Sequence[str]) -> dict[str, bytes]:
+        answers = dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
+        problems = (answer for answer in answers.values() if isinstance(answer, Problem))
+        self.failures += (p for p in problems if p.code not in ("not-found", "symlink", "limit-exceeded"))
+        return {path: answer.data for path, answer in answers.items() if isinstance(answer, Content)}
+
+
+def commit_folders(patterns: Sequence[SkillSource], fetcher: Fetcher) -> list[CommitFolder | Problem]:
+    """List each pattern's folder at its ref. Only trees are fetched, for all the patterns at once."""
+
+    def folder_of(pattern: SkillSource, paths: list[str]) -> CommitFolder:
+        place = pattern.location
+        assert place
+        return CommitFolder(place.at(fetcher.commits[ref_of(place)]) if place.has_named_ref else place, paths, fetcher)
+
+    found = fetcher.list_trees([(pattern.address, partial(_commit_files, pattern.item)) for pattern in patterns])
+    return [
+        paths if isinstance(paths, Problem) else folder_of(pattern, paths)
+        for pattern, paths in zip(patterns, found, strict=True)
+    ]
+
+
+def _commit_files(pattern: Item, listing: Listing) -> list[str] | Problem:
+    def entries(folder: str) -> dict[str, bool]:
+        return {name: stat.S_ISDIR(entry.mode) for name, entry in listing.entries(folder).items()}
+
+    try:
+        return _files_below(pattern, entries)
+    except SendlockError as failure:
+        return failure.problems[0]
+
+
+def local_files(pattern: Item, workspace: Workspace) -> FileList:
+    """List a folder on disk, less the copies that `install` wrote there. Raises SendlockError."""
+
+    def entries(folder: str) -> dict[str, bool]:
+        # A `*` follows links, but a `**` that did could go round in circles.
+        is_folder = _is_real_folder if pattern.is_deep else os.path.isdir
+        names = workspace.names(folder)
+        copies = installed_in(workspace.path(folder)) if names else set()
+        return {name: is_folder(workspace.path(posixpath.join(folder, name))) for name in names if name not in copies}
+
+    def read(paths: Sequence[str]) -> dict[str, bytes]:
+        return {path: data for path in paths if (data := workspace.read(path)) is not None}
+
+    return FileList(_files_below(pattern, entries), read)
+
+
+def local_members(pattern: Item, workspace: Workspace) -> list[str]:
+    """Return the paths of all that a local pattern matches, whatever its entry excludes."""
+    findings = discover(pattern, local_files(pattern, workspace))
+    return [finding.item.path or "." for finding in findings if not finding.omission]
+
+
+def _is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _files_below(pattern: Item, entries: Callable[[str], Mapping[str, bool]]) -> list[str]:
+    """`entries` tells, for each name in a folder, whether it is a folder too."""
+    folders, files = [pattern.folder], list[str]()
+    for folder in folders:
+        goes_deeper = pattern.is_deep or (pattern.is_tree and folder == pattern.folder)
+        for name, is_folder in entries(folder).items():
+            if not is_folder:
+                files.append(posixpath.join(folder, name))
+            elif goes_deeper and name not in _NEVER_ENTERED:
+                folders.append(posixpath.join(folder, name))
+        if len(folders) + len(files) > MAX_ENTRIES_SEARCHED:
+            message = f"the search exceeds the limit of {MAX_ENTRIES_SEARCHED:,} files and folders"
+            raise error("limit-exceeded", message, hint="name the folder that holds the skills")
+    return files

@@ -1,0 +1,140 @@
+"""Which skills or subagents an entry that ends in `*` or `**` stands for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from lockfiles.model import Lock, Section
+from resolver.manifest.frontmatter import name_key
+from resolver.manifest.urls import locate
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Problem, SendlockError, did_you_mean
+from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members
+from resolver.skills.folders import CommitFolder, commit_folders, local_files
+from resolver.skills.manifest import SkillSetEntry
+from resolver.skills.sources import GROUPS, SkillSource
+from resolver.sources.fetcher import Fetcher
+
+NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock lock`")
+
+
+class Expansion(NamedTuple):
+    paths: Sequence[str] = ()
+    """The members, less those that the entry excludes."""
+    commit: str = ""
+    """The commit in which they were found. Empty if they were taken from the lock, or are local."""
+    warnings: Sequence[Problem] = ()
+
+
+class Pattern(NamedTuple):
+    """An entry of the manifest at one ref."""
+
+    entry: SkillSetEntry
+    source: SkillSource
+
+    def locked(self, lock: Lock) -> dict[str, Section]:
+        """Return the entry's sections by the paths of their skills."""
+        item = self.source.item
+        own = (s for s in lock.sections if s.source == self.entry.written and s.group == GROUPS[item.kind])
+        located = ((locate(section.source_url), section) for section in own)
+        return {at.path: section for at, section in located if at and item.covers(item._replace(path=at.path))}
+
+    def at(self, commit: str) -> SkillSource:
+        return self.source._replace(address=self.source.address.at(commit))
+
+
+def expand_local(pattern: Pattern, workspace: Workspace) -> Expansion | Problem:
+    try:
+        found = _expansion(pattern.entry, local_files(pattern.source.item, workspace), {}, ())
+    except SendlockError as failure:
+        return failure.problems[0]
+    return found._replace(paths=[path or "." for path in found.paths])
+
+
+def expand_locked(pattern: Pattern, lock: Lock) -> Expansion | Problem:
+    """Take the lock's word for the members."""
+    locked = pattern.locked(lock)
+    paths = [path for path, section in locked.items() if not pattern.entry.excludes(section.name)]
+    return Expansion(paths) if locked else NOT_LOCKED
+
+
+def expand_remote(
+    patterns: Sequence[Pattern], lock: Lock, fetcher: Fetcher, *, trusts_names: bool
+) -> list[Expansion | Problem]:
+    """Find the members in the commit that the lock holds them at, or else at the ref's tip.
+
+    With `trusts_names`, a locked member has the name that the lock gives it, and its file is not read to learn that.
+    """
+    locked = [pattern.locked(lock) for pattern in patterns]
+    # A member that was a dependency before the pattern was added may be held at an older commit than the rest.
+    places = [
+        [pattern.at(commit) for commit in _held_commits(pattern, sections, fetcher)] or [pattern.source]
+        for pattern, sections in zip(patterns, locked, strict=True)
+    ]
+    every = [source for sources in places for source in sources]
+    folders = dict(zip(every, commit_folders(every, fetcher), strict=True))
+    for pattern, sources, sections in zip(patterns, places, locked, strict=True):
+        for source in sources:
+            if isinstance(folder := folders[source], CommitFolder):
+                request_likely_files(source, folder, whole=not (sections or pattern.entry.exclude), known=sections)
+    expansions: list[Expansion | Problem] = []
+    for pattern, sources, sections in zip(patterns, places, locked, strict=True):
+        is_held = bool(_held_commits(pattern, sections, fetcher))
+        names = {path: section.name for path, section in sections.items() if trusts_names and is_held}
+        found = [_of_commit(pattern.entry, folders[source], names, sections) for source in sources]
+        if failure := next((each for each in found if isinstance(each, Problem)), None):
+            # A store that `fetch` filled has the members' files, but not what it takes to search for others.
+            is_excused = names and failure.code in ("offline", "unproved", "network")
+            expansions.append(expand_locked(pattern, lock) if is_excused else failure)
+        else:
+            usable = (each for each in found if isinstance(each, Expansion))
+            expansions.append(min(usable, key=lambda each: len(sections.keys() ^ each.paths)))
+    return expansions
+
+
+def request_likely_files(source: SkillSource, folder: CommitFolder, *, whole: bool, known: Iterable[str] = ()) -> None:
+    """Ask in one request for what discovery will probably read. With `whole`, the members' other files come too."""
+    if source.item.is_deep:
+        likely = likely_members(source.item, folder.files)
+        unread = (likely[path] for path in likely.keys() - known)
+        folder.request([*declarations(source.item, folder.files), *unread])
+        if whole and source.item.is_tree:
+            folder.request(likely.keys() - {source.item.folder}, is_tree=True)
+
+
+def _held_commits(pattern: Pattern, locked: Mapping[str, Section], fetcher: Fetcher) -> list[str]:
+    urls = (section.source_url for section in locked.values())
+    same_ref = (url for url in urls if (place := locate(url)) and place.ref == pattern.source.version)
+    return sorted({fetcher.held[url] for url in same_ref if url in fetcher.held})
+
+
+def _of_commit(
+    entry: SkillSetEntry, folder: CommitFolder | Problem, names: Mapping[str, str], locked: Mapping[str, Section]
+) -> Expansion | Problem:
+    if isinstance(folder, Problem):
+        return folder
+    found = _expansion(entry, folder.files, names, locked.keys())
+    return folder.failures[0] if folder.failures else found._replace(commit=folder.commit)
+
+
+def _expansion(entry: SkillSetEntry, listing: FileList, names: Mapping[str, str], locked: Iterable[str]) -> Expansion:
+    item = entry.source.item
+    if not item.is_deep and not entry.exclude:
+        return Expansion(list(likely_members(item, listing)))
+    findings = discover(item, listing, names=names, favoured=set(locked))
+    paths = [found.item.path for found in findings if not (found.omission or entry.excludes(found.name))]
+    return Expansion(paths, warnings=_idle_exclusions(entry, findings))
+
+
+def _idle_exclusions(entry: SkillSetEntry, findings: Sequence[Finding]) -> list[Problem]:
+    names = {name_key(found.name): found.name for found in findings}
+    return [
+        Problem(
+            "nothing-removed",
+            f'{entry.source.item} has no "{name}" to exclude',
+            entry.at,
+            did_you_mean(name, names.values(), "drop it from `exclude:`"),
+            "warning",
+        )
+        for name in entry.exclude
+        if name_key(name) not in names
+    ]
