@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from resolver.reports.graph import dependency_graph as dependency_graph
     from resolver.reports.graph import why as why
     from resolver.reports.images import images as images
+    from resolver.reports.offers import skills_offered as skills_offered
+    from resolver.reports.offers import skills_preview as skills_preview
     from resolver.reports.sbom import sbom as sbom
     from resolver.reports.skills import skills_catalog as skills_catalog
     from resolver.reports.skills import skills_list as skills_list
@@ -85,6 +87,8 @@ _HOMES = {
     "skills_catalog": "reports.skills",
     "skills_list": "reports.skills",
     "skills_new": "authoring.new_skill",
+    "skills_offered": "reports.offers",
+    "skills_preview": "reports.offers",
     "skills_remove": "authoring.skills",
     "skills_search": "reports.skills",
     "skills_show": "reports.skills",

@@ -1,15 +1,16 @@
 """`skills add` and `skills remove`: edit the manifest, lock and install, together or not at all."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
 from resolver.installer.install import InstallReport, Options, holding_scope, install_manifest
 from resolver.installer.places import InstallScope, checked_targets, label_of, user_folder
 from resolver.outputs.file_trees import checkout_of
-from resolver.problems import SendlockError, error
+from resolver.problems import error
 from resolver.project import SKILLS_MANIFEST, Project
 
 
@@ -25,6 +26,10 @@ def skills_add(
     *,
     targets: Sequence[str] = (),
     subagent: bool = False,
+    skills: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    alias: str = "",
+    full_depth: bool = False,
     user: bool = False,
     force: bool = False,
     dry_run: bool = False,
@@ -32,15 +37,20 @@ def skills_add(
     """List these sources in the manifest, which is created if need be. A local path starts at the working directory.
 
     A source that is listed already gets its new version, and a local skill replaces the entry of the same name.
-    A Markdown file is a subagent, as is every source with `subagent`. A repository or folder of skills stands for
-    all of them. `targets` are added to the manifest's. `force` holds for these sources alone. Raises SendlockError.
+    A Markdown file is a subagent, as is every source with `subagent`. A repository or folder stands for all that
+    it publishes, less `exclude`, and with `full_depth` for its other skills too. `skills` chooses by name instead, and
+    `alias` renames the one that is added. `targets` are added to the manifest's. `force` holds for these sources
+    alone. Raises SendlockError.
     """
+    chosen = [] if "*" in _several(skills) else _several(skills)
+    wishes = Wishes(chosen, _several(exclude), alias, subagent, full_depth)
+    wishes.check(_several(sources))
     folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
     names = checked_targets(targets, folder)
 
     def change(editor: SkillSetEditor) -> list[Edit]:
         editor.add_targets(names)
-        return [editor.add(source, subagent=subagent) for source in _several(sources)]
+        return editor.add(_several(sources), wishes)
 
     if not dry_run:
         ensure_folder(folder)
@@ -50,13 +60,18 @@ def skills_add(
 def skills_remove(
     project: Project, names: Sequence[str], *, user: bool = False, force: bool = False, dry_run: bool = False
 ) -> SkillsReport:
-    """Drop these entries, given by name or by source, with all that only they needed. Raises SendlockError."""
+    """Drop these entries, given by name or by source, with all that only they needed.
+
+    One member of a pattern is added to its `exclude:`. Raises SendlockError.
+    """
     folder = project.skills_dir or (user_folder() if user else "")
     if not folder or not os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)):
         hint = "add a skill first" if user else "for your own skills, pass --user"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
     scope, options = InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
-    return _edit(project, scope, options, lambda editor: [editor.remove(name) for name in _several(names)])
+    return _edit(
+        project, scope, options, lambda editor: [edit for name in _several(names) for edit in editor.remove(name)]
+    )
 
 
 def _several(texts: Sequence[str]) -> list[str]:
@@ -67,18 +82,9 @@ def _edit(
     project: Project, scope: InstallScope, options: Options, change: Callable[[SkillSetEditor], list[Edit]]
 ) -> SkillsReport:
     path = os.path.join(scope.base, SKILLS_MANIFEST)
-
-    def attempt(meant: Mapping[str, str]) -> SkillsReport:
-        editor = SkillSetEditor(scope.base, meant, absolute_paths=not project.skills_dir and scope.user)
+    with holding_scope(project, scope) as context:
+        editor = SkillSetEditor(scope.base, context.origins, absolute_paths=not project.skills_dir and scope.user)
         edits = change(editor)
         files = {path: editor.data} if editor.has_changed else {}
-        try:
-            report = install_manifest(project, scope, options._replace(forced=editor.named), files)
-        except SendlockError as failure:
-            if meant or not (better := editor.folders_meant(failure.problems, edits)):
-                raise
-            return attempt(better)
-        return SkillsReport(label_of(path), tuple(edits), report)
-
-    with holding_scope(project, scope):
-        return attempt({})
+        report = install_manifest(project, scope, options._replace(forced=editor.named), files)
+    return SkillsReport(label_of(path), tuple(edits), report._replace(warnings=(*editor.remarks, *report.warnings)))

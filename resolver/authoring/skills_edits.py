@@ -1,39 +1,46 @@
 """Changes to `sendlock.yaml`."""
 
-import os
 import posixpath
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from glob import glob
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+from resolver.authoring.skills_choice import Addition, Chooser, Wishes
 from resolver.installer.targets import DEFAULT_TARGETS
-from resolver.manifest.frontmatter import MARKERS, is_valid_identity, parse_frontmatter
+from resolver.manifest.frontmatter import MARKERS, name_key, name_on_disk, parse_frontmatter
+from resolver.manifest.urls import is_url, locate
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
+from resolver.problems import Position, Problems, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.skills.browsing import Browser
+from resolver.skills.catalog import source_of
+from resolver.skills.clashes import Slot
 from resolver.skills.folders import local_members
-from resolver.skills.manifest import SkillSet, SkillSetEntry, load_skillset
-from resolver.skills.sources import GROUPS, Item, is_local, parse_source
+from resolver.skills.manifest import SkillSet, SkillSetEntry, has_named_fields, load_skillset
+from resolver.skills.sources import GROUPS, Item, parse_source
+from resolver.skills.typed import path_on_disk, read_typed, tidy_paste
+from resolver.sources.origins import Origins
 from resolver.store.locks import read_lock
-from resolver.yamltext.editor import Editor
+from resolver.yamltext.editor import Editor, Path
 from resolver.yamltext.fields import Field
 from resolver.yamltext.nodes import Collection
 
 
 class Edit(NamedTuple):
-    action: Literal["added", "replaced", "removed", "kept"]
+    action: Literal["added", "replaced", "removed", "kept", "excluded", "named"]
     source: str
+    """The entry as it is written or, for `excluded` and `named`, the skill's name."""
     replaces: str = ""
 
 
 class SkillSetEditor:
-    def __init__(self, folder: str, meant: Mapping[str, str], *, absolute_paths: bool) -> None:
-        """`meant` gives a source to write in place of another."""
+    def __init__(self, folder: str, origins: Origins, *, absolute_paths: bool) -> None:
         self.named: set[str] = set()
         """The items that were added or removed."""
-        self._meant = meant
+        self.remarks = Problems()
+        """What was left out of the added sources, and why."""
+        self._origins = origins
         self._workspace = Workspace(folder)
         self._absolute_paths = absolute_paths
         self._original = self._workspace.read(SKILLS_MANIFEST)
@@ -58,63 +65,108 @@ class SkillSetEditor:
             if name not in listed:
                 self._editor.append(["targets"], name)
 
-    def add(self, given: str, *, subagent: bool) -> Edit:
-        written = self._spelling(given)
-        item = parse_source(written, None).item
-        if subagent or (item.path.endswith(".md") and not os.path.isdir(self._workspace.path(item.path))):
-            item = parse_source(written, None, "subagent").item
-        if item.is_local:
-            written = str(item) if not os.path.isabs(item.path) else item.path
-            self._require(item, given)
-        if written in self._meant:
-            written = self._meant[written]
-            item = parse_source(written, None).item
+    def add(self, sources: Sequence[str], wishes: Wishes) -> list[Edit]:
+        """Add what each source gives. Raises SendlockError."""
+        folder, edits = self._workspace.folder, []
+        browser = Browser(self._manifest(), self._workspace, self._origins)
+        chooser = Chooser(browser, folder, self._holders(), wishes)
+        for given in sources:
+            for addition in chooser.choose(read_typed(given, folder, browser, absolute_paths=self._absolute_paths)):
+                edits += self._add(addition)
+        self.remarks += chooser.remarks
+        return edits
+
+    def _add(self, addition: Addition) -> list[Edit]:
+        written, item = addition.written, addition.source.item
         self.named.add(str(item))
-        entries = [entry for entry in self._manifest().entries if entry.source.item.kind == item.kind]
-        earlier = next((entry for entry in entries if entry.source.item == item), None)
-        if not earlier and item.is_local and not item.is_pattern:
-            (name,) = self._local_names(item)
-            earlier = next((e for e in entries if not e.source.item.is_pattern and name in self._names(e)), None)
+        earlier = self._earlier(item, addition.alias)
+        if not earlier and addition.is_redundant:
+            return [Edit("kept", written)]
         if not earlier:
             self._editor.append([GROUPS[item.kind]], written)
-            return Edit("added", written)
-        if earlier.written == written:
-            return Edit("kept", written)
-        self._editor.replace_text(earlier.at.line, earlier.written, written)
-        return Edit("replaced", written, earlier.written)
+            edits = [Edit("added", written)]
+        elif earlier.written != written:
+            self._editor.replace_text(earlier.at.line, earlier.written, written)
+            edits = [Edit("replaced", written, earlier.written)]
+        else:
+            edits = []
+        edits += self._exclude(item, addition.exclude)
+        if addition.alias and not (earlier and earlier.alias == addition.alias):
+            self._editor.set([*self._with_named_fields(self._entry(item)), "as"], addition.alias)
+            edits.append(Edit("named", addition.alias))
+        return edits or [Edit("kept", written)]
 
-    def remove(self, given: str) -> Edit:
+    def _earlier(self, item: Item, alias: str) -> SkillSetEntry | None:
+        """Return the entry that a new one replaces: the same item's or, for a local one, that of the same name."""
+        entries = [entry for entry in self._manifest().entries if entry.source.item.kind == item.kind]
+        earlier = next((entry for entry in entries if entry.source.item == item), None)
+        if earlier or not item.is_local or item.is_pattern or alias:
+            return earlier
+        (name,) = self._local_names(item)
+        return next((e for e in entries if not e.source.item.is_pattern and _has(self._names(e), name)), None)
+
+    def remove(self, given: str) -> list[Edit]:
+        """Drop an entry, or exclude one member of a pattern. Raises SendlockError."""
         entries = self._manifest().entries
-        found = [entry for entry in entries if entry.written == given]
-        named = [entry for entry in entries if given.lower() in self._names(entry)]
-        found = found or [entry for entry in named if not entry.source.item.is_pattern]
-        found = found or [entry for entry in entries if self._is_source_of(given, entry)]
+        named = [entry for entry in entries if _has(self._names(entry), given)]
+        singly = [entry for entry in named if not entry.source.item.is_pattern]
+        found = [entry for entry in entries if entry.written == given] or singly
+        found = found or [entry for entry in entries if self._is_source_of(given, entry)] or named
         if len(found) != 1:
-            raise self._not_one(given, found, named)
-        self.named.add(str(found[0].source.item))
-        key = GROUPS[found[0].source.item.kind]
+            raise self._not_one(given, found)
+        entry, item = found[0], found[0].source.item
+        if item.is_pattern and entry in named and len(members := self._names(entry)) > 1:
+            (name, *_) = (name for name in members if _has([name], given))
+            self.named.add(str(members[name]))
+            return self._exclude(item, [name])
+        self.named.add(str(item))
+        self._editor.remove(self._path(entry))
+        edits = [Edit("removed", entry.written)]
+        # Without its own entry, the skill would come back as a pattern's member.
+        for pattern in (other.source.item for other in entries if entry in singly and not entry.alias):
+            edits += self._exclude(pattern, list(self._names(entry))) if pattern.covers(item) else []
+        return edits
+
+    def _exclude(self, pattern: Item, names: Sequence[str]) -> list[Edit]:
+        entry = self._entry(pattern) if names else None
+        if not entry or not (fresh := [name for name in dict.fromkeys(names) if not entry.excludes(name)]):
+            return []
+        self._editor.append([*self._with_named_fields(entry), "exclude"], *fresh)
+        return [Edit("excluded", name) for name in fresh]
+
+    def _entry(self, item: Item) -> SkillSetEntry:
+        return next(entry for entry in self._manifest().entries if entry.source.item == item)
+
+    def _path(self, entry: SkillSetEntry) -> Path:
+        key = GROUPS[entry.source.item.kind]
         listed = self._editor.root.mapping()[key]
         assert isinstance(listed.node, Collection)
         # The editor counts null items too.
         indexes = [index for index, node in enumerate(listed.node.children) if Field(node, listed.at, [])]
-        siblings = [entry for entry in entries if GROUPS[entry.source.item.kind] == key]
-        self._editor.remove([key, indexes[siblings.index(found[0])]])
-        return Edit("removed", found[0].written)
+        siblings = [other.at for other in self._manifest().entries if GROUPS[other.source.item.kind] == key]
+        return [key, indexes[siblings.index(entry.at)]]
 
-    def folders_meant(self, problems: Iterable[Problem], edits: Iterable[Edit]) -> dict[str, str]:
-        """The `*` for each added source that turned out to hold one folder of skills."""
-        stars = {p.at: p.details[0] for p in problems if p.code == "folder-of-skills" and len(p.details) == 1}
-        added = {edit.source for edit in edits}
-        entries = self._manifest().entries if stars else ()
-        return {entry.written: stars[entry.at] for entry in entries if entry.at in stars and entry.written in added}
+    def _with_named_fields(self, entry: SkillSetEntry) -> Path:
+        """Rewrite the entry with `source:` if it has another form, and return its path in the document."""
+        path = self._path(entry)
+        items = self._editor.root.mapping()[GROUPS[entry.source.item.kind]].items()
+        field = next(item for item in items if item.at.field == entry.at.field)
+        if not field.is_mapping:
+            self._editor.wrap(path, "source")
+        elif not has_named_fields(field):
+            overrides = {file: setting.value or None for file, setting in entry.overrides.items()}
+            self._editor.set(path, {"source": entry.written, "overrides": overrides})
+        return path
 
-    def _not_one(self, given: str, found: Sequence[SkillSetEntry], named: Sequence[SkillSetEntry]) -> SendlockError:
+    def _holders(self) -> dict[Slot, Item]:
+        """Return the item that has each name now. The lock has no names for dependencies, so those are missing."""
+        entries = (e for e in self._manifest().entries if e.source.is_local or e.written in self._locked)
+        return {(item.kind, name_on_disk(name)): item for e in entries for name, item in self._names(e).items()}
+
+    def _not_one(self, given: str, found: Sequence[SkillSetEntry]) -> SendlockError:
         if found:
             hint = f"name its source: {' or '.join(entry.written for entry in found)}"
             return error("ambiguous-name", f'"{given}" fits {len(found)} entries', found[0].at, hint=hint)
-        if named:
-            hint = f"run `sendlock skills remove '{named[0].written}'`, and add the others one by one"
-            return error("unknown-skill", f'"{given}" is one of {named[0].written}', named[0].at, hint=hint)
         hint = did_you_mean(
             given,
             [name for entry in self._manifest().entries for name in self._names(entry)],
@@ -127,47 +179,45 @@ class SkillSetEditor:
     def _manifest(self) -> SkillSet:
         return load_skillset(Workspace(self._workspace.folder, {SKILLS_MANIFEST: self.data}))
 
-    def _spelling(self, given: str) -> str:
-        """Spell a source for the manifest. A bare `a/b` is a path only if it is a file, or holds skills."""
-        path = os.path.expanduser(given)
-        markers = (f"{depth}{marker}" for depth in ("", "*/") for marker in MARKERS)
-        is_on_disk = os.path.isfile(path) or any(glob(marker, root_dir=path.removesuffix("*")) for marker in markers)
-        if not is_local(path) and not is_on_disk:
-            return _tidy_paste(given)
-        path = os.path.abspath(path)
-        if not self._absolute_paths:
-            with suppress(ValueError):  # They are on different drives.
-                path = os.path.join(".", os.path.relpath(path, self._workspace.folder))
-        return path.replace(os.sep, "/")
-
-    def _require(self, item: Item, given: str) -> None:
-        if not item.is_pattern and not os.path.exists(self._workspace.path(item.path)):
-            raise error("not-found", f"{given} does not exist", hint="name a skill's folder or SKILL.md, or a subagent")
-
     def _is_source_of(self, given: str, entry: SkillSetEntry) -> bool:
+        """Whether `given` names the entry's item, or the folder of its pattern."""
+        item = entry.source.item
         with suppress(SendlockError):
-            item = entry.source.item
-            return parse_source(self._spelling(given), None, item.kind).item == item
+            text = path_on_disk(given, self._workspace.folder, absolute=self._absolute_paths) or tidy_paste(given)
+            text = text if is_url(text) and locate(text) else text.removeprefix("https://github.com/")
+            meant = parse_source(text.partition("#")[0], None).item._replace(kind=item.kind)
+            return meant == item or (
+                item.is_pattern and (meant.repository, meant.path) == (item.repository, item.folder)
+            )
         return False
 
-    def _names(self, entry: SkillSetEntry) -> list[str]:
-        """Return the entry's names in lower case. An entry that is not locked yet goes by its folder."""
+    def _names(self, entry: SkillSetEntry) -> dict[str, Item]:
+        """Return what the entry installs, by name. An entry that is not locked yet goes by its folder."""
         item = entry.source.item
-        if item.is_local:
-            return self._local_names(item)
-        return [s.name.lower() for s in self._lock.sections if s.source == entry.written] or [item.folder_name.lower()]
+        if entry.alias:
+            return {entry.alias: item}
+        names = self._local_names(item) if item.is_local else self._locked.get(entry.written, {item.folder_name: item})
+        return {name: each for name, each in names.items() if each.kind == item.kind and not entry.excludes(name)}
 
-    def _local_names(self, item: Item) -> list[str]:
-        names = []
+    @cached_property
+    def _locked(self) -> dict[str, dict[str, Item]]:
+        """What each entry has in the lock: by the entry as it is written, and then by name."""
+        locked: dict[str, dict[str, Item]] = {}
+        resources = self._lock.resources()
+        for section in self._lock.sections:
+            if section.source_url in resources and (source := source_of(resources[section.source_url])):
+                locked.setdefault(section.source, {})[section.name] = source.item
+        return locked
+
+    def _local_names(self, item: Item) -> dict[str, Item]:
+        names = {}
         for path in local_members(item, self._workspace) if item.is_pattern else [item.path]:
             files = [posixpath.join(path, marker) for marker in MARKERS] if item.kind == "skill" else [path]
-            declared = parse_frontmatter(next(filter(None, map(self._workspace.read, files)), b""), path).name
-            names.append((declared if is_valid_identity(declared) else item._replace(path=path).folder_name).lower())
+            front = parse_frontmatter(next(filter(None, map(self._workspace.read, files)), b""), path)
+            member = item._replace(path=path)
+            names[front.installed_name(member.folder_name)] = member
         return names
 
 
-def _tidy_paste(given: str) -> str:
-    """Return the source in a URL that a browser or `git remote` shows."""
-    text = re.sub(r"^git@([\w.-]+):|^(?:https://)?(?:www\.)?(git(?:hub|lab)\.com)/", r"https://\1\2/", given)
-    text = re.sub(r"[?#](?!sha256)[^@#]*", "", text) if text.startswith("https://") else text
-    return re.sub(r"^https://github\.com/(?![^/]+/[^/]+/(tree|blob|raw)/)", "", text)
+def _has(names: Iterable[str], name: str) -> bool:
+    return name_key(name) in map(name_key, names)

@@ -25,7 +25,7 @@ from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, distinct, error
 from resolver.project import SKILLS_MANIFEST, Project
 from resolver.request import LockReport
-from resolver.skills.discovery import local_members
+from resolver.skills.folders import local_members
 from resolver.skills.manifest import SkillSet, load_skillset
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import edges_from

@@ -15,7 +15,7 @@ from resolver.installer.loading import MARKER, Root, Sighting, objection, skills
 from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace
 from resolver.installer.targets import Form, Target, Twins
-from resolver.manifest.frontmatter import is_valid_identity
+from resolver.manifest.frontmatter import MARKERS, is_valid_identity, with_name
 from resolver.manifest.urls import is_url
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File, checked, read_file
@@ -57,6 +57,8 @@ class SkillKind:
         if cover:
             _, local = read_skill(workspace, contents, cover.url, cover.at, cover.overrides)
             files, warnings = checked({**files, **local.files}, cover.at), warnings + local.warnings
+        if skill.alias:
+            files = {path: _renamed(file, skill.alias) if path in MARKERS else file for path, file in files.items()}
         upstream = None if skill.is_local else {path: blob.digest for path, blob in contents[skill.url].files.items()}
 
         def digest_of(path: str, file: File) -> str:
@@ -72,7 +74,7 @@ class SkillKind:
             digests={path: digest_of(path, file) for path, file in files.items()},
             upstream=upstream,
             warnings=warnings,
-            replaced_marker=marker_of(original) if cover and not skill.entry else None,
+            replaced_marker=marker_of(original) if (cover and not skill.entry) or (skill.alias and upstream) else None,
         )
 
     def copy(self, package: Package, form: Form) -> Copy:
@@ -179,6 +181,10 @@ def _local_names(recipe: Recipe) -> Iterator[str]:
     for layer in filter(None, (recipe.skill, recipe.cover)):
         yield from [layer.url] if layer.is_local else []
         yield from (value.value for value in layer.overrides.values() if value.value and not is_url(value.value))
+
+
+def _renamed(marker: File, name: str) -> File:
+    return marker._replace(body=with_name(marker.data, name, marker.label))
 
 
 def _original(entry: str, text: bytes) -> Row:

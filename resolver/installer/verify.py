@@ -20,7 +20,7 @@ from resolver.installer.ownership import choose_places, own_receipt
 from resolver.installer.packages import Recipe, recipes_of
 from resolver.installer.places import InstallPlace, InstallScope
 from resolver.installer.targets import TARGETS, is_reserved_for_tools
-from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
+from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import Skill
@@ -110,7 +110,7 @@ class _Audit:
         for entry in self._candidates(skill, may_search=may_search):
             content = self._proved(skill, entry)
             if content and (marker := self._marker(entry, {path: blob.digest for path, blob in content.files.items()})):
-                return skill._replace(name=marker.name if is_valid_identity(marker.name) else skill.name)
+                return skill._replace(name=marker.installed_name(skill.name))
         # The SKILL.md is damaged or gone. Report that under the receipt's name, unless a local skill has that name.
         hint = self._hints.get(str(skill.source.item), skill.name)
         is_local_name = any(each.is_local and each.name.lower() == hint.lower() for each in self._run.skills.values())
@@ -120,7 +120,7 @@ class _Audit:
         """The entries of the folder that may hold a copy of the skill, likeliest first."""
         yield from filter(None, (self._hints.get(str(skill.source.item)), skill.name))
         if may_search and os.path.isdir(self._place.real):
-            yield from sorted(filter(is_valid_identity, os.listdir(self._place.real)))
+            yield from sorted(filter(is_usable_name, os.listdir(self._place.real)))
 
     def _marker(self, entry: str, listing: Mapping[str, str]) -> Frontmatter | None:
         """The frontmatter of the listing's SKILL.md, if bytes with its digest are at hand."""
@@ -197,7 +197,12 @@ class _Audit:
             files = {path.partition("/")[2]: digest for path, digest in (listed | upstream).items() if digest != ABSENT}
             # A line break in a file's name could spell the listing's line for another file.
             if tree_digest(files) == locked.digest and not any("\n" in path for path in files):
-                return locked._replace(files={path: Blob(files[path], b"") for path in sorted(files)})
+                blobs = {path: Blob(files[path], b"") for path in sorted(files)}
+                # What a renamed skill's SKILL.md must hold follows from the text of the locked one.
+                for path in blobs.keys() & MARKERS if skill.alias else ():
+                    texts = map(Blob.of, self._texts(name, f"{name}/{path}"))
+                    blobs[path] = next((text for text in texts if text == blobs[path]), blobs[path])
+                return locked._replace(files=blobs)
         return None
 
     def _listings(self, name: str) -> Iterator[dict[str, str]]:

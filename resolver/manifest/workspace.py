@@ -65,13 +65,13 @@ class Workspace:
             hint = "name a readable, regular file within the limit"
             raise error("unreadable-file", message, Position(self.label(name)), hint=hint) from None
 
-    def names(self, folder: str) -> list[str]:
-        """Return the sorted names in `folder`, or none if it does not exist."""
+    def names(self, folder: str, *, hidden: bool = False) -> list[str]:
+        """Return the sorted names in `folder`, or none if it does not exist. `hidden` admits a leading dot."""
         found = {name.rpartition("/")[2] for name in self.edits if name.rpartition("/")[0] == folder}
         if os.path.isdir(self.path(folder)):
             found.update(os.listdir(self.path(folder)))
-        names = sorted(name for name in found if not name.startswith("."))
-        self.reads[f"folder {folder}"] = file_digest(os.fsencode("/".join(names)))
+        names = sorted(name for name in found if hidden or not name.startswith("."))
+        self.reads[f"{'tree' if hidden else 'folder'} {folder}"] = file_digest(os.fsencode("/".join(names)))
         return names
 
     def real(self, name: str) -> str | None:
@@ -97,8 +97,10 @@ class Workspace:
                     # A file that is too large for a manifest is not kept, or a later `read` would let it pass.
                     if (blob := self.blob(name, limit=1 << 30)) and blob.size > MAX_MANIFEST_BYTES:
                         del self._files[name]
+                elif kind == "link":
+                    self.real(name)
                 else:
-                    (self.names if kind == "folder" else self.real)(name)
+                    self.names(name, hidden=kind == "tree")
             if self.reads.get(question) != fingerprint:
                 return name
         return None

@@ -12,13 +12,14 @@ from resolver.agents.pinned import url_fields
 from resolver.agents.roster import Roster
 from resolver.graph.builder import Trail
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.entries import Origin, Setting, read_skill_entry
+from resolver.manifest.entries import Setting
 from resolver.manifest.urls import Location, is_url, locate, split_pin
 from resolver.manifest.workspace import Workspace
 from resolver.pins.status import NOWHERE, PinStatus, Revision, Status
 from resolver.problems import Position, Problems
 from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of_url
+from resolver.skills.manifest import read_entry
 from resolver.skills.sources import GROUPS, parse_source
 from resolver.yamltext.fields import Field
 
@@ -128,7 +129,7 @@ def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site
     entries, overrides, files = [], [], (SKILLS_MANIFEST,)
     for kind, key in GROUPS.items():
         for item in fields[key].items():
-            (written, at, _), replaced = read_skill_entry(item, Origin(SKILLS_MANIFEST))
+            (written, at, _), replaced = read_entry(item)
             source = parse_source(written, at, kind)
             used_by = tuple(names.get(written, [source.item.folder_name]))
             entries.append(Site(written, kind, at, files, used_by, source.location))

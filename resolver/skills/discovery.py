@@ -7,7 +7,6 @@ from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, name_key, parse_frontmatter
-from resolver.manifest.workspace import Workspace
 from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, json_object, paths_below, plugins_in
 from resolver.skills.sources import Item
 
@@ -273,9 +272,3 @@ def _parents(path: str) -> Iterator[str]:
 
 def _has_hidden_part(path: str) -> bool:
     return "/." in f"/{path}"
-
-
-def local_members(pattern: Item, workspace: Workspace) -> list[str]:
-    from resolver.skills import folders
-
-    return folders.local_members(pattern, workspace)

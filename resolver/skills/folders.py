@@ -79,7 +79,7 @@ def local_files(pattern: Item, workspace: Workspace) -> FileList:
     def entries(folder: str) -> dict[str, bool]:
         # A `*` follows links, but a `**` that did could go round in circles.
         is_folder = _is_real_folder if pattern.is_deep else os.path.isdir
-        names = workspace.names(folder)
+        names = workspace.names(folder, hidden=pattern.is_deep)
         copies = installed_in(workspace.path(folder)) if names else set()
         return {name: is_folder(workspace.path(posixpath.join(folder, name))) for name in names if name not in copies}
 

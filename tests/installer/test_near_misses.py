@@ -11,11 +11,11 @@ BOTH = ["deploy", "review"]
 @pytest.mark.parametrize(
     ("given", "written", "installed"),
     [
-        ("acme/kit", "acme/kit/skills/*", BOTH),
-        ("git@github.com:acme/kit.git", "acme/kit/skills/*", BOTH),
-        ("https://github.com/acme/kit/tree/main/skills?tab=readme#top", "acme/kit/skills/*@main", BOTH),
+        ("acme/kit", "acme/kit/**", BOTH),
+        ("git@github.com:acme/kit.git", "acme/kit/**", BOTH),
+        ("https://github.com/acme/kit/tree/main/skills?tab=readme#top", "acme/kit/skills/**@main", BOTH),
         ("github.com/acme/kit/skills/deploy", "acme/kit/skills/deploy", ["deploy"]),
-        ("drafts", "./drafts/*", ["mine"]),
+        ("drafts", "./drafts/**", ["mine"]),
     ],
 )
 def test_a_repository_or_folder_stands_for_its_skills(project, kit, given, written, installed):
@@ -27,11 +27,12 @@ def test_a_repository_or_folder_stands_for_its_skills(project, kit, given, writt
     assert names(project.root / ".claude/skills") == installed
 
 
-def test_skills_in_several_folders_are_offered(project, kit):
+def test_an_entry_for_a_folder_of_skills_gets_its_pattern_as_a_hint(project, kit):
     kit.commit({f"plugins/{name}/skills/{name}/SKILL.md": skill(name) for name in "ab"})
-    (problem,) = refused(project, "skills", "add", "acme/kit/plugins@main")
-    assert problem["details"] == ["acme/kit/plugins/a/skills/*@main", "acme/kit/plugins/b/skills/*@main"]
-    project.run("skills", "add", *problem["details"])
+    put(project, {"sendlock.yaml": "skills: [acme/kit/plugins@main]\n"})
+    (problem,) = refused(project, "install")
+    put(project, {"sendlock.yaml": f"skills: ['{problem['hint'].split()[-1]}']\n"})
+    project.run("install")
     assert names(project.root / ".claude/skills") == ["a", "b"]
 
 

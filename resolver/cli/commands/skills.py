@@ -1,5 +1,6 @@
 import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import resolver
@@ -9,6 +10,7 @@ from resolver.cli.options import project_of
 from resolver.cli.views.table import table
 from resolver.files import shown
 from resolver.installer.places import label_of
+from resolver.installer.targets import DEFAULT_TARGETS
 from resolver.project import Project
 
 if TYPE_CHECKING:
@@ -20,13 +22,16 @@ _SUMMARY_WIDTH = 80
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser("add", help="list a skill or subagent in sendlock.yaml, lock it and install it")
-    add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO/PATH[@VERSION], a URL or a local path")
-    add.add_argument("--subagent", action="store_true", help="the sources are subagents; needed only for FOLDER/*")
+    add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO[/PATH][@VERSION], a URL or a local path")
+    _add_choices(add)
+    add.add_argument("--subagent", action="store_true", help="take the sources' subagents, not their skills")
     add_targets(add, f"add to the manifest's targets; repeatable. One of {TARGETS_HELP}", nargs=1)
     remove = actions.add_parser("remove", help="drop it from sendlock.yaml, the lock and the tools' folders")
     remove.add_argument("names", nargs="+", metavar="NAME", help="a name, or a source")
     for writer in (add, remove):
         add_writing_options(writer)
+        writer.add_argument("-g", "--global", dest="user", action="store_true", help="the same as --user")
+        writer.add_argument("-y", "--yes", action="store_true", help="has no effect: nothing is ever asked")
 
     new = actions.add_parser("new", help="start a skill of your own")
     new.add_argument("name", metavar="NAME", help="it goes to skills/NAME; a path with a slash is its folder")
@@ -35,7 +40,8 @@ def configure(parser: ArgumentParser) -> None:
 
     listing = actions.add_parser("list", help="show what a tool will load, and what is shadowed")
     show = actions.add_parser("show", help="print a skill")
-    show.add_argument("name", metavar="NAME")
+    show.add_argument("name", metavar="NAME|SOURCE", help="an installed skill, or a source as `add` takes it")
+    show.add_argument("-s", "--skill", default="", metavar="NAME", help="the skill of the source to print")
     search = actions.add_parser("search", help="find installed skills by name, description and text")
     search.add_argument("words", nargs="+", metavar="WORD")
     catalog = actions.add_parser("catalog", help="print names and descriptions for a system prompt")
@@ -43,6 +49,18 @@ def configure(parser: ArgumentParser) -> None:
     for reader in (listing, show, search, catalog):
         reader.add_argument("-t", "--target", metavar="T", help=f"default: any tool. One of {TARGETS_HELP}")
         reader.add_argument("--built-in", metavar="DIR", help="the folder of the skills that ship with the tool")
+
+
+def _add_choices(parser: ArgumentParser) -> None:
+    """Add the options that choose among a source's skills, in the spellings that READMEs give."""
+    add, several = parser.add_argument, partial(parser.add_argument, action="extend", nargs="+", default=[])
+    several("-s", "--skill", metavar="NAME", help="add only these skills of the source")
+    several("--exclude", metavar="NAME", help="add all but these")
+    add("--as", dest="alias", default="", metavar="NAME", help="install the one skill under this name")
+    add("-l", "--list", action="store_true", help="show what the sources hold, and change nothing")
+    add("--full-depth", action="store_true", help="also add the skills that lie outside the published ones")
+    several("-a", "--agent", metavar="T", help="the same as --target, for several; '*' is the default targets")
+    add("--all", "--copy", action="store_true", help="have no effect: all skills are added, and always as copies")
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -54,8 +72,18 @@ def run(args: Namespace, console: Console) -> int:
 
 def _edit(project: Project, args: Namespace, console: Console) -> None:
     options = {"user": args.user, "force": args.force, "dry_run": args.dry_run}
+    if args.action == "add" and args.list:
+        _list_offered(project, args, console)
+        return
     if args.action == "add":
-        report = resolver.skills_add(project, args.sources, targets=targets_in(args), subagent=args.subagent, **options)
+        args.target += [each for name in args.agent for each in (DEFAULT_TARGETS if name == "*" else [name])]
+        options |= {name: getattr(args, name) for name in ("subagent", "alias", "full_depth")}
+        skills, exclude = (
+            [name for given in names for name in given.split(",")] for names in (args.skill, args.exclude)
+        )
+        report = resolver.skills_add(
+            project, args.sources, targets=targets_in(args), skills=skills, exclude=exclude, **options
+        )
     else:
         report = resolver.skills_remove(project, args.names, **options)
     for action, source, replaces in report.edits:
@@ -73,6 +101,21 @@ def _new(project: Project, args: Namespace, console: Console) -> None:
     if not args.dry_run:
         folder = quote(os.path.join(".", shown(skill.folder)))
         console.say(f"Edit it, check it with `sendlock lint {folder}`, and use it with `sendlock skills add {folder}`.")
+
+
+def _list_offered(project: Project, args: Namespace, console: Console) -> None:
+    found = [one for source in args.sources for one in resolver.skills_offered(project, source, subagent=args.subagent)]
+    console.data({"skills": [one._asdict() for one in found]})
+    console.show(*table([(one.name, _summary(one.description)) for one in found if not one.omission]))
+    for omission in dict.fromkeys(one.omission for one in found if one.omission):
+        rows = table([(one.name, one.source) for one in found if one.omission == omission])
+        console.show("", f"Added only on request ({omission}):", *rows)
+
+
+def _summary(description: str) -> str:
+    """Cut a description to one short line. Some scripts have no spaces to cut at."""
+    line = " ".join(description.split())
+    return line if len(line) <= _SUMMARY_WIDTH else f"{line[: _SUMMARY_WIDTH - 4].rstrip()} ..."
 
 
 def _list(project: Project, args: Namespace, console: Console) -> None:
@@ -94,19 +137,25 @@ def _remark(listed: ListedSkill) -> str:
 
 def _show(project: Project, args: Namespace, console: Console) -> None:
     console.results = "verbatim"
-    skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
-    console.data({**skill._asdict(), "files": files, "text": text})
-    facts = {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill), "files": ", ".join(files)}
+    if args.skill or args.name.startswith(".") or "/" in args.name or os.sep in args.name:
+        offered, text, files = resolver.skills_preview(project, args.name, args.skill)
+        fields, facts = offered._asdict(), {"source": offered.source, "status": offered.omission}
+    else:
+        skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
+        fields, facts = (
+            skill._asdict(),
+            {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill)},
+        )
+    console.data({**fields, "files": files, "text": text})
+    facts["files"] = ", ".join(files)
     console.say(*table([row for row in facts.items() if row[1]]), "")
     console.show(*text.replace("\r\n", "\n").removesuffix("\n").split("\n"))
 
 
 def _search(project: Project, args: Namespace, console: Console) -> None:
-    from textwrap import shorten
-
     found = resolver.skills_search(project, args.words, args.target, built_in=args.built_in)
     console.data({"skills": [one._asdict() for one in found]})
-    console.show(*table([(one.name, shorten(one.description, _SUMMARY_WIDTH, placeholder=" ...")) for one in found]))
+    console.show(*table([(one.name, _summary(one.description)) for one in found]))
     if not found:
         console.say("No installed skill has all of these words.")
 
