@@ -20,6 +20,9 @@ inputs:
   token:
     description: A token that can read the locked repositories on this GitHub server.
     default: ${{ github.token }}
+  comment:
+    description: Whether to post the access summary and the diff on the pull request. The token must be able to write there.
+    default: "false"
 
 outputs:
   cache-key:
@@ -76,6 +79,38 @@ runs:
         path: |
           ${{ env.SENDLOCK_CACHE_DIR }}/blobs
           ${{ env.SENDLOCK_CACHE_DIR }}/proofs
+
+    # This comes before the checks, so that a pull request that fails them is explained too.
+    - id: comment
+      name: Post the access summary
+      if: inputs.comment == 'true' && github.event.pull_request
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FULLSEND_DIR: ${{ inputs.fullsend-dir }}
+        CACHE_FROM: ${{ inputs.cache-from }}
+        GH_TOKEN: ${{ inputs.token }}
+        BASE: ${{ github.event.pull_request.base.sha }}
+        NUMBER: ${{ github.event.pull_request.number }}
+      run: |
+        export SENDLOCK_CACHE_FROM="${CACHE_FROM:-${SENDLOCK_CACHE_FROM:-}}"
+        git cat-file -e "$BASE^{commit}" 2>/dev/null || git fetch --quiet --no-tags --depth=1 origin "$BASE"
+        # Each project in the repository keeps one comment, which the marker finds again.
+        marker="<!-- sendlock $(git hash-object --stdin <<<"$(git rev-parse --show-prefix) $FULLSEND_DIR") -->"
+        body=$(mktemp)
+        echo "$marker" >"$body"
+        sendlock diff "$BASE" --format markdown ${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"} >>"$body"
+        cat "$body" >>"$GITHUB_STEP_SUMMARY"
+        post() {
+          ours=".comments | map(select(.viewerDidAuthor and (.body | startswith(\"$marker\")))) | last | .url // empty"
+          url=$(gh pr view "$NUMBER" --repo "$GITHUB_REPOSITORY" --json comments --jq "$ours") || return
+          if [[ -n $url ]]; then
+            gh api --silent --method PATCH "repos/$GITHUB_REPOSITORY/issues/comments/${url##*-}" --field "body=@$body"
+          elif grep -q '^### ' "$body"; then
+            gh api --silent "repos/$GITHUB_REPOSITORY/issues/$NUMBER/comments" --field "body=@$body"
+          fi
+        }
+        post || echo "::warning::The token cannot comment, as on a fork's pull request. The job's summary has the text."
 
     - id: check
       name: Check, fetch and verify

@@ -10,6 +10,7 @@ import sys
 import pytest
 import yaml
 
+from tests.reports.history import commit_all
 from tests.support import Executable
 from tests.support.project import SOURCE_ROOT
 
@@ -79,6 +80,26 @@ def test_inputs_reach_the_shell_as_data(agent, forge):
     assert (clone.root / odd / ".fullsend-cache").is_dir()
     assert not (clone.root / "ran").exists()
     assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "place"),
+    [("", "repos/o/r/issues/7/comments"), ("https://github.com/o/r/pull/7#issuecomment-42", "issues/comments/42")],
+)
+def test_the_action_keeps_one_comment_with_the_summary(agent, earlier, place):
+    commit_all(agent)
+    job, calls = Job(agent), agent.home / "calls"
+    gh = f'[[ $1 == pr ]] && exec echo "{earlier}"\nlast=${{*: -1}}\n(echo "$@"; cat "${{last#body=@}}") >"{calls}"\n'
+    agent.write({"../../home/gh": Executable(f"#!/bin/bash\n{gh}")})
+    job.env |= {"GITHUB_REPOSITORY": "o/r", "GITHUB_STEP_SUMMARY": str(agent.home / "summary")}
+    step = STEPS["comment"] | {"env": STEPS["comment"]["env"] | {"BASE": "HEAD", "NUMBER": "7"}}
+    assert job.run(step).stderr == ""
+    assert calls.exists() == bool(earlier)
+
+    agent.write({"harness/notes.yaml": agent.read("harness/notes.yaml") + "image: other/box\n"})
+    assert job.run(step).stderr == ""
+    assert place in calls.read_text()
+    assert "`other/box`" in calls.read_text()
 
 
 def test_the_action_stops_at_a_stale_lock(agent):
