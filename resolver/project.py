@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from resolver.problems import Problem, error
+from resolver.problems import Problem, SendlockError, error
 
 
 def as_names(given: Iterable[str]) -> tuple[str, ...]:
@@ -33,6 +33,8 @@ class Project(NamedTuple):
     """A callback that is told how many resources have arrived, and of how many, while the network is in use."""
     notify: Callable[[Problem], None] | None = None
     """A callback for a problem that cannot wait for the result, such as a wait for another command."""
+    is_personal: bool = False
+    """Whether the user's own manifest stands in for the project's. Until that exists, `skills_dir` is None."""
 
     @classmethod
     def find(
@@ -40,6 +42,7 @@ class Project(NamedTuple):
         start: PathArgument = ".",
         *,
         fullsend_dir: PathArgument | None = None,
+        personal: bool = False,
         cache_dir: PathArgument | None = None,
         offline: bool = False,
         cache_from: PathArgument | Sequence[PathArgument] = (),
@@ -48,9 +51,14 @@ class Project(NamedTuple):
     ) -> Project:
         """Find the nearest `.fullsend` and `sendlock.yaml` at or above `start`, within one git checkout.
 
-        A given `fullsend_dir` is taken alone.
+        A given `fullsend_dir` is taken alone, and so with `personal` is the user's own `sendlock.yaml`.
         """
-        if fullsend_dir is None:
+        folders: tuple[str | None, str | None]
+        if personal:
+            if fullsend_dir is not None:
+                raise error("usage", "your own skills have no fullsend directory", hint="drop --fullsend-dir")
+            folders = None, user_folder() if os.path.isfile(os.path.join(user_folder(), SKILLS_MANIFEST)) else None
+        elif fullsend_dir is None:
             skills_manifest = _nearest(start, SKILLS_MANIFEST, os.path.isfile)
             folders = _nearest(start, FULLSEND_DIR, os.path.isdir), skills_manifest and os.path.dirname(skills_manifest)
         elif os.path.isdir(fullsend_dir):
@@ -61,7 +69,7 @@ class Project(NamedTuple):
         # No shell expands the `~` in a CI job's variables, or in `--cache-dir=~/store`.
         store = os.path.expanduser(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
         sources = tuple(map(os.path.expanduser, _sources(cache_from)))
-        return cls(*folders, os.path.abspath(store), offline, sources, progress, notify)
+        return cls(*folders, os.path.abspath(store), offline, sources, progress, notify, personal)
 
     def folders(self) -> list[str]:
         """Return the folders that hold the manifests and their locks. Raises SendlockError if there is none."""
@@ -74,6 +82,8 @@ class Project(NamedTuple):
         both: dict[ManifestKind, str | None] = {"agents": self.fullsend_dir, "skills": self.skills_dir}
         if found := {kind: folder for kind, folder in both.items() if folder and only in (None, kind)}:
             return found
+        if self.is_personal:
+            raise no_personal_manifest()
         hint = "pass --fullsend-dir, or start a sendlock.yaml with `sendlock skills add SOURCE`"
         raise error("no-project", "there is no .fullsend directory or sendlock.yaml here or above", hint=hint)
 
@@ -81,6 +91,20 @@ class Project(NamedTuple):
         if self.fullsend_dir is None:
             raise error("no-project", "there is no .fullsend directory here or above", hint="pass --fullsend-dir")
         return self.fullsend_dir
+
+
+def user_folder() -> str:
+    """Return the folder of the user's own manifest and lock."""
+    return os.path.abspath(os.path.expanduser(os.environ.get("XDG_CONFIG_HOME") or "~/.config") + "/sendlock")
+
+
+def is_user_folder(folder: str | None) -> bool:
+    return folder is not None and os.path.realpath(folder) == os.path.realpath(user_folder())
+
+
+def no_personal_manifest() -> SendlockError:
+    hint = "start one with `sendlock skills add --user SOURCE`"
+    return error("no-project", f"you have no sendlock.yaml of your own in {user_folder()}", hint=hint)
 
 
 def distinct_projects(*projects: Project) -> list[Project]:

@@ -1,6 +1,7 @@
 """All output: results to stdout, and progress and diagnostics to stderr. Remote text stays text."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from resolver.cli.redaction import with_each_text, without_credentials, without_workflow_commands
 from resolver.problems import Problem
 
+_SUGGESTED_COMMAND = r"(`sendlock (?![^`]*--(?:user|personal|help))(?!cache|completion)[a-z][^`]*)`"
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;34", "hint": "36"}
 
 
@@ -36,6 +38,8 @@ class Console:
         self.verbose = verbose
         self.results: Literal["ours", "quoted", "verbatim"] = "ours"
         """Whether the results are our own words, quote from files, or are a file's text and keep all of its URLs."""
+        self.is_personal = False
+        """Whether the command concerns the user's own manifest, as the commands that it suggests then must too."""
         self._quiet = quiet
         self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._document: dict[str, Any] = {}
@@ -59,7 +63,7 @@ class Console:
     def say(self, *lines: str) -> None:
         """Print a summary, which `-q` silences."""
         if not self._quiet:
-            self.show(*lines)
+            self.show(*map(self._in_scope, lines))
 
     def explain(self, *lines: str) -> None:
         """Print detail, which `-v` asks for."""
@@ -72,6 +76,8 @@ class Console:
         self._document.update(fields)
 
     def report(self, problems: Iterable[Problem]) -> None:
+        if self.is_personal:
+            problems = (problem._replace(hint=self._in_scope(problem.hint)) for problem in problems)
         problems = sorted(problems, key=lambda problem: problem.severity == "error")
         self._problems += problems
         if not self.as_json:
@@ -87,6 +93,9 @@ class Console:
             results = with_each_text(self._document, self._redacted)
             problems = with_each_text([problem.to_json() for problem in self._problems], without_credentials)
             print(without_workflow_commands(json.dumps({"ok": status == 0, **results, "problems": problems}, indent=2)))
+
+    def _in_scope(self, text: str) -> str:
+        return re.sub(_SUGGESTED_COMMAND, r"\1 --personal`", text) if self.is_personal else text
 
     def _redacted(self, text: str) -> str:
         return text if self.results == "verbatim" else without_credentials(text, is_quoted=self.results == "quoted")

@@ -9,6 +9,9 @@ from resolver.cli.console import Console
 from resolver.cli.options import SHARED_DEFAULTS, Parser
 from resolver.problems import Position, Problem, SendlockError, error, likeliest
 
+# `install --user` puts a project's skills into the user's folders, so it is not among these.
+_TAKING_USER = ("update", "outdated", "diff", "verify")
+
 
 def load(name: str) -> tuple[ModuleType, Parser]:
     summary = next((commands[name] for commands in COMMANDS.values() if name in commands), None)
@@ -19,6 +22,8 @@ def load(name: str) -> tuple[ModuleType, Parser]:
     __import__(module := f"resolver.cli.commands.{name}")
     parser = Parser(prog=f"sendlock {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     sys.modules[module].configure(parser)
+    if name in _TAKING_USER:
+        parser.add_argument("--user", dest="personal", action="store_true", help="the same as --personal")
     return sys.modules[module], parser
 
 
@@ -28,6 +33,7 @@ def dispatch(name: str, arguments: list[str]) -> int:
         command, parser = load(name)
         args = parser.parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS))
         console = Console(as_json=bool(args.json), quiet=bool(args.quiet), verbose=bool(args.verbose))
+        console.is_personal = bool(args.personal)
         status: int = command.run(args, console)
     except SystemExit:
         return 0  # argparse has printed the help.

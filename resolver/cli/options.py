@@ -10,7 +10,9 @@ from resolver.project import Project
 if TYPE_CHECKING:
     from resolver.cli.console import Console
 
-SHARED_DEFAULTS = dict.fromkeys(("fullsend_dir", "cache_dir", "cache_from", "offline", "json", "quiet", "verbose"))
+SHARED_DEFAULTS = dict.fromkeys(
+    ("fullsend_dir", "personal", "cache_dir", "cache_from", "offline", "json", "quiet", "verbose")
+)
 
 
 class _Formatter(argparse.HelpFormatter):
@@ -35,6 +37,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=_Formatter, **settings)
         add = self.add_argument_group("shared options", argument_default=argparse.SUPPRESS).add_argument
         add("--fullsend-dir", action="append", metavar="DIR", help="default: the nearest .fullsend upward")
+        add("--personal", action="store_true", help="use your own sendlock.yaml, not the project's")
         add("--cache-dir", metavar="DIR", help="the store; default: $SENDLOCK_CACHE_DIR, else the user's cache folder")
         add("--cache-from", action="append", metavar="SOURCE", help="a bundle to try before the origins; repeatable")
         add("--offline", action="store_true", help="use no network")
@@ -51,6 +54,7 @@ def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
     return [
         Project.find(
             fullsend_dir=folder,
+            personal=bool(args.personal),
             cache_dir=args.cache_dir,
             offline=bool(args.offline),
             cache_from=args.cache_from or (),

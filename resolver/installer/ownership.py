@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from resolver.files import create, read_bytes, remove
-from resolver.installer.places import InstallPlace, InstallScope, user_folder
+from resolver.installer.places import InstallPlace, InstallScope
 from resolver.installer.targets import TARGETS
 from resolver.manifest.workspace import Workspace
 from resolver.problems import SendlockError
@@ -96,7 +96,7 @@ def save_checkout_id(scope: InstallScope) -> None:
 
 def _can_move(scope: InstallScope) -> bool:
     """A project's own folders move with it, and the user's own manifest stays where it is."""
-    return scope.user and scope.home != os.path.realpath(user_folder())
+    return scope.user and not scope.is_personal
 
 
 def _has_moved_here(receipt: Receipt, former: str, scope: InstallScope) -> bool:

@@ -19,7 +19,8 @@ from resolver.installer.targets import (
 )
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import Problem, Problems
-from resolver.project import SKILLS_MANIFEST, Project, as_names
+from resolver.project import SKILLS_MANIFEST, Project, as_names, is_user_folder
+from resolver.project import user_folder as user_folder
 
 if TYPE_CHECKING:
     from resolver.skills.manifest import SkillSet
@@ -61,7 +62,7 @@ class InstallScope(NamedTuple):
     def of_manifest(cls, folder: str, *, user: bool) -> InstallScope:
         """Return the scope of a manifest. The user's own has no project, so it installs into the user's folders."""
         real = os.path.realpath(folder)
-        return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or real == os.path.realpath(user_folder()))
+        return cls(folder, os.path.join(real, SKILLS_MANIFEST), user or is_user_folder(real))
 
     @classmethod
     def of_agent(cls, project: Project, name: str, *, user: bool) -> InstallScope:
@@ -77,10 +78,12 @@ class InstallScope(NamedTuple):
     @property
     def is_personal(self) -> bool:
         """Whether the manifest is the user's own, and no project's."""
-        return self.home == os.path.realpath(user_folder())
+        return is_user_folder(self.home)
 
     @property
     def command(self) -> str:
+        if self.is_personal:
+            return "sendlock install --personal"
         return "sendlock install" + (f" --agent {self.agent}" if self.agent else "") + (" --user" if self.user else "")
 
     def targets_of(self, manifest: SkillSet) -> Sequence[str]:
@@ -147,11 +150,6 @@ def checked_targets(given: Sequence[str], base: str = "") -> tuple[str, ...]:
 
     Problems(filter(None, map(unknown_target, as_names(given)))).raise_errors()
     return tuple(map(spelling, as_names(given)))
-
-
-def user_folder() -> str:
-    """Where the user's own manifest and lock are."""
-    return expand_folder("{config}/sendlock", "")
 
 
 def label_of(path: str) -> str:
