@@ -8,10 +8,10 @@ from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
 from resolver.installer.install import InstallReport, Options, holding_scope, install_manifest
-from resolver.installer.places import InstallScope, checked_targets, label_of, user_folder
+from resolver.installer.places import InstallScope, checked_targets, label_of
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import error
-from resolver.project import SKILLS_MANIFEST, Project
+from resolver.project import SKILLS_MANIFEST, Project, no_personal_manifest, user_folder
 
 
 class SkillsReport(NamedTuple):
@@ -45,7 +45,8 @@ def skills_add(
     chosen = [] if "*" in _several(skills) else _several(skills)
     wishes = Wishes(chosen, _several(exclude), alias, subagent, full_depth)
     wishes.check(_several(sources))
-    folder = project.skills_dir or (user_folder() if user else checkout_of(project.fullsend_dir or os.getcwd()))
+    user = user or project.is_personal
+    folder = user_folder() if user else project.skills_dir or checkout_of(project.fullsend_dir or os.getcwd())
     names = checked_targets(targets, folder)
 
     def change(editor: SkillSetEditor) -> list[Edit]:
@@ -64,9 +65,12 @@ def skills_remove(
 
     One member of a pattern is added to its `exclude:`. Raises SendlockError.
     """
-    folder = project.skills_dir or (user_folder() if user else "")
+    user = user or project.is_personal
+    folder = user_folder() if user else project.skills_dir
     if not folder or not os.path.isfile(os.path.join(folder, SKILLS_MANIFEST)):
-        hint = "add a skill first" if user else "for your own skills, pass --user"
+        if user:
+            raise no_personal_manifest()
+        hint = "for your own skills, pass --user"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
     scope, options = InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
     return _edit(
@@ -83,7 +87,7 @@ def _edit(
 ) -> SkillsReport:
     path = os.path.join(scope.base, SKILLS_MANIFEST)
     with holding_scope(project, scope) as context:
-        editor = SkillSetEditor(scope.base, context.origins, absolute_paths=not project.skills_dir and scope.user)
+        editor = SkillSetEditor(scope.base, context.origins, absolute_paths=scope.is_personal)
         edits = change(editor)
         files = {path: editor.data} if editor.has_changed else {}
         report = install_manifest(project, scope, options._replace(forced=editor.named), files)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from lockfiles import native
 from lockfiles.digests import tree_digest
 from lockfiles.model import Resource
 from resolver.content import MAX_FILE_BYTES, Blob, Content, check_paths
@@ -13,7 +14,7 @@ from resolver.installer.copies import Copy
 from resolver.installer.kinds import copies_for, packages_of
 from resolver.installer.ownership import choose_places, own_receipt, save_checkout_id, with_checkout_id
 from resolver.installer.packages import Package
-from resolver.installer.places import InstallPlace, InstallScope, checked_targets, user_folder
+from resolver.installer.places import InstallPlace, InstallScope, checked_targets
 from resolver.installer.plan import Permission, Plan, Step
 from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict, check_user_folders
 from resolver.installer.targets import TARGETS, is_folder_target
@@ -23,7 +24,7 @@ from resolver.outputs.file_trees import File
 from resolver.outputs.privacy import Exclusions
 from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, distinct, error
-from resolver.project import SKILLS_MANIFEST, Project
+from resolver.project import SKILLS_MANIFEST, Project, no_personal_manifest, user_folder
 from resolver.request import LockReport
 from resolver.skills.folders import local_members
 from resolver.skills.manifest import SkillSet, load_skillset
@@ -31,6 +32,7 @@ from resolver.skills.run import SkillsRun
 from resolver.skills.sections import edges_from
 from resolver.sources.trust import FROZEN, LOCKED
 from resolver.store.blobs import Store
+from resolver.store.installed import FOLDER, last_installed, record_of
 from resolver.store.receipts import Receipt
 from resolver.transaction import Transaction
 
@@ -85,6 +87,9 @@ def install(
     the platform `forge`. Raises SendlockError, and then has changed nothing.
     """
     options = Options(checked_targets(targets), frozen, dry_run, force, exclusive, strict, remove)
+    if project.is_personal and not project.skills_dir:
+        raise no_personal_manifest()
+    user = user or project.is_personal
     if exclusive and (remove or not user):
         raise error("usage", "--exclusive needs --user, and takes no --remove", hint="see `sendlock install --help`")
     if agent is not None:
@@ -218,6 +223,8 @@ def _finish(
         transaction = Transaction()
         for plan in installation.plans:
             plan.add_to(transaction)
+        if installation.scope.is_personal:
+            _record(transaction, installation.scope, run, options)
         if run and not options.frozen:
             locked = context.write([run], edits, transaction)
         else:
@@ -229,6 +236,17 @@ def _finish(
         locked._replace(warnings=()),
         installation.warnings,
     )
+
+
+def _record(transaction: Transaction, scope: InstallScope, run: SkillsRun | None, options: Options) -> None:
+    """Note what the personal manifest has installed. After `--target`, other tools still have the older versions."""
+    if options.targets and last_installed(scope.base):
+        return
+    if not run:
+        transaction.delete(os.path.join(scope.base, FOLDER))
+        return
+    for path, data in record_of(run.workspace, native.dumps(run.after)).items():
+        transaction.write(path, data, 0o600)
 
 
 def _restock(resources: Iterable[Resource], store: Store, scope: InstallScope) -> None:

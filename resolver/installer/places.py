@@ -20,7 +20,6 @@ from resolver.installer.targets import (
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import Problem, Problems
 from resolver.project import SKILLS_MANIFEST, Project, as_names, is_user_folder
-from resolver.project import user_folder as user_folder
 
 if TYPE_CHECKING:
     from resolver.skills.manifest import SkillSet

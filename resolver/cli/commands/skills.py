@@ -71,6 +71,7 @@ def run(args: Namespace, console: Console) -> int:
 
 
 def _edit(project: Project, args: Namespace, console: Console) -> None:
+    console.is_personal |= args.user
     options = {"user": args.user, "force": args.force, "dry_run": args.dry_run}
     if args.action == "add" and args.list:
         _list_offered(project, args, console)
