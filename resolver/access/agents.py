@@ -156,8 +156,17 @@ def _file_facts(agent: Agent, harness: Block) -> Iterator[Fact]:
             continue
         try:
             yield from _named_facts(agent, named)
-        except SendlockError:
-            yield Fact(Topic.UNREAD, named.setting.value, effect="either")
+        except SendlockError as failure:
+            # An absent file may be one that fullsend's workflow supplies. Unlike an unreadable one, it hides nothing.
+            problem = failure.problems[0]
+            is_absent = problem.code == "not-found"
+            yield Fact(
+                Topic.UNREAD,
+                named.setting.value,
+                "absent" if is_absent else problem.message,
+                "either",
+                digest="absent" if is_absent else "",
+            )
 
 
 def _named_facts(agent: Agent, named: Named) -> Iterator[Fact]:

@@ -38,6 +38,7 @@ class AccessChange(NamedTuple):
 
 
 def compare_facts(old: Collection[Fact], new: Collection[Fact]) -> Iterator[AccessChange]:
+    old = [fact for fact in old if fact.is_comparable or fact not in new]
     slots: dict[tuple[str, ...], tuple[list[Fact], list[Fact]]] = {}
     for side, facts in enumerate((set(old) - set(new), set(new) - set(old))):
         for fact in sorted(fact for fact in facts if fact.topic != Topic.PRESENCE):

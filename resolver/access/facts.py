@@ -62,6 +62,11 @@ class Fact:
     file: str = field(default="", compare=False)
     """The path or URL of the file that states the fact."""
 
+    @property
+    def is_comparable(self) -> bool:
+        """Whether an equal fact means that nothing has changed. It does not for a file whose content is unknown."""
+        return self.topic != Topic.UNREAD or bool(self.digest)
+
     def covers(self, other: Fact) -> bool:
         """Whether this fact already grants, or restricts, all that `other` does."""
         if replace(self, subject=other.subject, value=other.value, rank=other.rank) != other:

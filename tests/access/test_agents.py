@@ -155,6 +155,13 @@ def test_a_file_behind_a_link_counts(project, edit_agent):
     ]
 
 
+def test_a_folder_that_stays_unreadable_hides_no_change(project, edit_agent):
+    project.write({"plugins/p/link": Symlink("plugin.json")})
+    before = {"plugins": ["plugins/p"], "plugins/p/plugin.json": "{}"}
+    (line,) = edit_agent(before, {"plugins/p/plugin.json": '{"hooks": {"Stop": "make"}}'})
+    assert line.startswith("changed: could not be read: plugins/p (plugin contains a symlink")
+
+
 def test_an_agent_that_cannot_be_resolved_fails_the_gate(edit_agent):
     (line,) = edit_agent({}, {"base": "gone.yaml"})
     assert line.startswith("changed: could not be read: ")
