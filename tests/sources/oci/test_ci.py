@@ -102,6 +102,15 @@ def test_the_action_keeps_one_comment_with_the_summary(agent, earlier, place):
     assert "`other/box`" in calls.read_text()
 
 
+def test_the_action_does_not_repair_a_vendored_cache_before_it_has_verified_it(agent):
+    agent.run("vendor")
+    assert Job(agent).run(STEPS["check"]).returncode == 0
+    next(agent.dir.glob(".fullsend-cache/resources/sha256/*/metadata.json")).unlink()
+    before = agent.snapshot()
+    assert "differs from the lock" in Job(agent).run(STEPS["check"]).stderr
+    assert agent.snapshot() == before
+
+
 def test_the_action_stops_at_a_stale_lock(agent):
     clone = agent.clone()
     clone.write({"sendlock.lock": None})
