@@ -23,7 +23,7 @@ from resolver.graph.builder import Trail
 from resolver.pipeline.context import Context
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import SKILLS_MANIFEST, Project
-from resolver.reports.history import PastCheckout
+from resolver.reports.history import Past
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.run import SkillsRun
@@ -80,7 +80,7 @@ def manifest_title(run: Run) -> str:
     return TOP_FILE if isinstance(run, AgentsRun) else SKILLS_MANIFEST
 
 
-def access_changes(then: Run, now: Run, checkout: PastCheckout, only: Collection[str]) -> Iterator[TitledChange]:
+def access_changes(then: Run, now: Run, checkout: Past, only: Collection[str]) -> Iterator[TitledChange]:
     """Yield the changes of access in one manifest, for the entries in `only` or else for all. It resolves both runs."""
     try:
         yield from (
@@ -97,7 +97,7 @@ def access_changes(then: Run, now: Run, checkout: PastCheckout, only: Collection
         yield manifest_title(now), unknown(failure.problems[0])
 
 
-def _touched(then: Run, now: Run, checkout: PastCheckout) -> set[str] | None:
+def _touched(then: Run, now: Run, checkout: Past) -> set[str] | None:
     """Return the names of the entries that a changed file or lock can have reached, or None if any may be."""
     changed = checkout.changed_since.difference(now.OUTPUTS)
     old, new = ({section.key: section for section in run.before.sections} for run in (then, now))

@@ -1,7 +1,9 @@
 """What `diff` reports, and how two versions of one resource differ file by file."""
 
 import os
+import shutil
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from io import BytesIO
 from itertools import dropwhile, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,6 +42,8 @@ def hunks_of(pairs: Iterable[Texts]) -> dict[Texts, Hunks]:
     differing = [(old, new) for old, new in dict.fromkeys(pairs) if bytes(old) != bytes(new)]
     if not differing:
         return {}
+    if not shutil.which("git"):
+        return {pair: _hunks_from(_unified_diff(*pair)) for pair in differing}
     with TemporaryDirectory(prefix="sendlock-") as folder, Path(folder, "diff").open("w+b") as output:
         for side, texts in zip(("old", "new"), zip(*differing, strict=True), strict=True):
             Path(folder, side).mkdir()
@@ -61,9 +65,21 @@ def _split(output: Iterable[bytes]) -> Iterator[tuple[int, Hunks]]:
         if is_header:
             number = int(next(lines).rpartition(b"/")[2])
         else:
-            hunks = list(dropwhile(lambda line: not line.startswith(b"@@"), lines))
-            signs = bytes(line[0] for line in hunks)
-            yield number, Hunks(Blob.of(b"".join(hunks)), signs.count(b"+"), signs.count(b"-"))
+            yield number, _hunks_from(lines)
+
+
+def _unified_diff(old: bytes | Blob, new: bytes | Blob) -> Iterator[bytes]:
+    """Compare two texts where there is no git, which is much faster at it. Only `diff --user` gets that far."""
+    from difflib import diff_bytes, unified_diff
+
+    for line in diff_bytes(unified_diff, BytesIO(bytes(old)).readlines(), BytesIO(bytes(new)).readlines()):
+        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _hunks_from(lines: Iterable[bytes]) -> Hunks:
+    hunks = list(dropwhile(lambda line: not line.startswith(b"@@"), lines))
+    signs = bytes(line[0] for line in hunks)
+    return Hunks(Blob.of(b"".join(hunks)), signs.count(b"+"), signs.count(b"-"))
 
 
 Action = Literal["added", "removed", "modified"]

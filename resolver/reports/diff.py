@@ -20,7 +20,7 @@ from resolver.project import Project, as_names
 from resolver.reports.access import TitledChange, access_changes, manifest_title
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, Hunks, ResourceChange, changed_files, hunks_of
-from resolver.reports.history import PastCheckout, PastWorkspace
+from resolver.reports.history import LastInstall, Past, PastCheckout, PastWorkspace
 from resolver.reports.overridden import OverriddenFile, overrides_in
 from resolver.reports.releases import releases_of
 from resolver.request import Request
@@ -83,9 +83,10 @@ def pairs_of(change: Change) -> Iterator[ResourcePair]:
     yield from (ResourcePair(None, resource) for resource in new)
 
 
-def diff(project: Project, revision: str = "HEAD", only: Iterable[str] = ()) -> Diff:
+def diff(project: Project, revision: str | None = None, only: Iterable[str] = ()) -> Diff:
     """Compare the project on disk with the one at `revision`: all entries, or those in `only`. Nothing is written.
 
+    The default is `HEAD`, and for the personal manifest what was last installed.
     Bytes that are not cached are fetched, and checked against their lock. A resource whose bytes are unavailable is
     still reported, with a warning. Raises SendlockError.
     """
@@ -96,7 +97,14 @@ def diff(project: Project, revision: str = "HEAD", only: Iterable[str] = ()) -> 
     releases: dict[str, str] = {}
     problems = Problems(_lock_missing(folders))
     with ExitStack() as stack:
-        pasts = [stack.enter_context(PastCheckout(folder, revision, offline=project.offline)) for folder in folders]
+        pasts: list[Past] = [
+            LastInstall(folder)
+            if project.is_personal and revision is None
+            else stack.enter_context(
+                PastCheckout(folder, "HEAD" if revision is None else revision, offline=project.offline)
+            )
+            for folder in folders
+        ]
         if names or not all(map(_is_unchanged, pasts)):
             with Context(project) as context:
                 runs = zip(context.open(FROZEN), pasts, strict=True)
@@ -113,7 +121,9 @@ def diff(project: Project, revision: str = "HEAD", only: Iterable[str] = ()) -> 
     problems.raise_errors()
     resources.sort(key=lambda change: (address_of(change.resource).identity, change.resource.url, change.entries))
     warnings = distinct(problems)
-    return Diff(revision, pasts[0].commit, tuple(entries), tuple(resources), warnings, shown_once(access), releases)
+    return Diff(
+        pasts[0].revision, pasts[0].commit, tuple(entries), tuple(resources), warnings, shown_once(access), releases
+    )
 
 
 def _lock_missing(folders: Sequence[str]) -> list[Problem]:
@@ -124,7 +134,7 @@ def _lock_missing(folders: Sequence[str]) -> list[Problem]:
     return [no_lock_note(workspaces[0], "there is no lock to compare")]
 
 
-def _is_unchanged(past: PastCheckout) -> bool:
+def _is_unchanged(past: Past) -> bool:
     now = Workspace(past.folder)
     if PastWorkspace(past).read(native.FILE_NAME, MAX_LOCK_BYTES) != now.read(native.FILE_NAME, MAX_LOCK_BYTES):
         return False
@@ -160,12 +170,12 @@ class _Sides(NamedTuple):
     then: Run
     now: Run
     problems: Problems
-    checkout: PastCheckout
+    checkout: Past
     unreadable: Problem | None = None
     """Why the old manifest could not be read. Today's then stands in, to give an allow-list for the old lock."""
 
     @classmethod
-    def of(cls, now: Run, checkout: PastCheckout, problems: Problems) -> _Sides:
+    def of(cls, now: Run, checkout: Past, problems: Problems) -> _Sides:
         past = PastWorkspace(checkout)
         try:
             return cls(type(now)(past, now.origins, FROZEN, Request()), now, problems, checkout)

@@ -1,4 +1,4 @@
-"""The user's files as they were at a git revision. The `git` program reads them, so any revision syntax works."""
+"""The user's files as they were: at a git revision, or when the personal manifest was last installed."""
 
 import os
 import posixpath
@@ -9,11 +9,14 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
+from lockfiles import native
 from resolver.files import shown
 from resolver.manifest.workspace import Workspace
 from resolver.problems import SendlockError, error
+from resolver.project import SKILLS_MANIFEST
+from resolver.store.installed import FOLDER
 
 _LINK, _EXECUTABLE = b"120000", b"100755"
 _CHUNK_BYTES = 1 << 20
@@ -34,6 +37,46 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ").strip()
 
 
+class Past(Protocol):
+    """An earlier state of a manifest's folder."""
+
+    folder: str
+    revision: str
+    commit: str
+    copy_of_folder: str
+
+    @property
+    def changed_since(self) -> set[str]:
+        """The files that may differ on disk now, by path from `folder`."""
+
+    def has_links(self) -> bool: ...
+
+    def copy(self, name: str) -> str:
+        """Return the path at which the file or folder `name` can be read as it was."""
+
+
+class LastInstall:
+    """The personal manifest and lock as they were last installed. No other file has a past."""
+
+    revision = "the last install"
+    commit = ""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.copy_of_folder = os.path.realpath(folder)
+
+    @property
+    def changed_since(self) -> set[str]:
+        then, now = (Workspace(folder) for folder in (os.path.join(self.folder, FOLDER), self.folder))
+        return {SKILLS_MANIFEST} if then.read(SKILLS_MANIFEST) != now.read(SKILLS_MANIFEST) else set()
+
+    def has_links(self) -> bool:
+        return False
+
+    def copy(self, name: str) -> str:
+        return os.path.join(self.folder, FOLDER if name in (SKILLS_MANIFEST, native.FILE_NAME) else "", name)
+
+
 class _TreeEntry(NamedTuple):
     mode: bytes
     id: bytes
@@ -42,7 +85,7 @@ class _TreeEntry(NamedTuple):
 class PastCheckout(ExitStack):
     """The checkout around `folder` at one commit. Each file is copied to a temporary folder when it is first asked for.
 
-    Raises SendlockError if `revision` names no commit.
+    The `git` program reads them, so any revision syntax works. Raises SendlockError if `revision` names no commit.
     """
 
     def __init__(self, folder: str, revision: str, *, offline: bool) -> None:
@@ -163,11 +206,11 @@ def _stays_inside(path: str) -> bool:
 
 
 class PastWorkspace(Workspace):
-    """A manifest's folder at one commit. `folder` stays the present one, whose cache may hold the old resources."""
+    """A manifest's folder in the past. `folder` stays the present one, whose cache may hold the old resources."""
 
     is_committed = True
 
-    def __init__(self, checkout: PastCheckout) -> None:
+    def __init__(self, checkout: Past) -> None:
         super().__init__(checkout.folder)
         self._checkout = checkout
         self._real_folder = os.path.join(checkout.copy_of_folder, "")

@@ -43,6 +43,25 @@ def test_add_update_install_and_remove(team, kit):
     assert names(team.home / ".claude/skills") == []
 
 
+@pytest.mark.parametrize("variables", [{}, {"PATH": ""}], ids=["with git", "without git"])
+def test_diff_shows_what_an_install_would_bring(team, kit, variables):
+    def diff(expect):
+        return team.run("diff", "--user", "--exit-code", env=variables, expect=expect).stdout
+
+    kit.commit({"skills/deploy/notes.md": "One.\nTwo.\n"})
+    team.run("skills", "add", "--user", DEPLOY, env=variables)
+    assert diff(0) == "The lock has not changed since the last install.\n"
+    for text in ("One.\nThree.\n", "One.\nFour."):
+        kit.commit({"skills/deploy/notes.md": text})
+        team.run("update", "--user", env=variables)
+    team.run("install", "--personal", "--target", "claude")
+    assert "@@ -1,2 +1,2 @@\n One.\n-Two.\n+Four.\n\\ No newline at end of file\n" in diff(1)
+    team.run("install", "--personal")
+    diff(0)
+    team.run("install", "--personal", "--remove")
+    assert "+One." in diff(1)
+
+
 def test_hints_stay_in_the_personal_scope(team):
     team.run("skills", "add", "--user", DEPLOY)
     put(team, {f"~/{INSTALLED}": "Edited.\n"})

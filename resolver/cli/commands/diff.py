@@ -7,7 +7,9 @@ from resolver.problems import Problem
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("revision", nargs="?", default="HEAD", metavar="REV", help="a git revision; default: HEAD")
+    parser.add_argument(
+        "revision", nargs="?", metavar="REV", help="a git revision; default: HEAD, or with --user the last install"
+    )
     parser.add_argument(
         "--format", choices=("text", "markdown"), default="text", help="markdown gives a pull-request body"
     )

@@ -48,7 +48,7 @@ def access_list(diff: Diff, style: Style) -> dict[str, list[Bullet]]:
 
 def headline(diff: Diff, style: Style) -> str:
     since = f"since {style(diff.revision)}"
-    since += "" if diff.commit.startswith(diff.revision) else f" ({diff.commit[:SHORT_ID]})"
+    since += "" if not diff.commit or diff.commit.startswith(diff.revision) else f" ({diff.commit[:SHORT_ID]})"
     if not diff.entries:
         return f"The lock has not changed {since}{', but local files change access' if diff.access else ''}."
     resources = sum(change.action != "moved" for change in diff.resources)
