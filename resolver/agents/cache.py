@@ -49,6 +49,8 @@ class FullsendCache:
         self.folder = os.path.join(fullsend_dir, CACHE_DIR)
         self._entries_folder = os.path.normpath(os.path.join(fullsend_dir, CACHE_ENTRIES))
         self._index_path = os.path.join(fullsend_dir, URL_INDEX)
+        self.was_filled = False
+        """Whether `fill` has written an entry."""
         self._entries: dict[tuple[str, bool], _Entry] = {}
         self._parents = os.path.dirname(self._entries_folder), self._entries_folder
         # A checkout can hold links, and none may lead a read, a write or a deletion out of the cache.
@@ -145,6 +147,7 @@ class FullsendCache:
             self._create_folders()
         for content in lacking.values():
             self._write(content)
+            self.was_filled = True
         if keys and not keys.items() <= (index := self.url_index()).items():
             self._write_index({**index, **keys})
         return len(lacking)

@@ -192,4 +192,5 @@ class _Workflow:
 
 def _members(field: Field) -> Fields:
     """GitHub allows an expression in place of some mappings."""
-    return field.mapping(repeats=True) if field.is_mapping else Fields(field)
+    is_expression = not (field.is_mapping or field.is_list) and field.text().startswith("${{")
+    return Fields(field) if is_expression else field.mapping(repeats=True)

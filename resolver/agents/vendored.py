@@ -63,6 +63,11 @@ class VendoredCache:
             return self.link is not None and read_bytes(self.link) == self._link_target.encode()
         return False
 
+    def lacks_link(self) -> bool:
+        """A vendored `.fullsend` that was copied out of its checkout, as into an image, does without the link."""
+        is_copy = self.exists() and not Checkout.around(os.path.realpath(self._home))
+        return self.link is not None and not self.has_link() and not is_copy
+
     def stale_notes(self, entries: Mapping[str, bool]) -> dict[str, bytes]:
         """The right text of each note to git that lacks it. `entries` says of each locked digest if it is a folder."""
         rules = [*_IGNORE_RULES]
@@ -93,8 +98,8 @@ class VendoredCache:
             doomed.append(os.path.join(self._cache.folder, _INDEX))
         for path in doomed:
             transaction.delete(path)
-        changed = [self._cache.folder] if files or doomed else []
-        if self.link and not self.has_link():
+        changed = [self._cache.folder] if files or doomed or self._cache.was_filled else []
+        if self.link and self.lacks_link():
             transaction.link(self.link, self._link_target)
             changed.append(self.link)
         return changed

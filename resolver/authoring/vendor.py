@@ -36,6 +36,7 @@ def vendor(project: Project, *, remove: bool = False) -> VendorReport:
         run = context.open_agents(LOCKED)
         context.resolve(run)
         start_vendoring(run)
+        run.problems += run.advice()
         lock = context.write([run])
         warnings = left_for_the_user(run)
     return VendorReport(True, lock._replace(warnings=distinct([*lock.warnings, *warnings, *context.warnings])))

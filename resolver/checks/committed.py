@@ -58,7 +58,7 @@ def _link_of(run: AgentsRun) -> list[str]:
 def _check_notes(run: AgentsRun) -> Iterator[Problem]:
     for path in run.vendored.stale_notes(run.locked_entries()):
         yield Problem("vendor-drift", "the file does not follow from the lock", Position(shown(path)), _VENDOR)
-    if run.vendored.link and not run.vendored.has_link():
+    if run.vendored.link and run.vendored.lacks_link():
         message = "there is no link to the vendored cache here, so `fullsend dispatch` would not find it"
         yield Problem("vendor-drift", message, Position(shown(run.vendored.link)), _VENDOR)
 

@@ -154,6 +154,12 @@ def test_an_edit_to_a_managed_config_says_what_repos_yaml_needs(stock, command):
     assert yaml.safe_load("\n".join(warning["details"])) == {"config": {"agents": agents}}
 
 
+def test_an_empty_directory_gets_a_config(project, released):
+    project.write({"config.yaml": None})
+    assert project.run("init", "--to", "v0.35.0", "--json").json["agents"] == list(STOCK)
+    project.run("verify", "--strict")
+
+
 def test_a_project_of_skills_alone_is_locked(project, released):
     project.write({".": None, "../sendlock.yaml": "skills: [fullsend-ai/agents/skills/look@v0.35.0]\n"})
     assert project.run("init", "--json").json["written"] == ["sendlock.lock"]

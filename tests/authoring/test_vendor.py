@@ -199,6 +199,28 @@ def test_a_tracked_entry_that_is_not_locked_is_reported(vendored):
     vendored.run("verify")
 
 
+def test_a_copy_outside_the_checkout_needs_no_link(vendored):
+    copy = vendored.sibling()
+    shutil.copytree(vendored.dir, copy.dir, dirs_exist_ok=True)
+    before = copy.snapshot()
+    copy.run("verify")
+    copy.run("fetch")
+    assert copy.snapshot() == before
+
+
+def test_a_restored_entry_is_named_for_the_commit(vendored, upstream):
+    vendored.write({f"{CACHE}/resources/sha256/{upstream.digest('scripts')}": None})
+    assert vendored.run("vendor", "--json").json["written"] == [f".fullsend/{CACHE}"]
+
+
+def test_lock_merge_repairs_conflicts_in_the_cache(vendored):
+    for name in ("url-index.json", ".gitignore"):
+        text = vendored.read(f"{CACHE}/{name}")
+        vendored.write({f"{CACHE}/{name}": f"<<<<<<< ours\n{text}\n=======\n{text}\n>>>>>>> theirs\n"})
+    vendored.run("lock", "--merge")
+    assert git(vendored, "status", "--porcelain") == ""
+
+
 def test_if_vendored_checks_only_a_committed_cache(checkout):
     assert checkout.run("verify", "--if-vendored").stdout == "Nothing is vendored.\n"
     checkout.run("vendor")

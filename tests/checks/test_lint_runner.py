@@ -75,3 +75,4 @@ def test_only_an_older_reusable_workflow_supplies_default_files(project, workflo
 def test_only_a_workflow_that_calls_fullsend_must_be_readable(project):
     assert findings(project, {"../.github/workflows/other.yml": "a: [\n"}) == []
     assert findings(project, {WORKFLOW: OLD[WORKFLOW] + "a: [\n"}) == ["error invalid-yaml"]
+    assert findings(project, {WORKFLOW: OLD[WORKFLOW].replace("uses: ", "uses:\xa0")})[0].startswith("error")

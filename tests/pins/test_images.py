@@ -17,6 +17,7 @@ from tests.sources.oci.registry import Hosted, running_registry
 from tests.sources.oci.samples import require
 from tests.support import Executable, codes, config
 from tests.support.project import SOURCE_ROOT
+from tests.support.workflows import publish_release, reusable
 
 MANIFEST, INDEX = "application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json"
 FOLLOWS = "  # follows the base's image\n"
@@ -97,6 +98,15 @@ def test_an_own_image_gets_the_digest_of_its_index_in_place(project, box):
     assert project.read(FIX) == local(pinned)[FIX]
     assert "floating-image" not in codes(project.run("lint", "--json"))
     assert project.run("pin", "--offline", "--json").json["written"] == []
+
+
+def test_init_pins_a_built_in_agent_s_image(project, forge, box):
+    pinned = box.push("one")
+    publish_release(forge, "v0.32.0", image=f"{box.name}:latest")
+    project.write({"config.yaml": "roles: [review]\n", **reusable("v0.32.0")})
+    assert project.run("init", "--json").json["images"] == [pinned]
+    project.run("verify", "--strict")
+    assert project.run("init", "--offline", "--json").json["written"] == []
 
 
 def test_a_digest_follows_its_tag(project, box):
