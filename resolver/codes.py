@@ -67,6 +67,7 @@ CODES_BY_SUBJECT = {
         "conflict": "Two chains need different content for one URL, or no version of a skill satisfies all who need it",
         "cycle": "Bases or dependencies lead back to where they began",
         "duplicate-skill": "Two skills have one name",
+        "moved": "A skill lies elsewhere in its repository now, and its entry follows it",
         "not-added": "A repository holds skills or subagents besides those that were added",
         "folder-of-skills": "A source in `sendlock.yaml` holds skills, but is not one itself",
         "invalid-frontmatter": "A `SKILL.md`'s frontmatter is not YAML. The warning's hint gives the quoted form",

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     """Whether memos may spare agents whose inputs are unchanged."""
     rewritable: tuple[str, ...] = ()
     """The repositories whose branches an update moves even if they have diverged."""
+    staying: tuple[str, ...] = ()
+    """The skills that keep their commits even if others on the same branch move."""
 
     def scope(self, recorded: Scope) -> Scope:
         given = {field: value for field in Scope._fields if (value := getattr(self, field)) is not None}

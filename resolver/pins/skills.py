@@ -21,6 +21,7 @@ from resolver.pins.following import (
     revision_of,
     short_name,
 )
+from resolver.pins.moves import followed
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site
 from resolver.pins.status import NOWHERE, PinStatus, Revision, Status, could_not_check
@@ -31,7 +32,9 @@ from resolver.problems import Position, Problem, SendlockError
 from resolver.reports.addresses import address_of
 from resolver.request import Request
 from resolver.run import Run
+from resolver.skills.browsing import Browser
 from resolver.skills.manifest import load_skillset
+from resolver.skills.run import SkillsRun
 from resolver.skills.sources import split_version
 from resolver.sources.trust import LOCKED, UPDATED, Ref, Trust, ref_of
 
@@ -49,6 +52,13 @@ class _Held(NamedTuple):
     resource: Resource
     place: Location
     used_by: list[str]
+
+
+class _Attempt(NamedTuple):
+    """One try at resolving the manifest. There is no run if the edited manifest cannot be read."""
+
+    run: SkillsRun | None
+    failures: Sequence[Problem] = ()
 
 
 class SkillsSurvey(Survey):
@@ -74,35 +84,95 @@ class SkillsSurvey(Survey):
         self.check_urls(overrides)
         movable = self._edit_versions(movable)
         edited = {rewrite.site for rewrite in self.rewrites}
-        moving = [s for site in movable for s in self._sections_of(site) if site in edited or _has_news(s, self._refs)]
-        if moving or self.rewrites:
-            locked = {section.name for section in self._lock.sections}
-            names = tuple(section.name for section in moving if section.name in locked)
+        has_news = [
+            s for s in movable if s in edited or any(_has_news(each, self._refs) for each in self._sections_of(s))
+        ]
+        if has_news or self.rewrites:
             rewritable = tuple(site.location.repository for site in movable if self.to and site.location)
-            if run := self._resolve(UPDATED if names else LOCKED, Request(names, rewritable=rewritable)):
+            if run := self._keep(self._move(has_news, rewritable)):
                 after = run.after
                 self._mark_diverged(run.supply.diverged)
                 self.problems += divergences(run)
             else:
-                self._mark(moving, "unchecked")
+                self._mark([section for site in has_news for section in self._sections_of(site)], "unchecked")
         self.pins += self._statuses(entries, after)
+
+    def _move(self, sites: Sequence[Site], rewritable: tuple[str, ...]) -> _Attempt:
+        """Resolve with these entries free to move. Follow skills to new paths, and hold back what brings a clash."""
+        locked = {section.name for section in self._lock.sections}
+        staying: list[str] = []
+
+        def attempt() -> _Attempt:
+            names = (section.name for site in sites for section in self._sections_of(site))
+            moving = tuple(name for name in names if name in locked and name not in staying)
+            request = Request(moving, rewritable=rewritable, staying=tuple(staying))
+            return self._attempt(UPDATED if moving else LOCKED, request)
+
+        tried = attempt()
+        if self._follow_moves(sites, tried.failures):
+            tried = attempt()
+        while clashing := self._hold_clashing(sites, tried, staying):
+            staying += clashing
+            tried = attempt()
+        return tried
+
+    def _follow_moves(self, sites: Sequence[Site], failures: Sequence[Problem]) -> bool:
+        """Rewrite the entries whose skills lie elsewhere in the new version. Return whether there are any."""
+        failed = {problem.at for problem in failures if problem.code in ("not-found", "folder-of-skills")}
+        # A range does not fail. It stays at the last version that has the old path.
+        suspects = [s for s in sites if s.location and (s.at in failed or looks_like_range(s.location.ref))]
+        browser, has_moved = Browser(self._manifest, self.workspace, self.origins), False
+        renamed = {entry.written: entry.source.item.folder_name for entry in self._manifest.entries if entry.alias}
+        for site in suspects:
+            planned = next(
+                (each for each in self.rewrites if each.site == site), Rewrite(site, site.written, Revision())
+            )
+            if rewrite := followed(planned, renamed.get(site.written, site.used_by[0]), browser):
+                self.rewrites[:] = [*(each for each in self.rewrites if each.site != site), rewrite]
+                message = f"{site.used_by[0]} has moved in its repository, to {rewrite.text}"
+                self.problems.append(Problem("moved", message, site.at, severity="note"))
+                has_moved = True
+        return has_moved
+
+    def _hold_clashing(self, sites: Sequence[Site], tried: _Attempt, staying: Sequence[str]) -> list[str]:
+        """Give up moving the entries whose new versions take a name that is in use. Return their sections' names."""
+        held: dict[Site, Problem] = {}
+        texts = {rewrite.site: rewrite.text for rewrite in self.rewrites}
+        for clash in (problem for problem in tried.failures if problem.code == "duplicate-skill"):
+            blamed = tried.run.entries_behind(clash) if tried.run else set()
+            held |= {site: clash for site in sites if texts.get(site, site.written) in blamed}
+        names: list[str] = []
+        for site, clash in held.items():
+            if sections := [section for section in self._sections_of(site) if section.name not in staying]:
+                self.rewrites[:] = [rewrite for rewrite in self.rewrites if rewrite.site != site]
+                message = f"{site.written} stays, because with its new version {clash.message}"
+                self.problems.append(clash._replace(message=message, at=site.at, severity="warning"))
+                self._mark(sections, "held")
+                names += (section.name for section in sections)
+        return names
 
     def _baseline(self, entries: Sequence[Site]) -> Lock:
         """Return the lock or, if it lacks an entry, the lock that `sendlock lock` would write."""
         locked = {section.source for section in self._lock.sections}
         is_stale = any(site.written not in locked for site in entries)
-        return run.after if is_stale and (run := self._resolve(LOCKED, Request())) else self._lock
+        return run.after if is_stale and (run := self._keep(self._attempt(LOCKED, Request()))) else self._lock
 
-    def _resolve(self, trust: Trust, request: Request) -> Run | None:
-        edits = self.edits()
+    def _attempt(self, trust: Trust, request: Request) -> _Attempt:
+        edits, run = self.edits(), None
         try:
             run = self._context.open_skills(trust, request, edits, folder=self.workspace.folder)
             self._context.resolve(run)
         except SendlockError as failure:
-            self.problems += failure.problems
+            return _Attempt(run, failure.problems)
+        return _Attempt(run)
+
+    def _keep(self, attempt: _Attempt) -> Run | None:
+        """Make the attempt's run the survey's, or else report why it failed."""
+        self.problems += attempt.failures
+        if attempt.failures:
             return None
-        self.run = run
-        return run
+        self.run = attempt.run
+        return attempt.run
 
     def _ask_for_refs(self, entries: Sequence[Site]) -> None:
         places = {

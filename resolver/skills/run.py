@@ -19,7 +19,7 @@ from resolver.skills.catalog import SkillCatalog, source_of
 from resolver.skills.clashes import latecomers, name_clashes
 from resolver.skills.manifest import SkillSetEntry, load_skillset
 from resolver.skills.near_misses import diagnose
-from resolver.skills.sections import Skill, join_namesakes, refuse_cycles, section_of
+from resolver.skills.sections import Skill, edges_from, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
 from resolver.skills.sources import Item
 from resolver.sources.fetcher import Fetcher
@@ -56,7 +56,8 @@ class SkillsRun(Run):
         fetcher = self.supply
         locked = [(r, ref_of(parse_url(r.url))) for r in self.pins.resources.values() if r.commit]
         moving = {ref_of(parse_url(resource.url)) for section in self._moving for resource in section.resources}
-        fetcher.held = {resource.url: resource.commit for resource, ref in locked if ref not in moving}
+        staying = {r.url for s in self.before.sections if s.name in self.request.staying for r in s.resources}
+        fetcher.held = {r.url: r.commit for r, ref in locked if ref not in moving or r.url in staying}
         fetcher.ancestors = {ref: sorted({r.commit for r, its_ref in locked if its_ref == ref}) for ref in moving}
         if self.origins and not self.origins.network.offline:
             fetcher.commits = {ref: commit for ref, commit in fetcher.commits.items() if abbreviates(ref.name, commit)}
@@ -97,6 +98,14 @@ class SkillsRun(Run):
             self.problems += name_clashes(sorted(known, key=lambda skill: not self._holds_its_name(skill)))
             if not self.problems.failed:
                 self.after = Lock.of(join_namesakes(sections))
+
+    def entries_behind(self, problem: Problem) -> set[str]:
+        """Return the entries, as they are written, that lead to the skill that a problem is blamed on."""
+        return {
+            root.entry.written
+            for root in self.skills.values()
+            if root.entry and any(skill.at == problem.at for *_, skill in edges_from(root, self.skills))
+        }
 
     def cached_digests(self) -> set[str]:
         return {blob.digest for content in self.contents.values() for blob in content.blobs()}

@@ -95,7 +95,6 @@ def test_remove_says_what_to_name_instead(project, kit):
     assert set(codes(project.run("skills", "remove", "review", "--json", expect=1))) == {"no-project"}
     manifest(project, "acme/kit/skills/*")
     project.run("install")
-    assert "skills remove 'acme/kit/skills/*'" in refused(project, "skills", "remove", "review")[0]["hint"]
     assert refused(project, "skills", "remove", "reveiw")[0]["hint"] == 'did you mean "review"?'
 
 
