@@ -28,6 +28,11 @@ def skills_add(project: Project) -> Command:
     return _command("skills", project, "sh", "-c", " && ".join(calls))
 
 
+def skills_add_all(bench: Bench) -> Command:
+    arguments = (bench.workload.commit.repo.name, "--yes", "--agent", "claude-code")
+    return _command("skills", bench.fresh(), "skills", "add", *arguments)
+
+
 def skills_restore(project: Project) -> Command:
     return _command("skills", project, "skills", "experimental_install")
 

@@ -21,6 +21,7 @@ def parse_options() -> Options:
         metavar="CLONE",
         help="clones of anthropics/skills, obra/superpowers and fullsend-ai/agents; else `skills21` is generated",
     )
+    add("--pack", type=_existing, metavar="CLONE", help="a clone of a large skill repository; else `pack` is generated")
     add("--only", type=re.compile, default="", metavar="PATTERN", help="a regex to find in WORKLOAD/CASE")
     add(
         "--api", action="store_true", help="call sendlock from a Python program, without its command's process settings"

@@ -1,5 +1,6 @@
 """Projects with a sendlock.yaml and no .fullsend."""
 
+import json
 from collections.abc import Sequence
 
 import yaml
@@ -27,6 +28,18 @@ def skills200(project: Project, options: Options) -> Workload:
 
 def skills2000(project: Project, options: Options) -> Workload:
     return _generated(project, options, repositories=8, each=250)
+
+
+def pack(project: Project, options: Options) -> Workload:
+    """An empty manifest, and a marketplace of 90 plugins with two skills each that is yet to be added."""
+    project.write({".": None, "../sendlock.yaml": yaml.safe_dump({"targets": ["claude"], "skills": []})})
+    if options.pack:
+        return Workload((), project.forge.repo("acme/pack", clone=options.pack).at("HEAD"))
+    writer, plugins = Writer(options.seed), [f"plugins/plugin-{number}" for number in range(90)]
+    files = {".claude-plugin/marketplace.json": json.dumps({"plugins": [{"source": f"./{at}"} for at in plugins]})}
+    for number, plugin in enumerate(plugins * 2):
+        files |= {f"{plugin}/{path}": data for path, data in writer.skill(f"skill-{number}").items()}
+    return Workload((), project.forge.repo("acme/pack").commit(files))
 
 
 def listed_skills(project: Project) -> list[tuple[str, str]]:

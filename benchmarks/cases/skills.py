@@ -5,8 +5,8 @@ from functools import cache
 from ..bench import Bench
 from ..case import case
 from ..command import Command
-from ..installers import FIRST_INSTALLS, REINSTALLS, from_the_lock
-from ..skillsets import skills21, skills200, skills2000
+from ..installers import FIRST_INSTALLS, REINSTALLS, from_the_lock, skills_add_all
+from ..skillsets import pack, skills21, skills200, skills2000
 from ..yardsticks import python_startup, shallow_git_fetch
 
 SIZES = (skills21, skills200, skills2000)
@@ -56,3 +56,8 @@ def add(bench: Bench) -> Command:
     removal.run()
     source = f"{bench.workload.commit.repo.name}/skills/{bench.workload.agents[0]}"
     return bench.sendlock(removal.project, "skills", "add", source)
+
+
+@case("add a repository", pack, versus=[skills_add_all])
+def add_repository(bench: Bench) -> Command:
+    return bench.sendlock(bench.fresh(), "skills", "add", bench.workload.commit.repo.name)

@@ -14,13 +14,13 @@ from typing import Literal, NamedTuple
 
 from lockfiles.digests import file_digest
 from resolver.files import read_bytes
+from resolver.manifest.frontmatter import is_usable_name
 
 PREFIX = ".sendlock-"
 ABSENT = "-"
 
 _HEADING = "# Written by `sendlock install`. Commit or ignore this file together with the files that it lists.\n"
 _ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|forge|checkout|within|inode|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
-_ENTRY = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
 
 Kind = Literal["owner", "extra", "forge", "checkout", "within", "inode", "source", "file", "upstream", "original"]
 """
@@ -59,7 +59,7 @@ class Receipt:
         self.entries: dict[str, list[Row]] = {}
         for row in sorted(self.rows):
             self.entries.setdefault(row.path.partition("/")[0], []).append(row)
-        self.entries = {name: rows for name, rows in self.entries.items() if re.fullmatch(_ENTRY, name)}
+        self.entries = {name: rows for name, rows in self.entries.items() if is_usable_name(name)}
 
     @classmethod
     def read(cls, path: str) -> Receipt:
