@@ -1,6 +1,6 @@
 """The access of a manifest's entries: its agents, skills and subagents, and what the manifest sets for all of them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -90,8 +90,8 @@ def named_packages(run: SkillsRun, names: Collection[str] | None) -> list[Packag
     if names is None:
         return packages_of(run)
     roots = (skill for skill in run.skills.values() if skill.entry and skill.name in names)
-    wanted = {*names, *(skill.name for root in roots for *_, skill in edges_from(root, run.skills))}
-    return [package for package in packages_of(run) if package.name in wanted]
+    sources = {str(skill.source.item) for root in roots for *_, skill in edges_from(root, run.skills)}
+    return [package for package in packages_of(run) if package.name in names or package.source in sources]
 
 
 def _agents(run: AgentsRun, names: Collection[str] | None) -> dict[str, Entry]:
@@ -127,6 +127,11 @@ def compare_entries(old: Entry | None, new: Entry | None) -> Iterator[AccessChan
         assert not isinstance(old, Package)
         situations = situations_of(*(side.agent for side in (old, new) if side))
         yield from compare_situations(situations, partial(facts_in, old), partial(facts_in, new))
+
+
+def package_access(packages: Iterable[Package]) -> list[tuple[str, AccessChange]]:
+    """Return the present access of each package, with its title."""
+    return [(package.title, change) for package in packages for change in compare_entries(None, package)]
 
 
 def unknown(problem: Problem) -> AccessChange:

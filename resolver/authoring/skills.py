@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from resolver.access.changes import AccessChange, shown_once
+from resolver.access.entries import package_access
 from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.files import ensure_folder
@@ -18,6 +20,8 @@ class SkillsReport(NamedTuple):
     manifest: str
     edits: tuple[Edit, ...]
     install: InstallReport
+    access: tuple[AccessChange, ...] = ()
+    """What the added skills and subagents, and their dependencies, may do."""
 
 
 def skills_add(
@@ -55,7 +59,9 @@ def skills_add(
 
     if not dry_run:
         ensure_folder(folder)
-    return _edit(project, InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
+    report = _edit(project, InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
+    is_new = any(edit.action != "kept" for edit in report.edits)
+    return report._replace(access=shown_once(package_access(report.install.brought if is_new else ())))
 
 
 def skills_remove(

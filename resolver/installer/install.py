@@ -63,6 +63,8 @@ class InstallReport(NamedTuple):
     """One step for each skill or subagent in each folder."""
     lock: LockReport
     warnings: tuple[Problem, ...]
+    brought: tuple[Package, ...] = ()
+    """The packages that `skills add` was asked for, with their dependencies."""
 
 
 def install(
@@ -137,7 +139,8 @@ def install_manifest(
         if options.forced:
             options = options._replace(forced={*options.forced, *_needed_by(options.forced, run)})
         report = _finish(context, packages, _plan(packages, scope, usual, options), options, run, edits)
-    return report._replace(warnings=distinct([*run.problems, *context.warnings, *report.warnings]))
+    brought = tuple(package for package in packages if package.source in (options.forced or ()))
+    return report._replace(brought=brought, warnings=distinct([*run.problems, *context.warnings, *report.warnings]))
 
 
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:

@@ -12,6 +12,7 @@ from resolver.access.entries import (
     facts_in,
     manifest_facts,
     named_packages,
+    package_access,
     unknown,
 )
 from resolver.agents.bases import BaseWalk
@@ -52,7 +53,7 @@ def explain_access(
         for run in runs.agents:
             found += _of_agent(run, name, forge, event)
         for skills in runs.skills:
-            found += brought_by(skills, [name])
+            found += package_access(named_packages(skills, [name]))
     return AccessReport(shown_once(found), distinct([*(p for run in runs for p in run.problems), *context.warnings]))
 
 
@@ -69,11 +70,6 @@ def _of_agent(run: AgentsRun, name: str, forge: str | None, event: Mapping[str, 
         situation = Situation(chosen.variant.forge, frozenset(conditions))
         changes = compare_facts((), facts_in(ConfiguredAgent(chosen.agent, run.config), situation))
     return [(f"agent {own_name}", change) for change in changes]
-
-
-def brought_by(run: SkillsRun, names: Collection[str]) -> list[TitledChange]:
-    """Return the access of the named entries of a resolved run, and of their dependencies."""
-    return [(each.title, change) for each in named_packages(run, names) for change in compare_entries(None, each)]
 
 
 def manifest_title(run: Run) -> str:

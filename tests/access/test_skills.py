@@ -68,6 +68,17 @@ def test_local_entries_count_though_no_lock_changes(project):
     assert project.run("explain", "helper", "--access").stdout.endswith("    allowed tools: Bash, Read\n")
 
 
+def test_skills_add_shows_what_it_brings(forge, project):
+    files = {"a": marker("dependencies: [acme/kit/b]"), "b": marker(body="!`make`\n"), "c": marker(body="!`other`\n")}
+    forge.repo("acme/kit").commit({f"{n}/SKILL.md": f["SKILL.md"].replace("maps", n) for n, f in files.items()})
+    project.run("skills", "add", "acme/kit/c")
+
+    for flags in (["--dry-run"], []):
+        output = project.run("skills", "add", "acme/kit/a", *flags).stdout
+        assert "Access:\n  skill b\n    commands: make\n" in output
+        assert "other" not in output
+
+
 @pytest.fixture
 def move(forge, project):
     """Commit an agent on one release, and lock it on a second, which has the given files. Its comment is wrong."""

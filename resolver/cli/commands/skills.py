@@ -1,5 +1,6 @@
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from resolver.installer.targets import DEFAULT_TARGETS
 from resolver.project import Project
 
 if TYPE_CHECKING:
+    from resolver.access.changes import AccessChange
     from resolver.reports.skills import ListedSkill
 
 _SUMMARY_WIDTH = 80
@@ -90,7 +92,19 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
     for action, source, replaces in report.edits:
         console.say(f"{action:<10}{report.manifest}: " + (f"{replaces} with {source}" if replaces else source))
     console.data({"manifest": report.manifest, "edits": [edit._asdict() for edit in report.edits]})
+    if args.action == "add":
+        _show_access(report.access, console)
     show_install(report.install, console, args.dry_run)
+
+
+def _show_access(access: Sequence[AccessChange], console: Console) -> None:
+    from resolver.cli.views.access import access_json, present_access
+
+    console.data({"access": access_json(access)})
+    if access:
+        console.results = "quoted"
+        console.say(*present_access(access))
+        console.results = "ours"
 
 
 def _new(project: Project, args: Namespace, console: Console) -> None:
