@@ -76,8 +76,8 @@ def _ends(site: Site, commit: str | None, remote: Remote) -> tuple[Revision, Rev
     refs, written = remote.refs(), site.location.ref
     old = remote.find(written) or ""
     followed = site.ref or (written if old and not abbreviates(written, old) else "HEAD")
-    target = revision_of(commit, commit, refs) if commit else head_of(followed, refs)
-    return revision_of(written, old, refs), target, tags_at(old, refs)
+    target = revision_of(commit, commit, refs, site.location) if commit else head_of(followed, refs, site.location)
+    return revision_of(written, old, refs, site.location), target, tags_at(old, refs)
 
 
 def _ends_without_refs(site: Site, commit: str | None) -> tuple[Revision, Revision, tuple[str, ...]]:

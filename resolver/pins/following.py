@@ -1,14 +1,17 @@
 """Where a pin goes next: to a newer release, along its branch, or to the ref that the user names."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
-from resolver.manifest.versions import abbreviates, newest_first, parse_version
+from resolver.manifest.urls import Location
+from resolver.manifest.versions import VersionTags, abbreviates, is_floating, newest_first, parse_tag, parse_version
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision, Status
 from resolver.problems import Problem, error
-from resolver.sources.git.lineage import Lineage
+from resolver.sources.git.lineage import Lineage, reachable
 
 if TYPE_CHECKING:
     from resolver.sources.git.protocol import Refs
@@ -27,6 +30,8 @@ class Standing(NamedTuple):
     """The branch or tag that a `ref:` beside the pin says to follow."""
     ceiling: str = ""
     """The release that the pin may not pass unasked."""
+    packages: tuple[str, ...] = ()
+    """The packages whose tags release the pin's path."""
 
 
 class Course(NamedTuple):
@@ -44,34 +49,37 @@ class Course(NamedTuple):
     """Whether the ceiling keeps the pin from `newest`."""
 
 
-def is_release(tag: str) -> bool:
-    version = parse_version(tag)
-    return version is not None and version.is_release
+def versions_in(repository: str, refs: Refs) -> VersionTags:
+    return _version_tags(repository, tuple(refs.tags.items()))
 
 
 @lru_cache(maxsize=256)
-def newest_tag(tags: tuple[str, ...], *, releases_only: bool) -> str:
-    return next(iter(newest_first(tags, releases_only=releases_only)), "")
+def _version_tags(repository: str, commits: tuple[tuple[str, str], ...]) -> VersionTags:
+    return VersionTags(repository, dict(commits))
 
 
 def short_name(ref: str) -> str:
     return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
 
 
-def revision_of(ref: str, commit: str, refs: Refs) -> Revision:
-    """Name `commit` after `ref`, or after its newest release if `ref` is a commit id."""
+def revision_of(ref: str, commit: str, refs: Refs, place: Location) -> Revision:
+    """Name `commit` after `ref`, or after the release of `place` that it is if `ref` is a commit id."""
+    versions, name = versions_in(place.repository, refs), short_name(ref)
     if refs.find(ref) is None or abbreviates(ref, commit):
-        return Revision(commit, newest_tag(tags_at(commit, refs), releases_only=True))
-    is_tag = short_name(ref) in refs.tags and not ref.startswith("refs/heads/")
-    return Revision(commit, refs.default_branch if ref == "HEAD" else short_name(ref), not is_tag)
+        release = versions.release_at(commit, place.path)
+        return Revision(commit, release, is_release=bool(release))
+    is_tag = name in refs.tags and not ref.startswith("refs/heads/")
+    # A tag such as `v1.2` that has been moved since it was locked turns out to float.
+    is_release = is_tag and versions.is_release(name) and (refs.tags[name] == commit or not is_floating(name))
+    return Revision(commit, refs.default_branch if ref == "HEAD" else name, not is_tag, is_release)
 
 
-def head_of(ref: str, refs: Refs) -> Revision:
+def head_of(ref: str, refs: Refs, place: Location) -> Revision:
     """Return where `ref` points. A missing branch raises SendlockError, and is never taken for the default one."""
     if (head := refs.find(ref)) is None:
         missing = "default branch" if ref == "HEAD" else f'branch or tag "{ref}"'
         raise error("unknown-ref", f"it has no {missing}", hint="choose another with `sendlock update NAME --to REF`")
-    return revision_of(ref, head, refs)
+    return revision_of(ref, head, refs, place)
 
 
 def tags_at(commit: str, refs: Refs) -> tuple[str, ...]:
@@ -95,32 +103,33 @@ def on_a_release(course: Course, site: Site) -> Problem:
     return Problem("follows-releases", message, site.at, hint, "note")
 
 
-def course_of(standing: Standing, to: str | None, remote: Remote) -> Course:
+def course_of(standing: Standing, place: Location, to: str | None, remote: Remote) -> Course:
     refs = remote.refs()
     commit = standing.written if is_commit(standing.written) else standing.locked or remote.resolve(standing.written)
-    current = revision_of(standing.written, commit, refs)
+    current = revision_of(standing.written, commit, refs, place)
     if to:
-        target = revision_of(to, remote.resolve(to), refs)
+        target = revision_of(to, remote.resolve(to), refs, place)
         course = Course("current" if target.commit == commit else "outdated", current, target)
-    elif is_release(current.name) and not current.is_branch:
+    elif current.is_release:
         course = _next_release(current, standing, remote)
         if course.status == "current" and standing.recorded in refs.branches:
-            along = _along_branch(current, f"refs/heads/{standing.recorded}", remote)
+            along = _along_branch(current, f"refs/heads/{standing.recorded}", place, remote)
             if along.status == "outdated":
                 course = course._replace(status="held", newest=str(along.target), branch_ahead=standing.recorded)
     else:
-        course = _along_branch(current, standing.written if current.name else standing.recorded or "HEAD", remote)
+        course = _along_branch(
+            current, standing.written if current.name else standing.recorded or "HEAD", place, remote
+        )
         if standing.ceiling and course.status == "outdated":
             course = _capped(course, standing.ceiling, remote)
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
 
 
 def _next_release(current: Revision, standing: Standing, remote: Remote) -> Course:
-    """Find the newest release that descends from the pin, and that lies on the recorded branch if there is one."""
+    """Find the newest release that follows from the pin, and that lies on the recorded branch if there is one."""
     refs = remote.refs()
-    releases = newest_first(refs.tags)
-    newer = [Revision(refs.tags[tag], tag) for tag in releases[: releases.index(current.name)]]
-    newer = [release for release in newer if release.commit != current.commit]
+    names = versions_in(remote.repository, refs).newer_than(current.name)
+    newer = [Revision(refs.tags[tag], tag, is_release=True) for tag in names if refs.tags[tag] != current.commit]
     admitted = [release for release in newer if not exceeds(release.name, standing.ceiling)]
     course = _best_of(admitted, current, standing.recorded, remote)
     if admitted == newer or course.status == "diverged":
@@ -146,25 +155,69 @@ def _capped(course: Course, ceiling: str, remote: Remote) -> Course:
     if tags[last] == current.commit or not lineage.descends(tags[last], current.commit):
         return held
     is_on_the_way = lineage.descends(target.commit, tags[last])
-    return held._replace(status="outdated", target=Revision(tags[last], last)) if is_on_the_way else held
+    return (
+        held._replace(status="outdated", target=Revision(tags[last], last, is_release=True)) if is_on_the_way else held
+    )
 
 
 def _best_of(newer: list[Revision], current: Revision, recorded: str, remote: Remote) -> Course:
     refs = remote.refs()
-    if not newer:
-        tagged = current._replace(commit=refs.tags[current.name])
-        return Course("current" if tagged == current else "diverged", current, tagged)
+    tagged = current._replace(commit=refs.tags[current.name])
     heads = [refs.branches[recorded]] if recorded in refs.branches else []
-    lineage = Lineage(remote, current.commit, [*heads, *(release.commit for release in newer)])
-    descendants = [release for release in newer if lineage.descends(release.commit, current.commit)]
-    for release in descendants:
+    successors = []
+    if newer:
+        lineage = Lineage(remote, current.commit, [*heads, *(release.commit for release in newer)])
+        successors = [release for release in newer if lineage.descends(release.commit, current.commit)]
+        if successors[:1] != newer[:1] and tagged == current and not heads:
+            history = _ReleaseHistory(remote, current, newer)
+            newer = [release for release in newer if not history.is_superseded(release)]
+            successors = [release for release in newer if release in successors or history.follows(release)]
+    if not newer:
+        return Course("current" if tagged == current else "diverged", current, tagged)
+    for release in successors:
         if all(lineage.descends(head, release.commit) for head in heads):
             return Course("outdated", current, release, "" if release == newer[0] else newer[0].name)
-    return Course("held", current, current, newer[0].name) if descendants else Course("diverged", current, newer[0])
+    return Course("held", current, current, newer[0].name) if successors else Course("diverged", current, newer[0])
 
 
-def _along_branch(current: Revision, ref: str, remote: Remote) -> Course:
-    target = head_of(ref, remote.refs())
+class _ReleaseHistory:
+    """How releases relate to a pinned one that they do not descend from, as when each is tagged beside the branch."""
+
+    def __init__(self, remote: Remote, pinned: Revision, releases: Sequence[Revision]) -> None:
+        refs = remote.refs()
+        self._pinned = pinned
+        self._commits = remote.history([*refs.branches.values(), *(each.commit for each in (pinned, *releases))])
+        self._behind_pin = reachable(self._commits, [pinned.commit])
+        self._mainline = reachable(self._commits, filter(None, [refs.find("HEAD")]))
+        self._is_on_a_branch = pinned.commit in reachable(self._commits, refs.branches.values())
+
+    def follows(self, release: Revision) -> bool:
+        """Whether the release has all that the pin has of the default branch. A maintained line keeps its major."""
+        if self._is_on_a_branch and _major(release) != _major(self._pinned):
+            return False
+        shared = self._behind_pin & self._mainline
+        return shared <= reachable(self._commits, [release.commit]) if shared else release.commit not in self._mainline
+
+    def is_superseded(self, release: Revision) -> bool:
+        """Whether the higher number is from before the project began to count anew."""
+        if release.commit in self._behind_pin:
+            return True
+        is_older = self._time(release) < self._time(self._pinned)
+        return is_older and self._behind_pin.isdisjoint(reachable(self._commits, [release.commit]))
+
+    def _time(self, release: Revision) -> int:
+        commit = self._commits.get(release.commit)
+        found = commit and re.search(rb"(?m)^committer .* ([0-9]{1,18}) \S+$", commit.data)
+        return int(found[1]) if found else 0
+
+
+def _major(release: Revision) -> int | None:
+    tag = parse_tag(release.name)
+    return tag.version.numbers[0] if tag else None
+
+
+def _along_branch(current: Revision, ref: str, place: Location, remote: Remote) -> Course:
+    target = head_of(ref, remote.refs(), place)
     if target.commit == current.commit:
         return Course("current", target, target)
     descends = Lineage(remote, current.commit, [target.commit]).descends(target.commit, current.commit)

@@ -185,7 +185,7 @@ def _pin_all(
             if isinstance(refs, Problem):
                 problems.append(refs._replace(at=site.at))
                 continue
-            target = revision_of(name, answer.commit, refs)
+            target = revision_of(name, answer.commit, refs, site.location)
             rewrite = rewrite._replace(target=target, ref=ref_to_record(site, target, refs.default_branch))
         rewrites.append(rewrite)
     problems.raise_errors()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import register
-from resolver.manifest.versions import parse_version
+from resolver.manifest.versions import parse_tag, parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.sites import REF_COMMENT, Site
 from resolver.pins.status import Revision
@@ -107,14 +107,17 @@ def _moved_comment(comment: str, old: str, old_tags: Collection[str], new: Revis
         return comment if ref is None else re.sub(REF_COMMENT, lambda found: found[1] + ref, comment)
     if ref:
         return f" ref: {ref}" + (f";{rest}" if (rest := _moved_comment(comment, old, old_tags, new, None)) else "")
-    spellings = {tag.removeprefix("v") for tag in old_tags}
+    versions = sorted(filter(parse_tag, old_tags), key=len, reverse=True)
+    spellings = {tag.removeprefix("v") for tag in versions}
 
     def renamed(word: re.Match[str]) -> str:
         is_first = not comment[: word.start()].strip()
-        is_version = parse_version(word[0]) and (is_first or word[0].removeprefix("v") in spellings)
+        is_version = word[0].removeprefix("v") in spellings or (is_first and parse_version(word[0]))
         is_id = len(word[0]) >= SHORT_ID and old.startswith(word[0])
         if new.name and not new.is_branch and (is_version or (is_id and is_first)):
             return new.name
         return new.commit[: len(word[0]) if is_id else SHORT_ID] if is_version or is_id else word[0]
 
-    return re.sub(_WORD, renamed, comment)
+    # A tag such as `maps/v1.2.3` counts as one word.
+    whole_tags = (rf"{re.escape(tag)}(?![.+-]?\w)" for tag in versions)
+    return re.sub("|".join([*whole_tags, _WORD]), renamed, comment)

@@ -9,17 +9,16 @@ from urllib.parse import quote
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.urls import Location, locate, short_repository, split_pin
-from resolver.manifest.versions import abbreviates, looks_like_range, newest_first, parse_version
+from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import PinRequest, Used, differences
 from resolver.pins.following import (
     Course,
     Standing,
-    is_release,
     left_behind,
-    newest_tag,
     revision_of,
     short_name,
+    versions_in,
 )
 from resolver.pins.moves import followed
 from resolver.pins.rewriting import Rewrite
@@ -215,7 +214,7 @@ class SkillsSurvey(Survey):
         standings = {
             site: Standing(place.repository, place.ref or "HEAD", root.commit)
             for site in entries
-            if (place := site.location) and (to or _is_exact(site)) and (root := self._root(site))
+            if (place := site.location) and (root := self._root(site)) and (to or self._is_exact(site, root))
         }
         stuck = set()
         for site, course in self.chart(standings).items():
@@ -227,6 +226,14 @@ class SkillsSurvey(Survey):
                 stuck.add(site)
         return [site for site in entries if site not in stuck]
 
+    def _is_exact(self, site: Site, root: Resource) -> bool:
+        """Whether the entry can move only by an edit: it names a commit, a release or a digest."""
+        if not (place := site.location) or looks_like_range(place.ref):
+            return False
+        names_tag = bool(place.ref) and not abbreviates(place.ref, root.commit)
+        is_release = names_tag and self._revision(_Held(root, place, [])).is_release
+        return is_commit(place.ref) or is_release or bool(site.digest)
+
     def _follow(self, site: Site, course: Course | Problem) -> Iterator[Rewrite]:
         assert site.location
         if isinstance(course, Problem):
@@ -234,6 +241,8 @@ class SkillsSurvey(Survey):
         if course.status == "diverged":
             self.problems.append(left_behind(course, site))
             self._mark(self._sections_of(site), "diverged", course.target)
+        elif course.status == "current" and not self.to:
+            self._mark(self._sections_of(site), "current", course.target)
         elif course.status == "outdated" or self.to:
             target, written, to = course.target, site.location.ref, self.to
             if to:
@@ -302,17 +311,16 @@ class SkillsSurvey(Survey):
         if held is None:
             return Revision()
         if refs := self._refs.get(held.place.repository):
-            return revision_of(held.place.ref, held.resource.commit, refs)
+            return revision_of(held.place.ref, held.resource.commit, refs, held.place)
         name = "" if is_commit(held.place.ref) else short_name(held.place.ref)
-        return Revision(held.resource.commit, name, is_branch=bool(name) and not parse_version(name))
+        return Revision(held.resource.commit, name, is_branch=bool(name) and not parse_tag(name))
 
     def _newest(self, held: _Held | None) -> str:
-        name = self._revision(held).name
-        if not held or not parse_version(name) or held.place.repository not in self._refs:
+        current = self._revision(held)
+        if not held or current.is_branch or not (refs := self._refs.get(held.place.repository)):
             return ""
-        release = newest_tag(tuple(self._refs[held.place.repository].tags), releases_only=True)
-        newest = newest_first([release, name], releases_only=False)[0]
-        return "" if parse_version(newest) == parse_version(name) else newest
+        newer = versions_in(held.place.repository, refs).newer_than(current.name)
+        return next((tag for tag in newer if refs.tags[tag] != current.commit), "")
 
     def _read_ends(self, ends: Iterable[_Held]) -> dict[Resource, Used | Problem]:
         requests = {
@@ -345,12 +353,6 @@ def _located(sections: Iterable[Section]) -> Iterator[tuple[Resource, Location]]
                 yield resource, place
 
 
-def _is_exact(site: Site) -> bool:
-    """Whether the entry can move only by an edit: it names a commit, a release or a digest."""
-    ref = site.location.ref if site.location else ""
-    return is_commit(ref) or is_release(short_name(ref)) or bool(site.digest and not looks_like_range(ref))
-
-
 def _with_version(site: Site, version: str) -> str:
     """The entry at another version, which goes where the old one stood. Any `#sha256=` is dropped."""
     assert site.location
@@ -365,17 +367,18 @@ def _with_version(site: Site, version: str) -> str:
 
 def _has_news(section: Section, refs: Mapping[str, Refs]) -> bool:
     """Whether the solver could choose otherwise than it did."""
-    return any(_could_move(resource, place.ref, refs[place.repository]) for resource, place in _located([section]))
+    return any(_could_move(resource, place, refs[place.repository]) for resource, place in _located([section]))
 
 
-def _could_move(resource: Resource, ref: str, refs: Refs) -> bool:
-    if parse_version(ref) and newest_tag(tuple(refs.tags), releases_only=False) != ref:
+def _could_move(resource: Resource, place: Location, refs: Refs) -> bool:
+    if versions_in(place.repository, refs).newer_than(ref := place.ref, releases_only=False):
         return True
     return not abbreviates(ref, resource.commit) and refs.find(ref) != resource.commit
 
 
 def _retagged(sections: Iterable[Section], refs: Mapping[str, Refs]) -> Iterator[str]:
     for resource, place in _located(sections):
-        tag = short_name(place.ref)
-        if is_release(tag) and refs[place.repository].tags.get(tag, resource.commit) != resource.commit:
+        tag, own = short_name(place.ref), refs[place.repository]
+        is_fixed = versions_in(place.repository, own).is_release(tag) and not is_floating(tag)
+        if is_fixed and own.tags[tag] != resource.commit:
             yield tag

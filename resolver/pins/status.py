@@ -16,6 +16,8 @@ class Revision(NamedTuple):
     name: str = ""
     """The tag or branch that stands for the commit, if any."""
     is_branch: bool = False
+    is_release: bool = False
+    """Whether `name` is a version tag that is no pre-release and does not float."""
 
     def __str__(self) -> str:
         short = self.commit[:SHORT_ID]

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from operator import methodcaller
 
 from lockfiles.digests import is_commit
 from resolver.agents.rules import url_problem
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import split_pin
+from resolver.manifest.versions import parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.ceiling import Ceiling
 from resolver.pins.contents import PinRequest, Used, differences, read_all
-from resolver.pins.following import Course, Standing, course_of, is_release, left_behind, on_a_release, short_name
+from resolver.pins.following import Course, Standing, course_of, left_behind, on_a_release, short_name, versions_in
 from resolver.pins.hashes import right_hashes, wrong_hash
 from resolver.pins.locating import foreign_commits
 from resolver.pins.rewriting import Rewrite, rewritten
@@ -75,10 +77,24 @@ class Survey:
 
     def chart(self, standings: Mapping[Site, Standing]) -> dict[Site, Course | Problem]:
         """Find where each pin goes next. A repository is asked for its refs once, and for history only if need be."""
+        standings = self._with_packages(standings)
         locations = {standing: site.location for site, standing in standings.items() if site.location}
-        questions = [(location, partial(course_of, standing, self.to)) for standing, location in locations.items()]
+        questions = [(at, partial(course_of, standing, at, self.to)) for standing, at in locations.items()]
         courses = dict(zip(locations, self.origins.ask_all(questions, self.allowed), strict=True))
         return {site: courses[standing] for site, standing in standings.items()}
+
+    def _with_packages(self, standings: Mapping[Site, Standing]) -> dict[Site, Standing]:
+        """Tell apart the pins that share a commit but are released under different tags."""
+        places = {site.location.repository: site.location for site in standings if site.location}
+        answers = self.origins.ask_all([(place, methodcaller("refs")) for place in places.values()], self.allowed)
+        listed = zip(places, answers, strict=True)
+        tags = {home: versions_in(home, refs) for home, refs in listed if not isinstance(refs, Problem)}
+        return {
+            site: standing._replace(packages=tags[at.repository].packages_for(at.path))
+            if (at := site.location) and at.repository in tags
+            else standing
+            for site, standing in standings.items()
+        }
 
     def read(self, requests: Iterable[PinRequest]) -> dict[PinRequest, Used | Problem]:
         return read_all(self.origins, self.allowed, requests)
@@ -169,18 +185,19 @@ def _gone(pin: PinStatus, absence: Problem) -> Problem:
 
 def _rewrite(site: Site, course: Course, digest: str, *, records: bool) -> Rewrite:
     """A URL that names a release goes on naming one. Any other gets the commit, since a branch would move again."""
-    target = course.target
+    current, target = course.current, course.target
     written = short_name(site.location.ref) if site.location else ""
-    by_name = is_release(written) and is_release(target.name) and not target.is_branch and target.name != written
+    by_name = current.is_release and target.is_release and written == current.name != target.name
     text = f"{url_at(site, target.name if by_name else target.commit)}#sha256={digest}"
-    names_ref = bool(course.current.name) and written in (course.current.name, "HEAD")
+    names_ref = bool(current.name) and written in (current.name, "HEAD")
+    records_release = parse_version(site.ref) or (current.is_release and site.ref == current.name)
     ref = None
-    if target.name and (records or names_ref or is_release(site.ref)):
+    if target.name and (records or names_ref or records_release):
         ref = ref_to_record(site, target, course.default_branch)
     return Rewrite(site, text, target, course.current.commit, course.old_tags, ref)
 
 
 def ref_to_record(site: Site, target: Revision, default_branch: str) -> str | None:
     """Return the ref to write beside the pin. Releases and the default branch need one only to replace another."""
-    is_implied = target.name == default_branch if target.is_branch else is_release(target.name)
+    is_implied = target.name == default_branch if target.is_branch else target.is_release
     return target.name if target.name and target.name != site.ref and (site.ref or not is_implied) else None
