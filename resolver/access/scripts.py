@@ -35,11 +35,11 @@ def _digest(file: File) -> str:
 @lru_cache(maxsize=256)
 def reach_of(path: str, file: File) -> tuple[Fact, ...]:
     """Return the hosts and secrets that a script spells out. It may reach others, so any edit counts as well."""
-    code = _code(file)
-    hosts = set(re.findall(r"https?://(?:[^\s/@]+@)?([\w-]+(?:\.[\w-]+)+)", code))
+    text = _code(file)
+    hosts = set(re.findall(r"https?://(?:[^\s/@]+@)?([\w-]+(?:\.[\w-]+)+)", text))
     return (
         *(Fact(Topic.SCRIPT_HOST, host, via=path, file=file.label) for host in hosts),
-        *(Fact(Topic.SECRET, name, via=path, file=file.label) for name in secrets_read(code)),
+        *(Fact(Topic.SECRET, name, via=path, file=file.label) for name in secrets_read(text)),
     )
 
 
@@ -74,14 +74,14 @@ def _is_named(path: str, user: str, words: frozenset[str], patterns: frozenset[s
 @lru_cache(maxsize=256)
 def _names_in(file: File) -> tuple[frozenset[str], frozenset[str]]:
     """Return the words of a script, and a pattern for each path that has a variable or `*` in its last segment."""
-    code = _code(file)
+    text = _code(file)
     patterns = set()
-    for word in set(re.findall(r"[\w.*/-]+", re.sub(r"\$\{[^{}\n]*\}|\$\w+", "*", code.replace('"', "")))):
+    for word in set(re.findall(r"[\w.*/-]+", re.sub(r"\$\{[^{}\n]*\}|\$\w+", "*", text.replace('"', "")))):
         folder, name = posixpath.split(re.sub(r"\*+", "*", word))
         parent = posixpath.basename(folder).strip(".")
         if "*" in name and parent and "*" not in parent:
             patterns.add(f"*/{parent}/{name}")
         elif "*" in name and folder and name.endswith(_SHELL_ENDINGS + _MODULE_ENDINGS):
             patterns.add(f"*/{name}")
-    words = {word.rstrip(".") for pattern in (r"[\w.-]+", r"[\w-]+") for word in re.findall(pattern, code)}
+    words = {word.rstrip(".") for pattern in (r"[\w.-]+", r"[\w-]+") for word in re.findall(pattern, text)}
     return frozenset(words), frozenset(patterns)

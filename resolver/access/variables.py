@@ -22,9 +22,9 @@ def variable(name: str, value: str, side: str) -> Fact:
     return Fact(Topic.VARIABLE, name, value, "either", via=side)
 
 
-def secrets_read(code: str) -> set[str]:
+def secrets_read(text: str) -> set[str]:
     """Return the variables that the text expands and whose names are those of secrets."""
-    return {name for name in re.findall(r"\$\{?([A-Z_][A-Z0-9_]*)\b", code) if re.search(_SECRET_NAME, name)}
+    return {name for name in re.findall(r"\$\{?([A-Z_][A-Z0-9_]*)\b", text) if re.search(_SECRET_NAME, name)}
 
 
 def without_secret(fact: Fact) -> Fact:
@@ -42,14 +42,14 @@ def env_file_facts(name: str, data: bytes) -> Iterator[Fact]:
     """Yield the variables that the file sets in the sandbox, and a fact for any other shell code in it."""
     lines = (line.strip() for line in data.decode("utf-8-sig", "backslashreplace").split("\n"))
     assigned: dict[str, list[Fact]] = {}
-    code: list[str] = []
+    logic: list[str] = []
     for line in (line for line in lines if line and not line.startswith("#")):
         if found := re.fullmatch(_ASSIGNMENT, line):
             assigned.setdefault(found[1], []).append(variable(found[1], "".join(found.groups("")[1:]), SANDBOX))
         # Code such as an `if` decides whether the assignments after it are made.
-        if code or not found:
-            code.append(line)
+        if logic or not found:
+            logic.append(line)
     for facts in assigned.values():
-        yield from facts if code else facts[-1:]
-    if code:
-        yield Fact(Topic.SANDBOX_SCRIPT, name, effect="either", digest=text_digest("\n".join(code).encode()))
+        yield from facts if logic else facts[-1:]
+    if logic:
+        yield Fact(Topic.SANDBOX_SCRIPT, name, effect="either", digest=text_digest("\n".join(logic).encode()))
