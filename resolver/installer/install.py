@@ -47,6 +47,8 @@ class Options(NamedTuple):
     remove: bool = False
     forced: Collection[str] | None = None
     """The sources that `force` is limited to."""
+    adopted: Collection[str] = ()
+    """The paths of another tool's copies and links, which become ours."""
 
 
 class Installation(NamedTuple):
@@ -111,9 +113,9 @@ def install(
         return install_manifest(project, scope, options)
 
 
-def holding_scope(project: Project, scope: InstallScope) -> Context:
+def holding_scope(project: Project, scope: InstallScope, *others: str) -> Context:
     """Return a context that holds the scope's folders. The home folder stands for the user's, which all share."""
-    folders = [scope.base, *([os.path.expanduser("~")] if scope.user else [])]
+    folders = [scope.base, *others, *([os.path.expanduser("~")] if scope.user else [])]
     folders += [project.require_fullsend_dir()] if scope.agent else []
     # An install from a read-only project keeps its journal in a tool's folder.
     folders += [journal.folder for journal in pending_in([place.real for place in scope.places(TARGETS)])]
@@ -143,6 +145,24 @@ def install_manifest(
     return report._replace(brought=brought, warnings=distinct([*run.problems, *context.warnings, *report.warnings]))
 
 
+def plan_install(run: SkillsRun, scope: InstallScope, options: Options) -> Installation:
+    """Plan the install of a resolved run, for a command that writes more with it. Raises SendlockError."""
+    return _plan(packages_of(run), scope, _usual(run.manifest, scope, options), options)
+
+
+def transaction_for(installation: Installation, options: Options, run: SkillsRun | None) -> Transaction:
+    """Prepare the tools' folders, and return the transaction that fills them."""
+    save_checkout_id(installation.scope)
+    for exclusions in installation.exclusions:
+        exclusions.save()
+    transaction = Transaction()
+    for plan in installation.plans:
+        plan.add_to(transaction)
+    if installation.scope.is_personal:
+        _record(transaction, installation.scope, run, options)
+    return transaction
+
+
 def _install_agent(project: Project, name: str, forge: str | None, user: bool, options: Options) -> InstallReport:
     from resolver.installer.agent_skills import composed_packages
 
@@ -170,7 +190,7 @@ def _plan(
     problems.raise_errors()
 
     layout = {place: copies_for(packages, place) for place in places if place in chosen.wanted}
-    permission = Permission(options.force, options.exclusive, options.forced)
+    permission = Permission(options.force, options.exclusive, options.forced, options.adopted)
     plans = [Plan(place, scope, permission, protected) for place in places]
     for plan in plans:
         plan.make(layout.get(plan.place, ()), is_extra=plan.place in chosen.extra)
@@ -220,14 +240,7 @@ def _finish(
 ) -> InstallReport:
     locked = run.report() if run else LockReport(0, 0)
     if not options.dry_run:
-        save_checkout_id(installation.scope)
-        for exclusions in installation.exclusions:
-            exclusions.save()
-        transaction = Transaction()
-        for plan in installation.plans:
-            plan.add_to(transaction)
-        if installation.scope.is_personal:
-            _record(transaction, installation.scope, run, options)
+        transaction = transaction_for(installation, options, run)
         if run and not options.frozen:
             locked = context.write([run], edits, transaction)
         else:

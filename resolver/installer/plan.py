@@ -35,6 +35,8 @@ class Permission(NamedTuple):
     """Whether all else in a folder of skills goes."""
     sources: Collection[str] | None = None
     """If given, `force` holds for these sources alone. A source that ends in `*` stands for its members."""
+    adopted: Collection[str] = ()
+    """The paths of copies and links that another tool made, and that are to be ours. Their edits are kept elsewhere."""
 
     def forces(self, source: str) -> bool:
         names = source, f"{posixpath.dirname(source)}/*"
@@ -134,10 +136,14 @@ class Plan:
             message = f"{package.title} would be installed over {self.place.label(name)}, which holds a source"
             self.problems.append(Problem("overlap", message, package.at, "move that source out of the tool's folder"))
             return
-        force = self._owns_folder or self._permission.forces(package.source)
+        entry = os.path.join(self.place.real, name)
+        is_adopted = entry in self._permission.adopted
+        force = self._owns_folder or self._permission.forces(package.source) or (is_adopted and os.path.islink(entry))
         everything = scan(self.place.real, name)
         found = everything if force else without_litter(self.place.real, everything, copy.marks)
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
+        if is_adopted and not claims:
+            claims = [(path, found[path].digest if path in found else "") for path in copy.marks]
         strangers = _strangers(found, [*claims, *digests(copy.marks).items()])
         stale = [path for path, mark in copy.marks.items() if found.get(path) != mark]
         stale += [] if found and not claims and not force else copy.exposed(found, self.place)
