@@ -358,7 +358,8 @@ def _with_version(site: Site, version: str) -> str:
     assert site.location
     text, old = split_version(site.written.partition("#")[0] if "://" in site.written else split_pin(site.written)[0])
     if not old and site.location.ref and not looks_like_range(version):
-        in_path = rf"(?i)^(.*?/{re.escape(site.location.project)}/(?:.*?/)??){re.escape(site.location.ref)}(?=/|$)"
+        ref = "".join(f"(?:{re.escape(letter)}|%{ord(letter):02x})" for letter in site.location.ref)
+        in_path = rf"(?i)^(.*?/{re.escape(site.location.project)}/(?:.*?/)??){ref}(?=/|$)"
         text, count = re.subn(in_path, lambda found: found[1] + quote(version, safe="@+"), text, count=1)
         if count:
             return text

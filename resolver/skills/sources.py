@@ -148,6 +148,8 @@ def split_version(written: str) -> tuple[str, str]:
 
     The version may hold an `@` of its own, as the tags `maps@1.2.3` and `@acme/maps@1.2.3` do.
     """
+    if re.fullmatch(r"https://[^@]*/(tree|blob|raw)/@?[^/@]+@v?[0-9]+\.[^@]*", written):
+        return written, ""  # The `@` belongs to the tag in the URL's path.
     match = re.fullmatch(r"(.*?[^/])@((?:[\^~<>=]*@[^/@]+/)?[^/@]+@v?[0-9]+\.[^/@]*)", written, re.DOTALL)
     match = match or re.fullmatch(r"(.*[^/]|.*/(?=@[^/]*$))@([^@]*)", written, re.DOTALL)
     return (match[1], match[2].strip()) if match else (written, "")

@@ -1,5 +1,7 @@
 """Releases as they are really tagged, for agents' pins and skills alike."""
 
+from urllib.parse import quote
+
 import pytest
 
 from tests.support import skill
@@ -38,6 +40,16 @@ def test_a_pin_and_a_skill_follow_their_series(project, kit, old, new):
     assert project.read(FIX) == f"base: {second.pin(FIX)}  # {new}, by hand\n"
     assert project.read("../sendlock.yaml") == f"skills:\n  - acme/kit/skills/tidy@{new}\n"
     assert project.run("outdated").stdout == "Up to date: 3 pins.\n"
+
+
+@pytest.mark.parametrize("prefix", ["kit@", "@acme/kit@", "kit/v"])
+def test_a_tag_in_a_url_is_replaced_where_it_stands(project, kit, prefix):
+    old, new = (f"{kit.url}/tree/{quote(prefix, safe='@')}{version}/skills/tidy" for version in ("1.0.0", "1.1.0"))
+    release(kit, f"{prefix}1.0.0")
+    second = release(kit, f"{prefix}1.1.0")
+    want(project, old)
+    project.run("update")
+    assert (project.read("../sendlock.yaml"), locked(project)) == (f"skills:\n  - {new}\n", {"tidy": second.id})
 
 
 def test_pins_at_one_commit_follow_each_its_own_package(project, kit):
