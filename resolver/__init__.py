@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from resolver.authoring.skills import skills_add as skills_add
     from resolver.authoring.skills import skills_remove as skills_remove
     from resolver.authoring.vendor import vendor as vendor
+    from resolver.checks.approve import approve as approve
+    from resolver.checks.audit import audit as audit
     from resolver.checks.classify import classify as classify
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
@@ -62,6 +64,8 @@ _HOMES = {
     "agent_remove": "authoring.agents",
     "agent_set": "authoring.agents",
     "agent_update": "pins.update",
+    "approve": "checks.approve",
+    "audit": "checks.audit",
     "build": "outputs.build",
     "bundle": "outputs.bundle",
     "cache_clean": "pipeline.cache",

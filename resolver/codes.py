@@ -39,6 +39,17 @@ CODES_BY_SUBJECT = {
         "unknown-key": "A key is not known. `lint` warns and names the likely one, but leaves alone keys that start with `x-`, `_` or `.`",
         "wrong-type": "A field has a value of the wrong type",
     },
+    "Policy and reviews": {
+        "invalid-reviews": "A `sendlock-reviews.toml` is malformed, or is of a newer version",
+        "policy-denied": "The policy denies a source, a commit or a digest",
+        "policy-floating-image": "The policy requires pinned images, and an image has no digest",
+        "policy-source": "A resource is not from the policy's `sources`, or a local skill lies outside the project",
+        "policy-too-new": "A commit is younger than the policy's `min_age`, or a resource has no date",
+        "policy-unavailable": "A policy or a list of reviews that is named by URL cannot be fetched",
+        "policy-unchecked": "A fact that a rule of the policy needs is out of reach",
+        "policy-unreleased": "The policy requires releases, and a resource is not from one",
+        "unreviewed": "Locked content has no approval",
+    },
     "Agents and harnesses": {
         "agent-disabled": "The named agent is disabled in the config",
         "ambiguous-patch": "A patch matches more than one inherited skill",

@@ -15,6 +15,7 @@ def as_names(given: Iterable[str]) -> tuple[str, ...]:
 
 FULLSEND_DIR = ".fullsend"
 SKILLS_MANIFEST = "sendlock.yaml"
+POLICY_FILE = "sendlock-policy.yaml"
 
 PathArgument = str | os.PathLike[str]
 ManifestKind = Literal["agents", "skills"]
@@ -35,6 +36,8 @@ class Project(NamedTuple):
     """A callback for a problem that cannot wait for the result, such as a wait for another command."""
     is_personal: bool = False
     """Whether the user's own manifest stands in for the project's. Until that exists, `skills_dir` is None."""
+    policies: tuple[str, ...] = ()
+    """The paths or pinned URLs of policies that apply besides the project's own, outermost first."""
 
     @classmethod
     def find(
@@ -46,6 +49,7 @@ class Project(NamedTuple):
         cache_dir: PathArgument | None = None,
         offline: bool = False,
         cache_from: PathArgument | Sequence[PathArgument] = (),
+        policy: PathArgument | Sequence[PathArgument] = (),
         progress: Callable[[int, int], None] | None = None,
         notify: Callable[[Problem], None] | None = None,
     ) -> Project:
@@ -69,7 +73,7 @@ class Project(NamedTuple):
         # No shell expands the `~` in a CI job's variables, or in `--cache-dir=~/store`.
         store = os.path.expanduser(cache_dir or os.environ.get("SENDLOCK_CACHE_DIR") or _default_store())
         sources = tuple(map(os.path.expanduser, _sources(cache_from)))
-        return cls(*folders, os.path.abspath(store), offline, sources, progress, notify, personal)
+        return cls(*folders, os.path.abspath(store), offline, sources, progress, notify, personal, _policies(policy))
 
     def folders(self) -> list[str]:
         """Return the folders that hold the manifests and their locks. Raises SendlockError if there is none."""
@@ -118,6 +122,23 @@ def _sources(given: PathArgument | Sequence[PathArgument]) -> tuple[str, ...]:
         return names
     # One on each line is how a list is written in the YAML of a CI job.
     return tuple(filter(None, map(str.strip, os.environ.get("SENDLOCK_CACHE_FROM", "").replace("\n", ",").split(","))))
+
+
+def _policies(given: PathArgument | Sequence[PathArgument]) -> tuple[str, ...]:
+    """The environment's policy comes first, and no argument replaces it."""
+    names = [os.fspath(name) for name in ([given] if isinstance(given, str | os.PathLike) else given)]
+    if "" in names:
+        raise error("usage", "--policy is empty", hint="give a path or a pinned URL")
+    named = filter(None, [os.environ.get("SENDLOCK_POLICY"), *names])
+    return tuple(name if "://" in name else os.path.abspath(os.path.expanduser(name)) for name in named)
+
+
+def may_have_policy(project: Project, folder: str) -> bool:
+    """Whether a policy is named, or lies in or above `folder`. It is quick, so that only a policy has a cost."""
+    while not os.path.lexists(os.path.join(folder, POLICY_FILE)):
+        if folder == (folder := os.path.dirname(folder)):
+            return bool(project.policies)
+    return True
 
 
 def _nearest(start: PathArgument, name: str, exists: Callable[[str], bool]) -> str | None:

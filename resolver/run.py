@@ -89,6 +89,14 @@ class Run(ABC):
         """Return the container images that the resolved entries name, on any platform."""
         return set()
 
+    def floating_images(self) -> Iterator[Problem]:
+        """Yield a warning for each image of a resolved entry that has no digest."""
+        return iter(())
+
+    def local_sources(self) -> list[tuple[str, Position]]:
+        """Return each local path that the manifest may take from outside its folder, with the line that names it."""
+        return []
+
     def components(self) -> list[tuple[Section, str]]:
         """Return the section of each resolved entry, with its container image or an empty string."""
         return [(section, "") for section in self.after.sections]

@@ -186,6 +186,12 @@ class AgentsRun(Run):
         harnesses = (variant.harness for agent in self.agents.values() for variant in agent.variants)
         return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
 
+    def floating_images(self) -> Iterator[Problem]:
+        from resolver.agents.effective import runnable
+        from resolver.agents.images import floating_images
+
+        return floating_images(runnable(self).values())
+
     def components(self) -> list[tuple[Section, str]]:
         # An agent with nothing remote is in no lock, but it has an image.
         images = ((agent, agent.variants[0].harness.values.get("image")) for agent in self.agents.values())

@@ -68,7 +68,7 @@ class Draft:
 
 @contextmanager
 def drafting(project: Project) -> Iterator[Draft]:
-    with Context(project, only="agents") as context:
+    with Context(project, only="agents", enforcement="new") as context:
         draft = Draft(context)
         yield draft
     draft.warnings += context.warnings

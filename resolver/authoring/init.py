@@ -71,7 +71,7 @@ def init(project: Project, *, to: str | None = None, images: bool = True, dry_ru
     already moves. Raises SendlockError, with nothing written.
     """
     refuse_empty(to=to)
-    with Context(project) as context:
+    with Context(project, enforcement="rules") as context:
         setup = Setup(context, to, images, InitReport(LockReport(0, 0), dry_run=dry_run))
         for step in _STEPS:
             step(setup)

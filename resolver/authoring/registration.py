@@ -12,10 +12,10 @@ from resolver.authoring.draft import Draft, drafting
 from resolver.authoring.entries import AgentChange, AgentEntry, not_registered, require_free_name, require_valid_name
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import Origin, Setting
-from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import Download, host_of, is_url, parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, PinnedUrl, pin_url
+from resolver.pipeline.context import load_policy
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import Project
 from resolver.request import Request

@@ -30,7 +30,7 @@ def vendor(project: Project, *, remove: bool = False) -> VendorReport:
     With `remove`, make it an ignored cache again and stage its removal from git.
     Raises SendlockError, with nothing written.
     """
-    with Context(project, only="agents") as context:
+    with Context(project, only="agents", enforcement="rules") as context:
         if remove:
             return VendorReport(False, _remove(project.require_fullsend_dir()))
         run = context.open_agents(LOCKED)

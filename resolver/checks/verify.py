@@ -116,7 +116,7 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
     with Context(project, only="agents" if if_vendored else None, fetches=False) as context:
         runs = context.open(FROZEN)
         for agents in runs.agents:
-            agents.resolve()
+            problems += context.resolve_leniently(agents)
             problems += [*check_cache(agents, strict=strict), *_check_coverage(agents, strict=strict)]
             problems += _check_installed_agents(agents, project, strict=strict)
             if is_vendored:
@@ -127,7 +127,7 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
         for skills in runs.skills:
             from resolver.installer.verify import check_installed
 
-            skills.resolve()
+            problems += context.resolve_leniently(skills)
             problems += [*_resolution_problems(skills), *(() if skills.problems.failed else skills.staleness())]
             problems += check_installed(skills, strict=strict)
     resources = sum(len(run.pins.resources) for run in runs)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from resolver.cli.console import Console
 
 SHARED_DEFAULTS = dict.fromkeys(
-    ("fullsend_dir", "personal", "cache_dir", "cache_from", "offline", "json", "quiet", "verbose")
+    ("fullsend_dir", "personal", "cache_dir", "cache_from", "policy", "offline", "json", "quiet", "verbose")
 )
 
 
@@ -40,6 +40,7 @@ class Parser(argparse.ArgumentParser):
         add("--personal", action="store_true", help="use your own sendlock.yaml, not the project's")
         add("--cache-dir", metavar="DIR", help="the store; default: $SENDLOCK_CACHE_DIR, else the user's cache folder")
         add("--cache-from", action="append", metavar="SOURCE", help="a bundle to try before the origins; repeatable")
+        add("--policy", action="append", metavar="FILE", help="a policy to enforce as well: a path or a pinned URL")
         add("--offline", action="store_true", help="use no network")
         add("--json", action="store_true", help="print one JSON document")
         add("-q", "--quiet", action="store_true", help="print only results and errors")
@@ -58,6 +59,7 @@ def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
             cache_dir=args.cache_dir,
             offline=bool(args.offline),
             cache_from=args.cache_from or (),
+            policy=args.policy or (),
             progress=console.progress,
             notify=lambda problem: console.report([problem]),
         )

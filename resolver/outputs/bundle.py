@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from resolver.content import Content
 from resolver.graph.wants import Want
+from resolver.manifest.urls import parse_url
 from resolver.pipeline.context import Context
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import PathArgument, Project
@@ -37,7 +38,7 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
     The store and the network settings are those of the first project. Raises SendlockError, also for a stale lock.
     """
     address = parse_destination(os.fspath(destination))
-    with Context(project, *others) as context:
+    with Context(project, *others, enforcement="rules") as context:
         origins, runs = context.origins, context.open(BUNDLED)
         for run in runs:
             run.prefetch()
@@ -48,7 +49,11 @@ def bundle(project: Project, destination: PathArgument, *others: Project) -> Bun
         images = sorted({image for run in runs for image in run.images()})
         report = BundleReport(resources=len(dict(contents)), images=tuple(images))
         if contents:
-            artifact = assemble(contents, origins.proofs())
+            # A policy's own commit has a proof only if the store lacked the policy, and bundles must not vary.
+            carried = context.policy_contents()
+            unneeded = {parse_url(url).ref for url, _ in carried} - {content.commit for _, content in contents}
+            proofs = {commit: proof for commit, proof in origins.proofs().items() if commit not in unneeded}
+            artifact = assemble([*contents, *carried], proofs)
             tags = tags_for(run.pins.resources.values() for run in runs)
             tag, sent = place_at(address, origins.network, origins.warnings, project.notify).push(artifact, tags)
             report = report._replace(

@@ -4,7 +4,6 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING
 
-from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import is_url, locate
 from resolver.manifest.versions import abbreviates
 from resolver.pins.contents import PinRequest, Used, differences, read_all
@@ -15,6 +14,7 @@ from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import COMMIT_SEGMENT, Site, harness_sites, registration_site
 from resolver.pins.status import PinStatus, Revision, could_not_check
 from resolver.pins.survey import url_at
+from resolver.pipeline.context import load_policy
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.origins import Origins
 

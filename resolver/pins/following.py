@@ -11,6 +11,7 @@ from resolver.manifest.versions import VersionTags, abbreviates, is_floating, ne
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision, Status
 from resolver.problems import Problem, error
+from resolver.sources.git.dates import old_enough_commit, old_enough_tags
 from resolver.sources.git.lineage import Lineage, reachable
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Standing(NamedTuple):
     """The branch or tag that a `ref:` beside the pin says to follow."""
     ceiling: str = ""
     """The release that the pin may not pass unasked."""
+    cutoff: int | None = None
+    """The latest date that the policy's `min_age` allows a commit."""
     packages: tuple[str, ...] = ()
     """The packages whose tags release the pin's path."""
 
@@ -122,6 +125,8 @@ def course_of(standing: Standing, place: Location, to: str | None, remote: Remot
         )
         if standing.ceiling and course.status == "outdated":
             course = _capped(course, standing.ceiling, remote)
+        if course.status == "outdated":
+            course = _aged(course, standing.cutoff, remote)
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
 
 
@@ -131,11 +136,13 @@ def _next_release(current: Revision, standing: Standing, remote: Remote) -> Cour
     names = versions_in(remote.repository, refs).newer_than(current.name)
     newer = [Revision(refs.tags[tag], tag, is_release=True) for tag in names if refs.tags[tag] != current.commit]
     admitted = [release for release in newer if not exceeds(release.name, standing.ceiling)]
-    course = _best_of(admitted, current, standing.recorded, remote)
-    if admitted == newer or course.status == "diverged":
+    aged = old_enough_tags({release.name: release.commit for release in admitted}, standing.cutoff, remote)
+    ready = [release for release in admitted if release.name in aged]
+    course = _best_of(ready, current, standing.recorded, remote)
+    if ready == newer or course.status == "diverged":
         return course
     status: Status = "held" if course.status == "current" else course.status
-    return course._replace(status=status, newest=newer[0].name, is_capped=True)
+    return course._replace(status=status, newest=newer[0].name, is_capped=admitted != newer)
 
 
 def exceeds(tag: str, ceiling: str) -> bool:
@@ -157,6 +164,19 @@ def _capped(course: Course, ceiling: str, remote: Remote) -> Course:
     is_on_the_way = lineage.descends(target.commit, tags[last])
     return (
         held._replace(status="outdated", target=Revision(tags[last], last, is_release=True)) if is_on_the_way else held
+    )
+
+
+def _aged(course: Course, cutoff: int | None, remote: Remote) -> Course:
+    """Stop a move along a branch at the newest commit that is old enough."""
+    target = course.target
+    commit = old_enough_commit(target.commit, course.current.commit, cutoff, remote)
+    if commit == course.current.commit:
+        return course._replace(status="held", target=course.current, newest=str(target))
+    if commit == target.commit:
+        return course
+    return course._replace(
+        target=target._replace(commit=commit) if target.is_branch else Revision(commit), newest=str(target)
     )
 
 

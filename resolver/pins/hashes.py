@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from lockfiles.digests import is_commit
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.policy import load_policy
 from resolver.manifest.workspace import Workspace
 from resolver.pins.locating import Pasted, pin_urls
 from resolver.pins.sites import COMMIT_SEGMENT, Site
+from resolver.pipeline.context import load_policy
 from resolver.problems import Problem
 from resolver.sources.origins import Origins
 from resolver.store.locks import read_lock

@@ -9,7 +9,6 @@ from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import allow
 from resolver.agents.runner import STOCK_AGENTS
 from resolver.manifest.allowlist import AllowList, prefix_for
-from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import is_url, split_pin, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import revision_of, short_name
@@ -21,7 +20,7 @@ from resolver.pins.rewriting import Rewrite, rewritten
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision
 from resolver.pins.survey import locked_commits, ref_to_record
-from resolver.pipeline.context import Context
+from resolver.pipeline.context import Context, load_policy
 from resolver.problems import Position, Problem, Problems, distinct, error
 from resolver.project import Project
 from resolver.request import LockReport
@@ -60,7 +59,7 @@ def pin(
     refuse_empty(to=to)
     if to and rehash:
         raise error("usage", "--to and --rehash do not go together", hint="run the command once for each")
-    with Context(project) as context:
+    with Context(project, enforcement="new") as context:
         origins, inventory = context.origins, Inventory(project, names)
         built_in = _built_in_sites(inventory, to)
         rewrites: list[Rewrite] = []

@@ -8,7 +8,6 @@ from operator import methodcaller
 from lockfiles.digests import is_commit
 from resolver.agents.rules import url_problem
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.policy import load_policy
 from resolver.manifest.urls import split_pin
 from resolver.manifest.versions import parse_version
 from resolver.manifest.workspace import Workspace
@@ -20,6 +19,7 @@ from resolver.pins.locating import foreign_commits
 from resolver.pins.rewriting import Rewrite, rewritten
 from resolver.pins.sites import COMMIT_SEGMENT, Site
 from resolver.pins.status import PinStatus, Revision, could_not_check
+from resolver.pipeline.context import load_policy
 from resolver.problems import Problem, Problems
 from resolver.run import Run
 from resolver.sources.origins import Origins
@@ -79,7 +79,11 @@ class Survey:
         """Find where each pin goes next. A repository is asked for its refs once, and for history only if need be."""
         standings = self._with_packages(standings)
         locations = {standing: site.location for site, standing in standings.items() if site.location}
-        questions = [(at, partial(course_of, standing, at, self.to)) for standing, at in locations.items()]
+        cutoff = load_policy(self.workspace).cutoff
+        questions = [
+            (at, partial(course_of, standing._replace(cutoff=cutoff), at, self.to))
+            for standing, at in locations.items()
+        ]
         courses = dict(zip(locations, self.origins.ask_all(questions, self.allowed), strict=True))
         return {site: courses[standing] for site, standing in standings.items()}
 

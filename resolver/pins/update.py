@@ -77,7 +77,7 @@ def update(
 
     Raises SendlockError, with nothing written, if any of them cannot be checked or the result cannot be locked.
     """
-    with Context(project) as context:
+    with Context(project, enforcement="new") as context:
         surveys, problems = _survey(context, names, repository, to, images=images)
         problems.raise_errors()
         edits: dict[str, bytes] = {}
@@ -99,7 +99,7 @@ def agent_update(project: Project, name: str, commit: str | None = None, *, imag
     if commit is not None and not is_commit(commit):
         hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
         raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
-    with Context(project, only="agents") as context:
+    with Context(project, only="agents", enforcement="new") as context:
         agents = Agents(project.require_fullsend_dir())
         pin, rewrite = move_own_pin(context.origins, agents, name, commit)
         edits = rewritten(agents.workspace, [rewrite])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from lockfiles import native
 from lockfiles.model import Section
-from resolver.manifest.policy import RepositoryCommit, load_policy, repository_name
+from resolver.manifest.policy import Policy, RepositoryCommit, repository_name
 from resolver.manifest.urls import Location, locate, parse_url
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.refs import check_releases, rewritten_hint
@@ -13,12 +13,11 @@ from resolver.run import Run
 from resolver.sources.trust import Ref, ref_of
 
 
-def resolve_and_admit(run: Run) -> None:
+def resolve_and_admit(run: Run, policy: Policy) -> None:
     """Resolve the run, and add to its problems each commit that is not its repository's own.
 
     A run that takes the lock's word, or updates only some names, asks only about new commits. Raises SendlockError.
     """
-    policy = load_policy(run.workspace)
     if not (run.origins and run.trust.extends):
         run.resolve()
         return

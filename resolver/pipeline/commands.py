@@ -22,7 +22,7 @@ def write_locks(
     project: Project, only: ManifestKind | None, request: Request, update: bool, stamps: Mapping[str, Stamp]
 ) -> LockReport:
     """Resolve the manifests, write their locks, and leave the stamps that let the next `lock` skip all this."""
-    with Context(project, only=only) as context:
+    with Context(project, only=only, enforcement="rules") as context:
         if request.merge:
             runs = resolve_merge(context, request)
         else:
@@ -81,7 +81,7 @@ def fetch(project: Project, *others: Project) -> LockReport:
 
     The store and the network settings are those of the first. Raises SendlockError, also for a stale lock.
     """
-    with Context(project, *others) as context:
+    with Context(project, *others, enforcement="rules") as context:
         runs = context.open(FROZEN)
         for run in runs:
             run.prefetch()

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lockfiles import fullsend, native
+from resolver.content import Content
 from resolver.files import is_within, shown
+from resolver.manifest.policy import Enforcement, Policy
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.admission import resolve_and_admit
 from resolver.problems import Position, Problem, Problems, SendlockError, distinct, error
-from resolver.project import ManifestKind, Project, distinct_projects
+from resolver.project import ManifestKind, Project, distinct_projects, may_have_policy
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.origins import Origins
@@ -23,6 +25,8 @@ from resolver.transaction import Notify, Transaction, held_folders, holding_fold
 
 if TYPE_CHECKING:
     from resolver.agents.run import AgentsRun
+    from resolver.policy.loading import PolicyFiles
+    from resolver.policy.rules import Inspector
     from resolver.skills.run import SkillsRun
 
 _EVERYTHING = Request()
@@ -55,6 +59,7 @@ class Context:
 
     Entering it keeps other sendlock processes out of the manifests' folders, or out of `hold` if that is given.
     `only` limits it to one kind of manifest. `fetches=False` gives its runs no store and no network.
+    `enforcement` says which breaches of the policy fail `resolve`. A command that only reports passes None.
 
     A context that is entered inside another with the same settings joins it, and shares all that it has fetched. So a
     loop inside `Context(project, hold=())` can run any command on many projects, each with its own hold and errors.
@@ -67,12 +72,15 @@ class Context:
         only: ManifestKind | None = None,
         hold: Iterable[str] | None = None,
         fetches: bool = True,
+        enforcement: Enforcement | None = "all",
     ) -> None:
-        self.project = project
+        self.project = project if fetches else project._replace(offline=True)
         self.projects = distinct_projects(project, *others) if others else [project]
         self.warnings: tuple[Problem, ...] = ()
         """What the origins and the store warned of. It is set when the context ends."""
         self._only = only
+        self._enforcement = enforcement
+        self._policy_files: list[PolicyFiles] = []
         self._fetches = fetches
         self._folders = [folder for _, folder in self._manifests(only)] if hold is None else list(hold)
         self._hold, self._exits = ExitStack(), ExitStack()
@@ -179,13 +187,50 @@ class Context:
         return [manifest for project in self.projects for manifest in project.manifests(only).items()]
 
     def resolve(self, *runs: Run) -> None:
-        """Resolve the runs, and check the commits that they lock. Raises SendlockError with all their problems."""
+        """Resolve the runs, and check their commits and their policies. Raises SendlockError with all problems."""
         problems = Problems()
         for run in runs:
             with problems:
-                resolve_and_admit(run)
+                inspector = self._inspector(run) if self._enforcement or run.trust.extends else None
+                resolve_and_admit(run, inspector.policy if inspector else Policy())
+                if not run.problems.failed:
+                    run.problems += self._breaches(inspector)
             problems += run.problems
         problems.raise_errors()
+
+    def resolve_leniently(self, run: Run) -> Problems:
+        """Resolve a run as far as it goes, and return what breaks its policy. Its other problems stay with it."""
+        problems, inspector = Problems(), None
+        with problems:
+            inspector = self._inspector(run)
+        run.resolve()
+        with problems:
+            problems += self._breaches(inspector)
+        return problems
+
+    def policy_files(self, workspace: Workspace) -> PolicyFiles:
+        """Return a reader for the policies of the manifest in `workspace`."""
+        from resolver.policy.loading import PolicyFiles
+
+        self._policy_files.append(PolicyFiles(workspace, self.origins, self.project.policies))
+        return self._policy_files[-1]
+
+    def policy_contents(self) -> list[tuple[str, Content]]:
+        """Return what the policies took from outside the project, by URL. With it they can be enforced offline."""
+        return [each for files in self._policy_files for each in files.carried.items()]
+
+    def _inspector(self, run: Run) -> Inspector | None:
+        if not may_have_policy(self.project, run.workspace.folder):
+            return None
+        from resolver.policy.enforcement import prepared
+
+        return prepared(run, self.policy_files(run.workspace))
+
+    def _breaches(self, inspector: Inspector | None) -> Iterator[Problem]:
+        if inspector and self._enforcement:
+            from resolver.policy.enforcement import enforce
+
+            yield from enforce(inspector, self._enforcement)
 
     def resolve_current(self, *runs: Run) -> None:
         """Resolve the runs, and also raise SendlockError if a lock does not follow from its manifests."""
@@ -237,6 +282,13 @@ class Context:
             from resolver.agents.managed_config import check_managed_edit
 
             yield from check_managed_edit(workspace, edits)
+
+
+def load_policy(workspace: Workspace) -> Policy:
+    """Return the rules for the manifest in `workspace`, under the context that is open. Raises SendlockError."""
+    context = _innermost.get()
+    assert context
+    return context.policy_files(workspace).policy() if may_have_policy(context.project, workspace.folder) else Policy()
 
 
 def is_locked(fullsend_dir: str) -> bool:

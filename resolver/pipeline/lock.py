@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lockfiles.model import FORGES, MAX_DEPTH
 from resolver.problems import error
-from resolver.project import Project, as_names
+from resolver.project import Project, as_names, may_have_policy
 from resolver.request import LockReport, Request
 from resolver.store.stamp import CACHE_ENTRIES, Stamp
 
@@ -59,6 +59,9 @@ def lock(
 def _stamps(project: Project, request: Request) -> dict[str, Stamp]:
     """Return each manifest's stamp by folder. Names given for two manifests need both to be read, so they get none."""
     folders = project.folders()
+    # A policy depends on more than a stamp records, such as the store and where links lead.
+    if any(may_have_policy(project, folder) for folder in folders):
+        return {}
     if not request.incremental or (request.names and len(folders) > 1):
         return {}
     blobs = os.path.join(project.cache_dir, "blobs")

@@ -47,7 +47,7 @@ def explain_access(
     Without `forge` and `event`, an agent is shown on every platform and under every overlay.
     """
     found: list[TitledChange] = []
-    with Context(project) as context:
+    with Context(project, enforcement=None) as context:
         runs = context.open(LOCKED, Request((name,)))
         context.resolve(*runs)
         for run in runs.agents:

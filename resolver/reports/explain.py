@@ -44,7 +44,7 @@ def explain(
     project: Project, name: str, field: str = "", *, forge: str | None = None, event: dict[str, Any] | None = None
 ) -> Explanation:
     """Trace each value of the agent, or those at or below `field`. It needs no lock. Raises SendlockError."""
-    with Context(project, only="agents") as context:
+    with Context(project, only="agents", enforcement=None) as context:
         run = context.open_agents(LOCKED, Request((name,)))
         context.resolve(run)
         chosen = running(run, name, forge, event)

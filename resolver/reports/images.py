@@ -29,7 +29,7 @@ class ImageList(NamedTuple):
 
 def images(project: Project) -> ImageList:
     """List the images of the agents that can run. It needs no lock and no registry. Raises SendlockError."""
-    with Context(project, only="agents") as context:
+    with Context(project, only="agents", enforcement=None) as context:
         context.resolve(run := context.open_agents(LOCKED))
     agents = runnable(run)
     users: dict[str, list[str]] = {}

@@ -45,7 +45,7 @@ def sbom(project: Project, *, name: str = "project", lock_only: bool = False) ->
     from resolver.pipeline.context import Context
     from resolver.sources.trust import FROZEN
 
-    with Context(project) as context:
+    with Context(project, enforcement=None) as context:
         runs = context.open(FROZEN)
         try:
             context.resolve_current(*runs)

@@ -3,14 +3,14 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from lockfiles.model import Lock, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import Address, Location, locate
 from resolver.manifest.versions import VersionTags
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
@@ -19,6 +19,7 @@ from resolver.skills.patterns import NOT_LOCKED, Expansion, Pattern, expand_loca
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
 from resolver.sources.fetcher import Fetcher
+from resolver.sources.git.dates import old_enough_tags
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust
 
@@ -127,8 +128,21 @@ class SkillCatalog:
         if not self._trust.extends or not self._origins:
             self._tags |= dict.fromkeys(places, NOT_LOCKED)
         elif places:
-            for home, tags in zip(places, self._origins.versions(places.values(), self._allowed), strict=True):
+            for home, tags in zip(places, self._versions(self._origins, list(places.values())), strict=True):
                 self._tags[home] = tags if isinstance(tags, Problem) else VersionTags(home, tags)
+
+    def _versions(self, origins: Origins, addresses: list[Address]) -> list[Mapping[str, str] | Problem]:
+        """List each source's versions, less those that are too new. If all are, the policy is left to say so."""
+        listed = origins.versions(addresses, self._allowed)
+        if (cutoff := self._fetcher.cutoff) is None:
+            return listed
+        questions = {
+            index: (address, partial(old_enough_tags, tags, cutoff))
+            for index, (address, tags) in enumerate(zip(addresses, listed, strict=True))
+            if isinstance(address, Location) and not isinstance(tags, Problem)
+        }
+        aged = dict(zip(questions, origins.ask_all(list(questions.values()), self._allowed), strict=True))
+        return [aged.get(index) or tags for index, tags in enumerate(listed)]
 
     def _expand(self, sources: list[SkillSource]) -> None:
         patterns = [Pattern(self._entries[source.item], source) for source in sources]

@@ -119,6 +119,9 @@ class SkillsRun(Run):
             for file, own in overrides.get(section.source, {}).items()
         }
 
+    def local_sources(self) -> list[tuple[str, Position]]:
+        return [(skill.url, skill.at) for skill in self.skills.values() if skill.is_local]
+
     def references(self) -> list[tuple[str, Position]]:
         return [(skill.url, skill.at) for skill in self.skills.values()]
 

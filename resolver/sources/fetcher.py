@@ -16,6 +16,7 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Address, Download, Location, RemoteAddress, parse_url
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem
+from resolver.sources.git.dates import old_enough_commit
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.interface import Answer, Listing, SourceReading, Then
 from resolver.sources.origins import Origins
@@ -48,6 +49,8 @@ class Fetcher:
         """The tip of each ref that keeps its locked commit because the tip does not descend from it."""
         self.rewritable: Collection[str] = ()
         """The repositories whose refs move even if they have diverged."""
+        self.cutoff: int | None = None
+        """The latest date of a commit that a branch or a range may move to."""
         self.on_commit: Callable[[Location, str], None] = lambda location, commit: None
         """A callback for each commit that is about to be read."""
         self._origins = origins
@@ -115,11 +118,16 @@ class Fetcher:
         tip = remote.resolve(location.ref)
         locked = [commit for commit in self.ancestors.get(ref, ()) if commit != tip]
         if not locked or location.repository in self.rewritable or not remote.may_move(location.ref):
-            return tip
+            return self._old_enough(location, tip, "", remote)
         lost = next((commit for commit in locked if not Lineage(remote, commit, [tip]).descends(tip, commit)), None)
         if lost:
             self.diverged[ref] = tip
-        return lost or tip
+        return lost or self._old_enough(location, tip, locked[0], remote)
+
+    def _old_enough(self, location: Location, tip: str, current: str, remote: Remote) -> str:
+        if self.cutoff is None or tip in self.ancestors.get(ref_of(location), ()) or not remote.may_move(location.ref):
+            return tip
+        return old_enough_commit(tip, current, self.cutoff, remote)
 
     def _has(self, wants: Iterable[Want]) -> bool:
         return all(map(self._answers.__getitem__, wants))

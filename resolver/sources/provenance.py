@@ -6,7 +6,7 @@ from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.policy import POLICY_FILE, Policy, RepositoryCommit, repository_name
+from resolver.manifest.policy import Policy, RepositoryCommit, repository_name
 from resolver.manifest.urls import Location
 from resolver.problems import Problem
 
@@ -63,7 +63,11 @@ class Provenance:
         self._ask({pinned: _Question(places[pinned], allowed) for pinned in doubted})
         while any(self._answers[pinned] is None for pinned in doubted):
             origins.step()
-        return {pinned: _refusal(pinned, answer) for pinned in doubted if (answer := self._answers[pinned]) is not True}
+        return {
+            pinned: _refusal(pinned, answer, policy)
+            for pinned in doubted
+            if (answer := self._answers[pinned]) is not True
+        }
 
     def _ask(self, questions: Mapping[RepositoryCommit, _Question]) -> None:
         batches: dict[str, list[RepositoryCommit]] = {}
@@ -85,7 +89,7 @@ class Provenance:
             self._origins.warnings.append(Problem("origin-not-asked", message, None, hint, "warning", details=details))
 
 
-def _refusal(pinned: RepositoryCommit, answer: bool | Problem | None) -> Problem:
+def _refusal(pinned: RepositoryCommit, answer: bool | Problem | None, policy: Policy) -> Problem:
     name = repository_name(pinned.repository)
     if isinstance(answer, Problem):
         message = f"could not check that the commit {pinned.commit} belongs to {name}: {answer.message}"
@@ -93,4 +97,4 @@ def _refusal(pinned: RepositoryCommit, answer: bool | Problem | None) -> Problem
         return answer._replace(message=message, hint=hint.removeprefix("; "))
     message = f"no branch or tag of {name} contains the commit {pinned.commit}, so it may be from a fork"
     hint = f"pin a commit of the repository itself; if you trust this one, add {pinned} to accept_commits"
-    return Problem("foreign-commit", message, hint=f"{hint} in {POLICY_FILE}")
+    return Problem("foreign-commit", message, hint=f"{hint} in {policy.accepting_file}")

@@ -22,6 +22,10 @@ COMMANDS = {
         "sbom": "print a CycloneDX bill of materials",
         "images": "list the container images that the agents run in",
     },
+    "Review": {
+        "audit": "list what breaks the policy or lacks a review",
+        "approve": "record that locked content has been reviewed",
+    },
     "Move pins": {
         "outdated": "list the pins that have something newer",
         "update": "move pins, hashes and locks together",

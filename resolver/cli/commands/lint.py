@@ -22,7 +22,9 @@ def configure(parser: ArgumentParser) -> None:
     add("--forge", metavar="P", help="github, gitlab or jira; default: the config's, the CI's, else each in use")
     add("--strict", action="store_true", help="fail on warnings too")
     add("--ignore", action="append", default=[], metavar="CODE", help="a code, or `upstream` for its warnings")
-    add("--format", choices=["text", "json", "github"], default="text", help="github: annotations on a pull request")
+    add(
+        "--format", choices=["text", "json", "github", "sarif"], default="text", help="github: pull-request annotations"
+    )
 
 
 def run(args: Namespace, console: Console) -> int:
@@ -32,6 +34,11 @@ def run(args: Namespace, console: Console) -> int:
     errors, warnings = report.total("error"), report.total("warning")
     console.data({"agents": report.agents, "skills": report.skills, "subagents": report.subagents})
     console.data({"errors": errors, "warnings": warnings})
+    if args.format == "sarif" and not console.as_json:
+        from resolver.cli.views.sarif import show_sarif
+
+        show_sarif(console, "lint", report.problems, project, report.entry_points)
+        return 0 if report.ok else 1
     if args.format == "github" and not console.as_json:
         from resolver.outputs.file_trees import checkout_of
 
