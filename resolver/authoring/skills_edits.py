@@ -115,8 +115,9 @@ class SkillSetEditor:
         if len(found) != 1:
             raise self._not_one(given, found)
         entry, item = found[0], found[0].source.item
-        if item.is_pattern and entry in named and len(members := self._names(entry)) > 1:
-            (name, *_) = (name for name in members if _has([name], given))
+        singles = {other.source.item for other in entries}
+        members = {name: member for name, member in self._names(entry).items() if member not in singles}
+        if len(members) > 1 and (name := next((name for name in members if _has([name], given)), None)):
             self.named.add(str(members[name]))
             return self._exclude(item, [name])
         self.named.add(str(item))

@@ -16,9 +16,10 @@ _SHELVES = {"skill": ("skills",), "subagent": ("agents", "subagents")}
 _NEVER_PUBLISHED = r"(?i)node_modules|_*(test[-_]?)?fixtures?_*|test[-_]?data"
 _NOT_FOR_USERS = r"(?i)[._]*(tests?|e2e|evals?|examples?|samples?|templates?|dist|build|vendor|third[-_]party)_*"
 _TEMPLATE = r"(?i)[._]*templates?_*"
+# A subagent may well be called `changelog` or `security`, so only capitals mark those as documentation.
 _DOCUMENT = (
-    r"(?i)(readme|change(log|s)|contributing|licen[cs]e|code_of_conduct)([._-][a-z]{2}([_-]\w+)?)?\.md|skill\.md"
-    r"|(?-i:AGENTS|CLAUDE|GEMINI|SECURITY)\.md"
+    r"(?i:readme|skill)\.md"
+    r"|(README|CHANGELOG|CONTRIBUTING|LICEN[CS]E|CODE_OF_CONDUCT|SECURITY|AGENTS|CLAUDE|GEMINI)([._-][\w-]+)?\.md"
 )
 _NOT_SUBAGENTS = ("commands", "docs", "references", "rules", "output-styles", "ISSUE_TEMPLATE")
 _PREFERRED_TOOLS = (".agents", ".claude")
@@ -105,7 +106,10 @@ def discover(
             found = list(_first_of_each_name(f for f in identified if f.item.path in names or _is_genuine(f)))
     if pattern.kind == "skill":
         items = ((pattern._replace(path=path), omission) for path, omission in sorted(omissions.items()))
-        found += (Finding(item, item.folder_name, omission) for item, omission in items)
+        taken = {finding.name for finding in found}
+        for item, omission in items:
+            is_copy = omission in (Omission.TOOLING, Omission.UNLISTED) and item.folder_name in taken
+            found.append(Finding(item, item.folder_name, Omission.NAMESAKE if is_copy else omission))
     return sorted(found, key=lambda finding: finding.omission is not None)
 
 

@@ -11,7 +11,7 @@ from resolver.problems import Problem, SendlockError, did_you_mean
 from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members
 from resolver.skills.folders import CommitFolder, commit_folders, local_files
 from resolver.skills.manifest import SkillSetEntry
-from resolver.skills.sources import GROUPS, SkillSource
+from resolver.skills.sources import GROUPS, Item, SkillSource
 from resolver.sources.fetcher import Fetcher
 
 NOT_LOCKED = Problem("stale-lock", "it is not in the lock", hint="run `sendlock lock`")
@@ -99,6 +99,19 @@ def request_likely_files(source: SkillSource, folder: CommitFolder, *, whole: bo
         folder.request([*declarations(source.item, folder.files), *unread])
         if whole and source.item.is_tree:
             folder.request(likely.keys() - {source.item.folder}, is_tree=True)
+
+
+def exclusion_advice(item: Item, failure: Problem, entries: Mapping[Item, SkillSetEntry]) -> list[Problem]:
+    """Return a note on how to have the rest of a pattern, if the item is a member that can never be installed."""
+    import shlex
+
+    is_hopeless = failure.code in ("limit-exceeded", "name-collision", "symlink", "unsafe-path")
+    pattern = next((entry for listed, entry in entries.items() if listed.covers(item)), None)
+    if not is_hopeless or not pattern or item in entries:
+        return []
+    flags = ["--exclude", item.folder_name, *([] if item.is_tree else ["--subagent"])]
+    hint = f"for the others, run `{shlex.join(['sendlock', 'skills', 'add', pattern.written, *flags])}`"
+    return [Problem("not-added", f"{item} holds up all of {pattern.written}", pattern.at, hint, "note")]
 
 
 def _held_commits(pattern: Pattern, locked: Mapping[str, Section], fetcher: Fetcher) -> list[str]:

@@ -123,6 +123,13 @@ def test_what_cannot_be_met_changes_nothing(project, atlas, line, code):
     assert [problem["code"] for problem in found] == [code]
 
 
+def test_a_member_that_cannot_be_installed_can_be_left_out(project, atlas):
+    atlas.commit({"plugins/land/skills/charts/nul.txt": ""})
+    (note,) = (each for each in problems(project, "skills", "add", "wren/atlas") if each["severity"] == "note")
+    project.run(*shlex.split(note["hint"].split("`")[1])[1:])
+    assert installed(project) == ["tides"]
+
+
 def test_another_forge_and_a_clone_work_alike(project, forge):
     files = skills(maps="skills/land/maps", tides="skills/tides", dev=".claude/skills/dev")
     forge.repo("team/sub/kit", "gitlab.com").commit(files)
@@ -220,6 +227,13 @@ def test_members_are_removed_one_by_one(project, atlas):
     assert (listed(project), installed(project)) == ([{"source": "wren/atlas/**", "exclude": ["tides"]}], ["maps"])
     project.run("skills", "remove", "maps")
     assert (listed(project), installed(project)) == (None, [])
+
+
+def test_a_local_pattern_goes_with_its_last_member(project):
+    put(project, skills(maps="kit/maps", tides="kit/tides"))
+    manifest(project, "./kit/*", renamed := {"source": "./kit/maps", "as": "charts"})
+    project.run("skills", "remove", "tides")
+    assert (listed(project), installed(project)) == ([renamed], ["charts"])
 
 
 def test_renaming_keeps_the_overrides(project, heron):

@@ -104,6 +104,11 @@ def test_only_the_files_of_published_skills_are_read():
     assert reads == ["skills/a/SKILL.md"]
 
 
+def test_a_star_leaves_out_documentation_alone():
+    files = dict.fromkeys(["a/README.md", "a/readme.md", "a/README.zh-CN.md", "a/CHANGELOG.md", "a/changelog.md"], "")
+    assert published(files, "a/*", "subagent") == ["a/changelog.md"]
+
+
 @pytest.mark.parametrize("folder", ["", "agents/", "categories/core/", "plugins/x/agents/", ".claude/agents/"])
 def test_subagents_are_told_from_other_markdown(folder):
     files = {f"{folder}critic.md": skill("critic"), f"{folder}README.md": skill("readme"), f"{folder}notes.md": "Hi\n"}
