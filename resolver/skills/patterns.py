@@ -101,17 +101,16 @@ def request_likely_files(source: SkillSource, folder: CommitFolder, *, whole: bo
             folder.request(likely.keys() - {source.item.folder}, is_tree=True)
 
 
-def exclusion_advice(item: Item, failure: Problem, entries: Mapping[Item, SkillSetEntry]) -> list[Problem]:
+def exclusion_advice(item: Item, entry: SkillSetEntry | None, failure: Problem | None) -> list[Problem]:
     """Return a note on how to have the rest of a pattern, if the item is a member that can never be installed."""
+    is_hopeless = failure and failure.code in ("limit-exceeded", "name-collision", "symlink", "unsafe-path")
+    if not (is_hopeless and entry and entry.source.item.is_pattern):
+        return []
     import shlex
 
-    is_hopeless = failure.code in ("limit-exceeded", "name-collision", "symlink", "unsafe-path")
-    pattern = next((entry for listed, entry in entries.items() if listed.covers(item)), None)
-    if not is_hopeless or not pattern or item in entries:
-        return []
     flags = ["--exclude", item.folder_name, *([] if item.is_tree else ["--subagent"])]
-    hint = f"for the others, run `{shlex.join(['sendlock', 'skills', 'add', pattern.written, *flags])}`"
-    return [Problem("not-added", f"{item} holds up all of {pattern.written}", pattern.at, hint, "note")]
+    hint = f"for the others, run `{shlex.join(['sendlock', 'skills', 'add', entry.written, *flags])}`"
+    return [Problem("not-added", f"{item} holds up all of {entry.written}", entry.at, hint, "note")]
 
 
 def _held_commits(pattern: Pattern, locked: Mapping[str, Section], fetcher: Fetcher) -> list[str]:

@@ -19,6 +19,7 @@ from resolver.skills.catalog import SkillCatalog, source_of
 from resolver.skills.clashes import latecomers, name_clashes
 from resolver.skills.manifest import SkillSetEntry, load_skillset
 from resolver.skills.near_misses import diagnose
+from resolver.skills.patterns import exclusion_advice
 from resolver.skills.sections import Skill, edges_from, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
 from resolver.skills.sources import Item
@@ -182,7 +183,9 @@ class SkillsRun(Run):
             self.problems += left_out.values()
             self.skills = self._reached([root for root in roots if root.item not in left_out], chosen, catalog)
         for item, skill in self.skills.items():
-            self.problems += (each._replace(at=each.at or skill.at) for each in catalog.facts[chosen[item]].problems)
+            facts = catalog.facts[chosen[item]]
+            self.problems += (problem._replace(at=problem.at or skill.at) for problem in facts.problems)
+            self.problems += exclusion_advice(item, skill.entry, facts.failure)
         self.problems += self._idle_patterns(roots)
 
     def _idle_patterns(self, roots: Sequence[_Asked]) -> Iterator[Problem]:
