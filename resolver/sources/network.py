@@ -9,6 +9,7 @@ from resolver.problems import error
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
+    from resolver.sources.git.user_config import UserConfig
     from resolver.sources.http.client import Http
 
 
@@ -27,6 +28,12 @@ class Network:
 
         return Http()
 
+    @cached_property
+    def _config(self) -> UserConfig:
+        from resolver.sources.git.user_config import UserConfig
+
+        return UserConfig()
+
     def remote(self, location: Location, allowed: AllowList) -> Remote:
         """Return the location's repository, which may redirect only to where `allowed` would let the location be."""
 
@@ -37,8 +44,10 @@ class Network:
         if location.repository not in self._remotes:
             http = self.http
             from resolver.sources.git.remote import Remote
+            from resolver.sources.git.routes import Routes
 
-            self._remotes[location.repository] = Remote(http, location.repository, may_move_to)
+            routes = Routes(http, self._config, f"{location.repository}.git", may_move_to)
+            self._remotes[location.repository] = Remote(location.repository, routes)
         return self._remotes[location.repository]
 
     def close(self) -> None:

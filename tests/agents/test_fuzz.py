@@ -148,7 +148,7 @@ streams = st.lists(payloads.map(packs.packet) | st.sampled_from([b"0000", b"0001
 @given(streams.map(b"".join))
 def test_packet_lines(body):
     with suppress(Transient, SendlockError):
-        protocol.read_capabilities(body + b"0000")
+        protocol.read_greeting(body + b"0000")
     with suppress(Transient, SendlockError):
         assert all(len(commit) == 40 for commit in protocol.read_refs(body + b"0000").branches.values())
 

@@ -113,9 +113,17 @@ def test_a_mistyped_commit_costs_no_clone(forge, project):
     assert (error_of(project)["code"], forge.bytes_sent < 10_000) == ("unknown-ref", True)
 
 
-def test_a_server_without_protocol_2_is_named(forge, project):
-    add_agent(project, skills=[forge.repo("acme/kit", protocol2=False).commit({"s/f": ""}).pin("s")])
-    assert "does not speak version 2" in error_of(project)["message"]
+def test_a_server_without_protocol_2_gives_the_same_lock(forge, project):
+    repo = forge.repo("acme/kit")
+    add_agent(project, skills=[repo.commit({"s/f": "old"}).pin("s")])
+    repo.commit({"s/f": "new"})
+    other = project.clone()
+    project.run("lock")
+
+    repo.protocol2 = False
+    other.run("lock")
+
+    assert other.read("sendlock.lock") == project.read("sendlock.lock")
 
 
 def test_offline_with_nothing_stored_makes_no_connection(forge, project):

@@ -48,4 +48,4 @@ class Reply:
 
 
 NOT_FOUND = Reply(404, b"not found\n")
-UNAUTHORIZED = Reply(401, b"credentials needed\n", {"WWW-Authenticate": 'Basic realm="forge"'})
+UNAUTHORIZED = Reply(401, b"Repository not found.\n", {"WWW-Authenticate": 'Basic realm="forge"'})

@@ -1,45 +1,28 @@
-"""One repository, spoken to in git's protocol version 2."""
+"""One repository, and what we ask of it in git's protocol."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from lockfiles.digests import is_commit
-from resolver.manifest.urls import host_of
 from resolver.manifest.versions import abbreviates, is_floating, looks_like_id
 from resolver.problems import SendlockError, error
 from resolver.sources.git import protocol
 from resolver.sources.git.lineage import reachable
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs
-from resolver.sources.http.client import Http, Reply
-from resolver.sources.http.credentials import authorizations
-
-MAX_REFS_BYTES = 32 << 20
+from resolver.sources.git.routes import Routes
 
 _SMALL_TREES_BYTES = 8 << 10  # About 200 files.
-_HANDSHAKE = "/info/refs?service=git-upload-pack"
-_LISTING = ["peel", "symrefs", *(f"ref-prefix {prefix}" for prefix in ("HEAD", "refs/heads/", "refs/tags/"))]
-_COMMAND_HEADERS = {
-    "Content-Type": "application/x-git-upload-pack-request",
-    "Accept": "application/x-git-upload-pack-result",
-}
-
-
-class _Handshake(NamedTuple):
-    url: str
-    headers: Mapping[str, str]
-    features: list[str]
+_SMALL_FILE_BYTES = 16 << 10
 
 
 class Remote:
     """A repository on its server. Threads may share it, and the handshake and the refs are each asked for once."""
 
-    def __init__(self, http: Http, repository: str, may_move_to: Callable[[str], bool]) -> None:
+    def __init__(self, repository: str, routes: Routes) -> None:
         self.repository = repository
-        self._http = http
-        self._may_move_to = may_move_to
+        self._routes = routes
         self._guards: dict[str, threading.Lock] = {}
         self._known: dict[str, object] = {}
         self._is_small = False
@@ -61,27 +44,11 @@ class Remote:
         return self._once("refs", self._list_refs)
 
     def _list_refs(self) -> Refs:
-        return self._command("ls-refs", _LISTING, protocol.read_refs, MAX_REFS_BYTES)
+        return self._routes.ask(protocol.LIST_REFS)
 
     def _list_refs_early(self) -> Refs:
-        """List the refs beside a fetch's handshake, which also opens the second connection in good time.
-
-        After a redirect, a refusal or an answer that is not git's, the handshake says how to ask.
-        """
-
-        def read(reply: Reply) -> Refs | None:
-            return protocol.read_refs(reply.body) if reply.status == 200 else None
-
-        if "session" not in self._known:
-            with suppress(SendlockError):
-                headers = _headers(next(authorizations(host_of(self.repository)))) | _COMMAND_HEADERS
-                url, body = f"{self.repository}.git/git-upload-pack", protocol.command("ls-refs", _LISTING)
-                refs = self._http.request(
-                    "POST", url, read, headers=headers, body=body, limit=MAX_REFS_BYTES, retries=0
-                )
-                if refs and refs.branches:
-                    return refs
-        return self._list_refs()
+        refs = self._routes.first.refs_before_handshake()
+        return refs if refs and refs.branches else self._list_refs()
 
     def resolve(self, ref: str) -> str:
         """The commit that a branch, tag or abbreviated id names."""
@@ -136,7 +103,7 @@ class Remote:
         if self._is_small and self._eager.acquire(blocking=False):
             try:
                 with suppress(SendlockError):
-                    return self._fetch([commit], shallow="deepen 1", filter="filter blob:limit=16k")
+                    return self._fetch([commit], shallow="deepen 1", filter=f"filter blob:limit={_SMALL_FILE_BYTES}")
             finally:
                 self._eager.release()
         objects = self._bare_trees(commit)
@@ -176,68 +143,9 @@ class Remote:
         return self._fetch(commits, without, filter="filter tree:0")
 
     def _fetch(self, wanted: Iterable[str], known: Iterable[str] = (), **by_feature: str) -> Objects:
-        from resolver.sources.git.packs import MAX_PACK_BYTES
-
-        features = self._once("session", self._connect).features
-        options = [option for feature, option in by_feature.items() if feature in features]
-        wants = [f"want {key}" for key in sorted(set(wanted))]
-        arguments = ["ofs-delta", "no-progress", *options, *wants, *(f"have {key}" for key in known), "done"]
-        return self._command("fetch", arguments, protocol.read_pack, MAX_PACK_BYTES) if wants else {}
-
-    def _connect(self) -> _Handshake:
-        host, start = host_of(self.repository), f"{self.repository}.git{_HANDSHAKE}"
-        status = 0
-        for authorization in authorizations(host):
-            headers = _headers(authorization)
-            reply, lines = self._http.request(
-                "GET", start, _read_handshake, headers=headers, limit=MAX_REFS_BYTES, may_follow=self._may_follow
-            )
-            if (status := reply.status) == 200:
-                if host_of(reply.url) != host:
-                    headers.pop("Authorization", None)
-                return _Handshake(reply.url.removesuffix(_HANDSHAKE), headers, self._features(lines))
-            if status not in (401, 403, 404):
-                break
-        variable = "GH_TOKEN" if host == "github.com" else "GITLAB_TOKEN" if host == "gitlab.com" else None
-        how = f"set {variable}" if variable else "set GITLAB_HOST and GITLAB_TOKEN, or GH_HOST and GH_ENTERPRISE_TOKEN,"
-        hint = f"check the name; if the repository is private, {how} to a token that can read it"
-        raise error("no-repository", f"cannot open the repository {self.repository} (HTTP {status})", hint=hint)
-
-    def _may_follow(self, target: str) -> bool:
-        return target.endswith(_HANDSHAKE) and self._may_move_to(target.removesuffix(_HANDSHAKE).removesuffix(".git"))
-
-    def _features(self, lines: list[str]) -> list[str]:
-        if "version 2" not in lines:
-            message = f"{self.repository} does not speak version 2 of git's protocol"
-            raise error("no-repository", message, hint="check the URL; the server needs git 2.18 or later")
-        if "object-format=sha256" in lines:
-            message = f"{self.repository} names its objects by SHA-256, which is not supported"
-            raise error("unsupported-repository", message, hint="use a repository with SHA-1 ids")
-        return [word for line in lines if line.startswith("fetch=") for word in line[6:].split()]
-
-    def _command[T](self, name: str, arguments: list[str], read: Callable[[bytes], T], limit: int) -> T:
-        session = self._once("session", self._connect)
-        body = protocol.command(name, arguments)
-        headers = {**session.headers, **_COMMAND_HEADERS}
-
-        def read_reply(reply: Reply) -> T:
-            if reply.status != 200:
-                message = f"{self.repository} answers HTTP {reply.status} to git's {name}"
-                raise error("network", message, hint="check that the commit exists and that you may read it")
-            return read(reply.body)
-
-        url = f"{session.url}/git-upload-pack"
-        return self._http.request("POST", url, read_reply, headers=headers, body=body, limit=limit)
-
-
-def _headers(authorization: str | None) -> dict[str, str]:
-    headers = {"Git-Protocol": "version=2", "Cache-Control": "no-cache"}
-    return headers | ({"Authorization": authorization} if authorization else {})
+        wants = sorted(set(wanted))
+        return self._routes.ask(protocol.fetch(wants, known, by_feature)) if wants else {}
 
 
 def _is_unadvertised(refusal: SendlockError) -> bool:
     return refusal.problems[0].code == "unknown-ref"
-
-
-def _read_handshake(reply: Reply) -> tuple[Reply, list[str]]:
-    return reply, protocol.read_capabilities(reply.body) if reply.status == 200 else []

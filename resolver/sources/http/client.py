@@ -12,6 +12,7 @@ import urllib.request
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 import httpx
@@ -20,7 +21,8 @@ from resolver import __version__
 from resolver.content import limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.http.addresses import hosts_named_by_user, is_loopback, public_addresses
-from resolver.sources.http.responses import TimedSocket, Transient, clock_stopped, decoded, retry_after, time_limit
+from resolver.sources.http.certificates import refused_certificate, trusting_context
+from resolver.sources.http.responses import Throttled, Transient, clock_stopped, decoded, retry_after, time_limit
 
 SHARED_BYTES = 64 << 20
 
@@ -95,14 +97,16 @@ def _covers(entry: str, host: str, port: int) -> bool:
 
 
 BACKOFF_SECONDS = (0.1, 0.3, 1.0, 2.0)
+THROTTLED_BACKOFF_FACTOR = 5
 MAX_RETRY_AFTER_SECONDS = 60
+MAX_REQUESTS_TO_HOST = 16
 MAX_REDIRECTS = 5
 MAX_RESPONSE_SECONDS = 300
 
 _TIMEOUTS = httpx.Timeout(30, connect=10).as_dict()
-# The workers bound how many there are. httpx would close all but 20 between two waves of requests.
+# MAX_REQUESTS_TO_HOST bounds how many there are. httpx would close all but 20 between two waves of requests.
 _CONNECTIONS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-_TRANSIENT = (408, 429, 500, 502, 503, 504)
+_TRANSIENT = (408, 500, 502, 503, 504)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _SIGNS_OF_PLAIN_HTTP = ("WRONG_VERSION_NUMBER", "record layer failure")
 
@@ -115,22 +119,35 @@ class Reply(NamedTuple):
     """Where the last redirect led."""
 
 
+def retrying[T](url: str, attempt: Callable[[], T], retries: int | None = None) -> T:
+    """Repeat an attempt while its failure may pass, waiting longer each time."""
+    for backoff in (*BACKOFF_SECONDS[:retries], None):
+        try:
+            return attempt()
+        except Transient as failure:
+            is_throttled = isinstance(failure, Throttled)
+            if backoff is None or failure.wait > MAX_RETRY_AFTER_SECONDS:
+                asked = f", and asks to wait {failure.wait:.0f} s" if failure.wait else ""
+                remedy = "wait or sign in" if is_throttled else "check the network and any proxy"
+                hint = f"{remedy}, then run the command again"
+                raise error("network", f"{httpx.URL(url).host}: {failure}{asked}", hint=hint) from None
+            factor = THROTTLED_BACKOFF_FACTOR if is_throttled and not failure.wait else 1
+            time.sleep(max(backoff * factor, failure.wait))
+    raise AssertionError("the last attempt returns or raises")
+
+
 class Http:
     """The HTTP client. Threads may share it, and connections are kept alive for each host."""
 
     def __init__(self) -> None:
         self._named_hosts = hosts_named_by_user()
         self._proxies = Proxies()
-        self._buffers = Buffers()
+        self.buffers = Buffers()
         self._transports: dict[tuple[str, str | None], httpx.HTTPTransport] = {}
         self._addresses: dict[tuple[str, int], list[str]] = {}
         self._guard = threading.Lock()
-        try:
-            self._tls = httpx.create_ssl_context()
-        except OSError as failure:
-            hint = "point SSL_CERT_FILE at a PEM file, or unset it"
-            raise error("network", f"cannot load the trusted certificates: {failure}", hint=hint) from None
-        self._tls.sslsocket_class = TimedSocket
+        self._turns: dict[str, threading.Semaphore] = {}
+        self._tls = trusting_context()
 
     def trust(self, host: str) -> None:
         """Let a host that the user named have a private address and, on loopback, speak plain http."""
@@ -153,32 +170,51 @@ class Http:
         retries: int | None = None,
     ) -> T:
         """Send, retrying what may pass, and return what `read` makes of the reply. `limit` bounds the body."""
-        for backoff in (*BACKOFF_SECONDS[:retries], None):
-            try:
-                with self._buffers.share():
-                    return read(self._follow(method, url, dict(headers), body, limit, may_follow))
-            except Transient as failure:
-                if backoff is None or failure.wait > MAX_RETRY_AFTER_SECONDS:
-                    asked = f", and asks to wait {failure.wait:.0f} s" if failure.wait else ""
-                    hint = "check the network and any proxy, then run the command again"
-                    raise error("network", f"{httpx.URL(url).host}: {failure}{asked}", hint=hint) from None
-                time.sleep(max(backoff, failure.wait))
-            except (httpx.InvalidURL, UnicodeError) as failure:
-                message = f"cannot request {url.partition('?')[0]}: {failure}"
-                raise error("invalid-url", message, hint="correct the URL") from None
-        raise AssertionError("the last attempt returns or raises")
+        attempt = partial(
+            self.attempt, method, url, read, limit=limit, headers=headers, body=body, may_follow=may_follow
+        )
+        return retrying(url, attempt, retries)
 
-    def _follow(
-        self, method: str, url: str, headers: dict[str, str], body: bytes, limit: int, may_follow: Callable[[str], bool]
-    ) -> Reply:
+    def attempt[T](
+        self,
+        method: str,
+        url: str,
+        read: Callable[[Reply], T],
+        *,
+        limit: int,
+        headers: Mapping[str, str] = {},
+        body: bytes = b"",
+        may_follow: Callable[[str], bool] = lambda target: False,
+    ) -> T:
+        """Send once, as `request` does. Raises Transient for a failure that may pass."""
+        try:
+            return self._follow(method, url, read, dict(headers), body, limit, may_follow)
+        except (httpx.InvalidURL, UnicodeError) as failure:
+            message = f"cannot request {url.partition('?')[0]}: {failure}"
+            raise error("invalid-url", message, hint="correct the URL") from None
+
+    def _follow[T](
+        self,
+        method: str,
+        url: str,
+        read: Callable[[Reply], T],
+        headers: dict[str, str],
+        body: bytes,
+        limit: int,
+        may_follow: Callable[[str], bool],
+    ) -> T:
         here = httpx.URL(url)
         for _ in range(MAX_REDIRECTS + 1):
-            with time_limit(MAX_RESPONSE_SECONDS):
-                reply = self._send(method, here, headers, body, limit)
-            if reply.status in _TRANSIENT or (reply.status == 403 and "retry-after" in reply.headers):
-                raise Transient(f"the server answers HTTP {reply.status}", retry_after(reply.headers))
-            if reply.status not in _REDIRECTS or "location" not in reply.headers:
-                return reply
+            turn = self._turns.setdefault(here.host, threading.Semaphore(MAX_REQUESTS_TO_HOST))
+            with self.buffers.share():
+                with turn, time_limit(MAX_RESPONSE_SECONDS):
+                    reply = self._send(method, here, headers, body, limit)
+                is_throttled = reply.status == 429 or (reply.status == 403 and "retry-after" in reply.headers)
+                if is_throttled or reply.status in _TRANSIENT:
+                    failure = Throttled if is_throttled else Transient
+                    raise failure(f"the server answers HTTP {reply.status}", retry_after(reply.headers))
+                if reply.status not in _REDIRECTS or "location" not in reply.headers:
+                    return read(reply)
             target = here.join(reply.headers["location"])
             if target.userinfo or not may_follow(str(target)):
                 # A signed query is a credential too.
@@ -215,7 +251,7 @@ class Http:
                         raise
             try:
                 # The headers of a reply to HEAD describe a body that is not there.
-                content = response.read() if method == "HEAD" else self._buffers.join(decoded(response, limit))
+                content = response.read() if method == "HEAD" else self.buffers.join(decoded(response, limit))
                 return Reply(response.status_code, response.headers, content, str(url))
             finally:
                 response.close()
@@ -249,8 +285,7 @@ def _explain(failure: BaseException, host: str) -> Transient | SendlockError:
     cause: BaseException | None = failure
     while cause is not None:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            message = f"the certificate of {host} is not trusted: {cause.verify_message}"
-            return error("untrusted-certificate", message, hint="set SSL_CERT_FILE to your organisation's CA bundle")
+            return refused_certificate(host, cause)
         if isinstance(cause, ssl.SSLError) and any(sign in str(cause) for sign in _SIGNS_OF_PLAIN_HTTP):
             return error("not-https", f"{host}, or the proxy to it, does not speak https", hint="check the port")
         cause = cause.__cause__ or cause.__context__

@@ -1,4 +1,4 @@
-"""SourceReading a response under limits on its time and size, which httpx does not set, and deciding when to retry."""
+"""Reading a response under limits on its time and size, which httpx does not set, and deciding when to retry."""
 
 import email.utils
 import ssl
@@ -64,6 +64,10 @@ class Transient(Exception):
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
         self.wait = wait
+
+
+class Throttled(Transient):
+    """The server limits this client for now. Another credential may be let in at once."""
 
 
 def decoded(response: httpx.Response, limit: int) -> Iterator[bytes]:

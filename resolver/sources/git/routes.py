@@ -1,0 +1,190 @@
+"""The ways to reach a repository, in the order in which they are tried."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, count, islice
+from operator import methodcaller
+from urllib.parse import unquote, urlsplit
+
+from resolver.manifest.urls import host_of
+from resolver.problems import Problem, SendlockError
+from resolver.sources.git.connections import Connection, HttpConnection, Refused
+from resolver.sources.git.protocol import Query
+from resolver.sources.git.user_config import UserConfig
+from resolver.sources.http.client import Http, retrying
+from resolver.sources.http.credentials import ANONYMOUS, Credential, forge_tokens, job_tokens
+from resolver.sources.http.responses import Throttled, Transient
+
+type _Failures = dict[Connection, Refused | Transient | SendlockError]
+
+_HOST_OUT_OF_REACH = ("network", "private-address", "untrusted-certificate", "not-https")
+
+
+class Routes:
+    """Puts a query to a repository by one route after another, and keeps to the one that works.
+
+    The first route needs no program and no file. The others are looked up only once it has failed.
+    """
+
+    def __init__(self, http: Http, config: UserConfig, url: str, may_move_to: Callable[[str], bool]) -> None:
+        self._http = http
+        self._config = config
+        self._url = url
+        self._may_move_to = may_move_to
+        self.first = HttpConnection(http, url, next(forge_tokens(host_of(url)), ANONYMOUS), may_move_to)
+        self._working: Connection | None = None
+        """The connection that last gave an answer."""
+        self._closed: Problem | None = None
+        self._opening = threading.Lock()
+        self._found: list[Connection] = [self.first]
+        self._unfound = self._others()
+        self._guard = threading.Lock()
+
+    def ask[T](self, query: Query[T]) -> T:
+        return self.use(lambda connection: connection.ask(query))
+
+    def use[T](self, call: Callable[[Connection], T]) -> T:
+        """Call with each route's connection, and back off only when none is left. Raises SendlockError."""
+        # All threads share the search for the first route that opens, and its failure.
+        with self._opening:
+            if not (self._working or self._closed):
+                try:
+                    self._with_retries(methodcaller("open"))
+                except SendlockError as failure:
+                    self._closed = failure.problems[0]
+        if self._closed:
+            raise SendlockError(self._closed)
+        return self._with_retries(call)
+
+    def _with_retries[T](self, call: Callable[[Connection], T]) -> T:
+        failures: _Failures = {}
+        try:
+            return retrying(self._url, lambda: self._try_each(call, failures))
+        except SendlockError as failure:
+            problem = failure.problems[0]
+        if _are_refusals(failures) and problem.code != "invalid-token":
+            problem = self._no_repository(failures)
+        raise SendlockError(problem._replace(details=_outcomes(failures)) if len(failures) > 1 else problem)
+
+    def _try_each[T](self, call: Callable[[Connection], T], failures: _Failures) -> T:
+        failures.clear()
+        unreachable: set[str] = set()
+        for connection in self._in_turn():
+            host = host_of(connection.url) if isinstance(connection, HttpConnection) else connection.label
+            if connection in failures or host in unreachable:
+                continue
+            try:
+                answer = call(connection)
+            except (Refused, Throttled) as failure:
+                failures[connection] = failure
+            except (Transient, SendlockError) as failure:
+                # Another credential would not mend this, but a mirror or SSH may, for a host that has never answered.
+                is_final = isinstance(failure, SendlockError) and failure.problems[0].code not in _HOST_OUT_OF_REACH
+                if is_final or self._working:
+                    failures.clear()
+                    raise
+                failures[connection] = failure
+                unreachable.add(host)
+            else:
+                self._working = connection
+                return answer
+        raise _deciding(failures)
+
+    def _in_turn(self) -> Iterator[Connection]:
+        if self._working:
+            yield self._working
+        for index in count():
+            if index == len(self._found):
+                with self._guard:
+                    if index == len(self._found):
+                        self._found += islice(self._unfound, 1)
+            if index == len(self._found):
+                return
+            yield self._found[index]
+
+    def _others(self) -> Iterator[Connection]:
+        yield from self._with_each_credential(self._url, ANONYMOUS, tried={self.first.credential})
+        from resolver.sources.git.ssh import ProgramConnection, SshAddress, knows_host
+
+        http, config = self._http, self._config
+        if ".." in self._url.split("/"):
+            return
+        if not (target := config.rewritten(self._url)):
+            address = SshAddress.parse(_usual_ssh_url(self._url))
+            if address and config.once("known", address.login, partial(knows_host, address, config)):
+                yield ProgramConnection.over_ssh(address, http, config)
+        elif target.startswith(("https://", "http://")):
+            yield from self._to_mirror(target)
+        elif os.path.isabs(folder := target.removeprefix("file://")):
+            yield ProgramConnection.on_disk(
+                folder if os.path.isdir(folder) else folder.removesuffix(".git"), http, config
+            )
+        elif address := SshAddress.parse(target):
+            yield ProgramConnection.over_ssh(address, http, config)
+
+    def _to_mirror(self, target: str) -> Iterator[HttpConnection]:
+        parts = urlsplit(target)
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        first = ANONYMOUS
+        if self._config.names_host(host_of(url)):
+            self._http.trust(host_of(url))
+            if parts.username:
+                first = Credential.basic(
+                    "the login in insteadOf", unquote(parts.username), unquote(parts.password or "")
+                )
+        for connection in self._with_each_credential(url, first, tried=set()):
+            connection.label = f"at {host_of(url)} {connection.label}"
+            yield connection
+
+    def _with_each_credential(self, url: str, first: Credential, tried: set[Credential]) -> Iterator[HttpConnection]:
+        host = host_of(url)
+        for credential in chain([first], forge_tokens(host), job_tokens(host), self._config.logins(url)):
+            if credential and credential not in tried:
+                tried.add(credential)
+                yield HttpConnection(self._http, url, credential, self._may_move_to)
+
+    def _no_repository(self, failures: _Failures) -> Problem:
+        # What the server says to a credential, such as that it needs SAML, tells more than what it says to a stranger.
+        is_stranger = {each: isinstance(each, HttpConnection) and each.credential == ANONYMOUS for each in failures}
+        telling = min(failures, key=is_stranger.__getitem__)
+        how = "" if is_stranger[telling] else f" {telling.label}"
+        message = f"cannot open the repository {self._url.removesuffix('.git')}{how} ({failures[telling]})"
+        variable = {"github.com": "GH_TOKEN", "gitlab.com": "GITLAB_TOKEN"}.get(host_of(self._url))
+        token = f"set {variable} to a token that can read it, or " if variable else ""
+        hint = (
+            f"check the name; if the repository is private, {token}let `git ls-remote {self._url}` work with no prompt"
+        )
+        return Problem("no-repository", message, hint=hint)
+
+
+def _usual_ssh_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.hostname == "dev.azure.com":
+        return f"git@ssh.dev.azure.com:v3{parts.path.replace('/_git/', '/')}"
+    return f"git@{parts.hostname}:{parts.path.lstrip('/')}"
+
+
+def _are_refusals(failures: _Failures) -> bool:
+    return bool(failures) and all(isinstance(failure, Refused) for failure in failures.values())
+
+
+def _outcomes(failures: _Failures) -> tuple[str, ...]:
+    return tuple(
+        f"{connection.label}: {failure.problems[0].message if isinstance(failure, SendlockError) else failure}"
+        for connection, failure in failures.items()
+    )
+
+
+def _deciding(failures: _Failures) -> Transient | SendlockError:
+    """Return the failure that says whether to try again: any that may pass, or else the first that is final."""
+    for failure in failures.values():
+        if isinstance(failure, Transient):
+            return failure
+    for failure in failures.values():
+        if isinstance(failure, SendlockError):
+            return failure
+    if all(isinstance(failure, Refused) and failure.may_pass for failure in failures.values()):
+        return Transient("every route is refused")
+    return SendlockError(Problem("no-repository", "every route is refused"))
