@@ -59,7 +59,7 @@ def outdated(
     A pin that cannot be checked is `unchecked`, with an error among the problems.
     Raises SendlockError if a manifest cannot be read.
     """
-    with Context(project, hold=()) as context:
+    with Context(project, hold=(), enforcement="new") as context:
         surveys, problems = _survey(context, names, repository, images=images)
     return OutdatedReport(_pins_of(surveys), distinct([*problems, *context.warnings]))
 

@@ -59,5 +59,7 @@ def _unreviewed(inspector: Inspector, sections: Sequence[Section]) -> Iterator[P
         listed = [resource.url for resource in lacking[:_MOST_LISTED]]
         listed += [f"and {len(lacking) - _MOST_LISTED} more"] * (len(lacking) > _MOST_LISTED)
         hint = "once it is locked, `sendlock audit` shows what to read, and `sendlock approve NAME` records it"
-        problem = Problem("unreviewed", f"this has no review, which {rule} requires", hint=hint, details=tuple(listed))
+        problem = Problem(
+            "unreviewed", f"this content has no review, which {rule} requires", hint=hint, details=tuple(listed)
+        )
         yield inspector.explained(problem, lacking, sections)

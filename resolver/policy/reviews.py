@@ -98,6 +98,9 @@ def dump_reviews(approvals: Iterable[Approval]) -> bytes:
     import tomli_w
 
     def text(value: str) -> str:
+        # tomllib reads a literal string several times faster than one that may hold escapes.
+        if value.isprintable() and "'" not in value:
+            return f"'{value}'"
         return tomli_w.dumps({"x": value.encode(errors="replace").decode()}).removeprefix("x = ").removesuffix("\n")
 
     def order(approval: Approval) -> tuple[str, str, Approval]:
@@ -106,7 +109,7 @@ def dump_reviews(approvals: Iterable[Approval]) -> bytes:
 
     lines = ["# What has been reviewed, by content. `sendlock approve` adds to it.", "version = 1", "approvals = ["]
     for each in sorted(set(approvals), key=order):
-        fields = [f"url = {text(each.url)}", f'{"folder" if each.is_tree else "file"} = "{each.sha256}"']
+        fields = [f"url = {text(each.url)}", f"{'folder' if each.is_tree else 'file'} = {text(each.sha256)}"]
         fields += [f"executable = [{', '.join(map(text, each.executable))}]"] * bool(each.executable)
         fields += ["exempt = true"] * each.is_exempt + [f"note = {text(each.note)}"] * bool(each.note)
         lines.append(f"  {{ {', '.join(fields)} }},")

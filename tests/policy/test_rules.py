@@ -96,6 +96,14 @@ def test_there_is_a_way_out_of_a_denied_commit_but_none_into_one(project, kit, f
         project.run(*command)
 
 
+def test_a_missing_review_does_not_hide_what_is_outdated(project, kit, first, use):
+    use(project, first).run("lock")
+    kit.commit({"skills/maps/draw.sh": "three\n"})
+    project.write({POLICY: "require: [reviews]"})
+
+    assert codes(project.run("outdated", "--json", expect=1), "error") == []
+
+
 def test_an_update_that_leaves_a_breach_as_it_was_only_warns(project, kit, first, use):
     use(project, first).run("lock")
     kit.commit({"skills/maps/draw.sh": "three\n"})
