@@ -59,7 +59,8 @@ def test_with_no_project_the_user_has_a_manifest(project, kit):
     put(project, {"~/.vibe": None})
     project.run("install", cwd=own)
     project.run("verify", cwd=own)
-    assert (names(own), names(project.home / ".vibe/skills")) == (["sendlock.lock", "sendlock.yaml"], ["review"])
+    assert names(own) == [".installed", "sendlock.lock", "sendlock.yaml"]
+    assert names(project.home / ".vibe/skills") == ["review"]
     project.run("skills", "remove", "--user", "review")
     assert names(project.home / ".vibe/skills") == []
 

@@ -137,7 +137,8 @@ def test_two_projects_never_remove_each_others_skills(project, kit):
     assert names(folder) == ["deploy"]
     manifest(project, {DEPLOY: {"notes.md": "sendlock.yaml"}})
     assert f"installed for {other.root}/sendlock.yaml" in refused(project, "install", "--user")[0]["message"]
-    other.run("skills", "remove", "deploy", "--user")
+    other.run("skills", "remove", "deploy")
+    other.run("install", "--user")
     assert list(folder.iterdir()) == []
 
 
