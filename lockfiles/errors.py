@@ -10,15 +10,15 @@ class UnreadableLock(Exception):
 class NewerLock(UnreadableLock):
     """The lock's format version is one that this release does not know."""
 
-    def __init__(self, version: object) -> None:
-        super().__init__(f"it has version {version}, and this sendlock reads version 1")
+    def __init__(self, version: object, newest: int = 1) -> None:
+        super().__init__(f"it has version {version}, and this sendlock reads version {newest} at most")
         self.version = version
 
 
-def refuse_version(version: object) -> UnreadableLock:
-    """Return the error for a format version other than 1: NewerLock if upgrading sendlock would help."""
-    if re.fullmatch("[2-9]|[1-9][0-9]+", str(version)):
-        return NewerLock(version)
+def refuse_version(version: object, newest: int = 1) -> UnreadableLock:
+    """Return the error for a format version that is not read: NewerLock if upgrading sendlock would help."""
+    if re.fullmatch("[2-9]|[1-9][0-9]+", str(version)) and str(version) != str(newest):
+        return NewerLock(version, newest)
     return UnreadableLock("it has no version" if version is None else f"it has the invalid version {version!r}")
 
 

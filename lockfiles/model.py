@@ -19,6 +19,19 @@ class Edge(NamedTuple):
     field: str
     url: str
 
+    @property
+    def is_link(self) -> bool:
+        return is_link_field(self.field)
+
+
+def link_field(sibling: str) -> str:
+    """Return the field of an edge to a skill that another one's text links to. Such edges may form cycles."""
+    return f"links[{sibling}]"
+
+
+def is_link_field(field: str) -> bool:
+    return field.startswith("links[")
+
 
 class Resource(NamedTuple):
     """One remote file or folder."""
@@ -31,6 +44,10 @@ class Resource(NamedTuple):
     executable: tuple[str, ...] = ()
     """The executable files: sorted paths inside a folder, or a single file's own name."""
     needs: tuple[Edge, ...] = ()
+    whole: bool = False
+    """Whether the digest covers what symlinks, Git LFS pointers or submodules stand for. fullsend's never does."""
+    submodules: tuple[str, ...] = ()
+    """The URL of each submodule that it takes files from, at its commit."""
 
     @property
     def is_tree(self) -> bool:

@@ -14,10 +14,12 @@ from lockfiles.errors import UnreadableLock, refuse_version
 from lockfiles.model import Edge, Group, Kind, Lock, Resource, Scope, Section
 
 FILE_NAME = "sendlock.lock"
-VERSION = 1
+VERSION = 2
+"""The newest version. A lock has the oldest one that can hold it."""
 
-_PREAMBLE = f"# Written by sendlock. Do not edit.\nversion = {VERSION}\n"
+_PREAMBLES = {version: f"# Written by sendlock. Do not edit.\nversion = {version}\n" for version in (1, VERSION)}
 _HEADER = r"\n\[(\[?)(agents|skills|subagents)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
+_SUBMODULE = r"https://\S+/[0-9a-f]{40}"
 _DEFAULT_SCOPE = Scope()._asdict()
 _KINDS, _GROUPS = get_args(Kind), get_args(Group)
 
@@ -25,7 +27,8 @@ Table = dict[str, Any]
 
 
 def dumps(lock: Lock) -> str:
-    return _PREAMBLE + "".join(map(dump_section, lock.sections))
+    is_new = any(resource.whole for section in lock.sections for resource in section.resources)
+    return _PREAMBLES[VERSION if is_new else 1] + "".join(map(dump_section, lock.sections))
 
 
 def dump_section(section: Section) -> str:
@@ -72,8 +75,8 @@ def loads(text: str) -> Lock:
     except (ValueError, RecursionError) as error:
         raise UnreadableLock(f"it is not valid TOML: {error}") from None
     version = document.pop("version", None)
-    if type(version) is not int or version != VERSION:
-        raise refuse_version(version)
+    if type(version) is not int or version not in _PREAMBLES:
+        raise refuse_version(version, VERSION)
     _only(document, _GROUPS, "the top level")
     return Lock.of(
         _section(group, name, table)
@@ -91,9 +94,10 @@ def _parse(text: str) -> Table:
 def _parse_own_layout(text: str) -> Table | None:
     """Parse as `_parse` does, but each distinct table only once. Return None unless `dumps` laid the text out."""
     preamble, *parts = re.split(_HEADER, text)
-    if preamble != _PREAMBLE or any(re.search(r"(?m)^[ \t]*\[", body) for body in set(parts[4::5]) if "[" in body):
+    version = next((version for version, text in _PREAMBLES.items() if text == preamble), None)
+    if not version or any(re.search(r"(?m)^[ \t]*\[", body) for body in set(parts[4::5]) if "[" in body):
         return None
-    document: Table = {"version": VERSION}
+    document: Table = {"version": version}
     parse = cache(_parse)
     try:
         for array, group, name, suffix, body in zip(*[iter(parts)] * 5, strict=True):
@@ -122,7 +126,7 @@ def _section(group: Group, name: str, table: object) -> Section:
     if not Scope(**scope).is_valid:
         raise UnreadableLock(f"{where} has an unknown forge, or a limit that is out of range")
     resources = _expect(fields.get("resources", None if scope["forge"] == "all" else []), list, f"{where}.resources")
-    return Section(
+    section = Section(
         group,
         name,
         source=_expect(fields.get("source"), str, f"{where}.source"),
@@ -130,6 +134,9 @@ def _section(group: Group, name: str, table: object) -> Section:
         resources=tuple(_resource(item, f"{where}.resources[{index}]") for index, item in enumerate(resources)),
         scope=Scope(**scope),
     )
+    if group == "agents" and any(resource.whole for resource in section.resources):
+        raise UnreadableLock(f"{where} has a resource that is `whole`, but an agent's digests are fullsend's")
+    return section
 
 
 def _resource(table: object, where: str) -> Resource:
@@ -147,7 +154,11 @@ def _resource(table: object, where: str) -> Resource:
     if not isinstance(executable, list) or not all(isinstance(path, str) for path in executable):
         raise UnreadableLock(f"{where}.executable is not a list of paths")
     needs = _edges(fields["needs"], _root(url), where) if "needs" in fields else ()
-    return Resource(url, fields["kind"], fields["sha256"], commit, tuple(executable), needs)
+    whole = _expect(fields.get("whole", False), bool, f"{where}.whole")
+    submodules = _expect(fields.get("submodules", []), list, f"{where}.submodules")
+    if not all(whole and isinstance(each, str) and re.fullmatch(_SUBMODULE, each) for each in submodules):
+        raise UnreadableLock(f"{where}.submodules is not a list of URLs at commits, in a resource that is `whole`")
+    return Resource(url, fields["kind"], fields["sha256"], commit, tuple(executable), needs, whole, tuple(submodules))
 
 
 def _edges(table: object, root: str, where: str) -> tuple[Edge, ...]:
@@ -166,6 +177,6 @@ def _only(table: object, keys: tuple[str, ...], where: str) -> Table:
 def _expect(value: object, expected: type, where: str) -> Any:
     # An exact comparison, because a bool would pass for an int.
     if type(value) is not expected:
-        names = {dict: "a table", list: "a list", str: "a string", int: "an integer"}
+        names = {dict: "a table", list: "a list", str: "a string", int: "an integer", bool: "true or false"}
         raise UnreadableLock(f"{where} is missing or is not {names[expected]}")
     return value

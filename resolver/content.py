@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from lockfiles.digests import file_digest, listing
 from resolver.files import read_bytes
@@ -87,6 +87,13 @@ def _set_aside(data: bytes) -> Callable[[], bytes]:
         raise error("disk", f"cannot write a temporary file: {failure.strerror}", hint=hint) from None
 
 
+class Gap(NamedTuple):
+    """A path at which content lacks what its commit only names. No `.gitmodules` lists a stray submodule."""
+
+    path: str
+    kind: Literal["lfs", "submodule", "stray submodule"]
+
+
 class Content(NamedTuple):
     """The bytes of a file or a folder, with the digests that were computed from them."""
 
@@ -96,6 +103,11 @@ class Content(NamedTuple):
     """A folder's files, sorted by path. Empty for a single file."""
     commit: str = ""
     executable: tuple[str, ...] = ()
+    whole: bool = False
+    """Whether it holds what symlinks, Git LFS pointers or submodules stand for, so that fullsend's digest differs."""
+    submodules: tuple[str, ...] = ()
+    """The URL of each submodule that it takes files from, at its commit."""
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -121,6 +133,15 @@ class Content(NamedTuple):
 
 def limit_exceeded(what: str, limit: str) -> SendlockError:
     return error("limit-exceeded", f"{what} exceeds the limit of {limit}", hint="use a smaller resource, or split it")
+
+
+def check_size(what: str, sizes: Collection[int], *, is_tree: bool) -> None:
+    """Refuse a file or folder whose files have these sizes, if they are too many or too large."""
+    limit = MAX_TREE_BYTES if is_tree else MAX_FILE_BYTES
+    if len(sizes) > MAX_TREE_FILES:
+        raise limit_exceeded(what, f"{MAX_TREE_FILES:,} files")
+    if sum(sizes) > limit:
+        raise limit_exceeded(what, f"{limit >> 20} MiB")
 
 
 def _folded(path: str) -> str:

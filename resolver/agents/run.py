@@ -30,6 +30,7 @@ from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.fetcher import Fetcher
+from resolver.sources.gaps import gap_warnings
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
 from resolver.store.locks import FullsendLock, read_lock_sides
@@ -136,9 +137,16 @@ class AgentsRun(Run):
         for agent in self.supply.run([agent.resolve() for agent in agents]):
             if not agent.problems.failed:
                 agent.problems += filter(None, [why_left_out(agent)])
+                agent.problems += self._gap_warnings(agent)
             self.agents[agent.target.name] = agent
             self.problems += agent.problems
             self.workspace.reads |= agent.workspace.reads
+
+    def _gap_warnings(self, agent: Agent) -> Iterator[Problem]:
+        hint = "fullsend does not fetch them: commit the files themselves upstream, or list a local copy"
+        for url, at in {use.want.url: use.at for use in agent.uses() if use.want.is_tree}.items():
+            if url in agent.contents:
+                yield from gap_warnings(url, self.supply.gaps(url, agent.contents[url]), at, hint)
 
     def _carries_over(self, name: str) -> bool:
         """Whether the agent's entries in both locks are kept unchanged."""

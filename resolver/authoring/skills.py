@@ -8,6 +8,7 @@ from resolver.access.changes import AccessChange, shown_once
 from resolver.access.entries import package_access
 from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
+from resolver.checks.additions import check_additions
 from resolver.files import ensure_folder
 from resolver.installer.install import InstallReport, Options, holding_scope, install_manifest
 from resolver.installer.places import InstallScope, checked_targets, label_of
@@ -59,7 +60,8 @@ def skills_add(
 
     if not dry_run:
         ensure_folder(folder)
-    report = _edit(project, InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run), change)
+    options = Options(force=force, dry_run=dry_run, check=check_additions)
+    report = _edit(project, InstallScope.of_manifest(folder, user=user), options, change)
     is_new = any(edit.action != "kept" for edit in report.edits)
     return report._replace(access=shown_once(package_access(report.install.brought if is_new else ())))
 

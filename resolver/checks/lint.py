@@ -15,6 +15,7 @@ from resolver.problems import Position, Problem, Problems, distinct
 from resolver.project import Project, as_names
 from resolver.request import Request
 from resolver.run import Run
+from resolver.sources.gaps import INCOMPLETE
 from resolver.sources.trust import LOCKED
 
 UPSTREAM = "upstream"
@@ -69,14 +70,14 @@ def agent_findings(run: AgentsRun) -> Problems:
 
 
 def _findings[R: Run](run: R, check: Callable[[R], Iterable[Problem]]) -> Problems:
-    """Resolve an opened run, and check it. Values that only warn in `lock` are errors here."""
+    """Resolve an opened run, and check it. Bad values and incomplete skills only warn in `lock`, but fail here."""
     problems = Problems()
     with problems:
         run.resolve()
     problems += run.problems
     with problems:
         problems.extend(check(run))
-    return Problems(p._replace(severity="error") if p.code == INVALID_VALUE else p for p in problems)
+    return Problems(p._replace(severity="error") if p.code in (INVALID_VALUE, INCOMPLETE) else p for p in problems)
 
 
 def _is_ignored(problem: Problem, ignore: Collection[str]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from resolver.checks.findings import warning
+from resolver.checks.references import check_authored_links
 from resolver.checks.skills import check_skill, check_subagent, key_position
 from resolver.files import is_within, shown
 from resolver.manifest.frontmatter import MARKERS, is_plain_name
@@ -97,6 +98,7 @@ def _check_skill(path: str, first_named: dict[str, str]) -> Iterator[Problem]:
     """`first_named` has the path of the first skill of each name in the same folder, and gains this one."""
     folder, files = os.path.basename(path), _read_skill(path)
     yield from check_skill(StagedSkill(folder, shown(path), _at(path), files))
+    yield from check_authored_links(path, files)
     if marker := marker_of(files):
         yield from _check_names(path, marker)
         name = frontmatter_in(marker).name or folder

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from resolver.checks.findings import warning
 from resolver.checks.hidden_text import check_file, check_files
+from resolver.checks.references import check_inner_links
 from resolver.manifest.frontmatter import (
     MARKERS,
     MAX_DESCRIPTION,
@@ -21,6 +22,7 @@ from resolver.problems import Position, Problem
 def check_skill(skill: StagedSkill) -> Iterator[Problem]:
     yield from skill.warnings
     yield from check_files(skill.files)
+    yield from check_inner_links(skill.files)
     if marker := marker_of(skill.files):
         yield from check_frontmatter(marker)
     else:

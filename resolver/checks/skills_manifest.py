@@ -1,6 +1,7 @@
 """`lint` for a `sendlock.yaml`."""
 
 from resolver.checks.harnesses import check_keys
+from resolver.checks.references import check_outer_references
 from resolver.checks.skills import check_skill, check_subagent
 from resolver.installer.places import InstallScope
 from resolver.outputs.file_trees import fetched_file, read_file
@@ -16,18 +17,23 @@ def check_skillset(run: SkillsRun) -> Problems:
     with problems:
         InstallScope.of_manifest(run.workspace.folder, user=False).targets_of(run.manifest)
     refused = {p.at for p in run.problems if p.severity == "error" and p.code != "duplicate-skill"}
+    staged: dict[str, tuple[Skill, StagedSkill]] = {}
     for skill in run.skills.values():
         if skill.url in run.contents or (skill.is_local and skill.at not in refused):
             with problems:
-                problems += (
-                    _check_skill(run, skill) if skill.source.item.kind == "skill" else _check_subagent(run, skill)
-                )
+                if skill.source.item.kind == "skill":
+                    staged[skill.name] = skill, _staged(run, skill)
+                    problems += check_skill(staged[skill.name][1])
+                else:
+                    problems += _check_subagent(run, skill)
+    skills = {name: skill for name, (skill, _) in staged.items()}
+    problems += check_outer_references(run, skills, {name: each.files for name, (_, each) in staged.items()})
     return problems
 
 
-def _check_skill(run: SkillsRun, skill: Skill) -> list[Problem]:
+def _staged(run: SkillsRun, skill: Skill) -> StagedSkill:
     _, patched = read_skill(run.workspace, run.contents, skill.url, skill.at, skill.overrides)
-    return list(check_skill(StagedSkill(skill.name, str(skill.source), skill.at, *patched)))
+    return StagedSkill(skill.name, str(skill.source), skill.at, *patched)
 
 
 def _check_subagent(run: SkillsRun, subagent: Skill) -> list[Problem]:

@@ -88,7 +88,16 @@ class Trail:
                 needs.setdefault("", {})[field] = use.want.url
         edges = {parent: tuple(map(Edge._make, sorted(fields.items()))) for parent, fields in needs.items()}
         resources = tuple(
-            Resource(url, kinds[url], content.digest, content.commit, content.executable, edges.get(url, ()))
+            Resource(
+                url,
+                kinds[url],
+                content.digest,
+                content.commit,
+                content.executable,
+                edges.get(url, ()),
+                content.whole,
+                content.submodules,
+            )
             for url, content in sorted(self.contents.items())
         )
         return Section(group, name, source, edges.get("", ()), resources, scope)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from lockfiles.model import Edge, Resource, Section
+from lockfiles.model import Edge, Resource, Section, is_link_field
 from resolver.graph.cycles import find_cycle
 from resolver.problems import Position, Problem, SendlockError, error
 
@@ -29,7 +29,8 @@ class DependencyGraph:
 
     A URL that is locked with two digests is two nodes, each with its `#sha256=`. A shared base can have other edges
     under each agent, so not every path in `dag` is real: each edge's `fields` attribute says, by title, which entries
-    have it. `needs` and `chains` keep to one entry's edges.
+    have it. `needs` and `chains` keep to one entry's edges. Only skills that link to each other form a cycle in
+    `dag`, and never under one entry.
     """
 
     def __init__(self, sections: Iterable[tuple[str, Section]], warnings: Sequence[Problem] = ()) -> None:
@@ -50,7 +51,7 @@ class DependencyGraph:
         for section in self.entries.values():
             self._add(section)
         self._connect()
-        self._rank = {node: rank for rank, node in enumerate(self._sorted())}
+        self._refuse_cycles()
 
     def needs(self, entry: str, node: str) -> Sequence[Hop]:
         """Return the resources that `node` names under `entry`, in the order of the fields."""
@@ -67,7 +68,9 @@ class DependencyGraph:
     def count_chains(self, entry: str, target: str) -> dict[str, int]:
         """How many chains of `entry` lead from each node to `target`. There may be far too many to list."""
         counts = {target: 1}
-        for node in sorted(self._needs[entry], key=self._rank.__getitem__, reverse=True):
+        own: nx.DiGraph[str] = nx.DiGraph()
+        own.add_edges_from((parent, hop.node) for parent, hops in self._needs[entry].items() for hop in hops)
+        for node in reversed(list(nx.topological_sort(own))):
             if total := sum(counts.get(hop.node, 0) for hop in self.needs(entry, node)):
                 counts[node] = total
         return counts
@@ -103,6 +106,8 @@ class DependencyGraph:
         if stray := named ^ nodes.keys():
             fault = "names {}, which it does not lock" if min(stray) in named else "locks {}, which nothing names"
             raise self._damaged("unreadable-lock", f"{title} {fault.format(min(stray))}", title)
+        if any(edge.is_link for needs in edges.values() for edge in needs):
+            edges = _without_links_back(title, edges, nodes)
         self._needs[title] = {
             parent: [Hop(nodes[url], fields) for url, fields in _by_target(needs)] for parent, needs in edges.items()
         }
@@ -117,11 +122,12 @@ class DependencyGraph:
         self.dag.add_nodes_from((node, {"resource": resource}) for node, resource in self.resources.items())
         self.dag.add_edges_from((*ends, {"fields": fields}) for ends, fields in edges.items())
 
-    def _sorted(self) -> list[str]:
-        try:
-            return list(nx.topological_sort(self.dag))
-        except nx.NetworkXUnfeasible:
-            loop = find_cycle(self.dag.edges)
+    def _refuse_cycles(self) -> None:
+        def is_declared(fields: dict[str, tuple[str, ...]]) -> bool:
+            return not all(is_link_field(name) for names in fields.values() for name in names)
+
+        if not (loop := find_cycle((parent, child) for parent, child, fields in self.edges() if is_declared(fields))):
+            return
         # The entry with the most of the loop's edges is the one that was edited.
         owners = Counter(title for parent, child in pairwise(loop) for title in self.dag[parent][child]["fields"])
         raise self._damaged("cycle", f"the lock holds a cycle: {' -> '.join(loop)}", owners.most_common(1)[0][0])
@@ -129,6 +135,24 @@ class DependencyGraph:
     def _damaged(self, code: str, message: str, title: str) -> SendlockError:
         at = Position(self._files[title], 0, ".".join(self.entries[title].key))
         return error(code, message, at, hint="run `sendlock lock`, which derives the edges from the manifests again")
+
+
+def _without_links_back(
+    title: str, edges: dict[str, tuple[Edge, ...]], nodes: dict[str, str]
+) -> dict[str, tuple[Edge, ...]]:
+    """Drop the edges that would close a cycle of linked skills. A shortest chain to each skill stays."""
+    pairs = [(parent, edge, nodes[edge.url]) for parent, needs in edges.items() for edge in needs]
+    graph: nx.DiGraph[str] = nx.DiGraph((parent, child) for parent, _, child in pairs)
+    graph.add_node(title)
+    depths = nx.single_source_shortest_path_length(graph, title)
+    graph.remove_edges_from((a, b) for a, _, b in pairs if depths.get(b, 0) <= depths.get(a, 0))
+    for parent, edge, child in pairs:
+        if not (edge.is_link or nx.has_path(graph, child, parent)):
+            graph.add_edge(parent, child)
+    return {
+        parent: tuple(edge for edge in needs if graph.has_edge(parent, nodes[edge.url]))
+        for parent, needs in edges.items()
+    }
 
 
 @lru_cache(maxsize=1 << 12)

@@ -1,7 +1,7 @@
 """`install`: the locked skills and subagents, where agent tools read them."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class Options(NamedTuple):
     """The sources that `force` is limited to."""
     adopted: Collection[str] = ()
     """The paths of another tool's copies and links, which become ours."""
+    check: Callable[[SkillsRun, Sequence[Package], Sequence[Package]], Iterable[Problem]] | None = None
+    """Judges the packages of those sources, given all the packages, before anything is written."""
 
 
 class Installation(NamedTuple):
@@ -140,9 +142,13 @@ def install_manifest(
         packages = packages_of(run)
         if options.forced:
             options = options._replace(forced={*options.forced, *_needed_by(options.forced, run)})
+        brought = tuple(package for package in packages if package.source in (options.forced or ()))
+        findings = Problems(options.check(run, brought, packages) if options.check else ())
+        findings.raise_errors()
         report = _finish(context, packages, _plan(packages, scope, usual, options), options, run, edits)
-    brought = tuple(package for package in packages if package.source in (options.forced or ()))
-    return report._replace(brought=brought, warnings=distinct([*run.problems, *context.warnings, *report.warnings]))
+    return report._replace(
+        brought=brought, warnings=distinct([*run.problems, *context.warnings, *findings, *report.warnings])
+    )
 
 
 def plan_install(run: SkillsRun, scope: InstallScope, options: Options) -> Installation:

@@ -36,10 +36,12 @@ class Used(NamedTuple):
     """By path, each file's digest and whether it is executable."""
 
 
-def read_all(origins: Origins, allowed: AllowList, requests: Iterable[PinRequest]) -> dict[PinRequest, Used | Problem]:
+def read_all(
+    origins: Origins, allowed: AllowList, requests: Iterable[PinRequest], *, whole: bool = False
+) -> dict[PinRequest, Used | Problem]:
     """Fetch the requests together, each once, without trusting any lock."""
     distinct = list(dict.fromkeys(requests))
-    answers = unlocked_supply(origins, allowed).run([_read(request, allowed) for request in distinct])
+    answers = unlocked_supply(origins, allowed, whole=whole).run([_read(request, allowed) for request in distinct])
     return dict(zip(distinct, answers, strict=True))
 
 

@@ -92,9 +92,9 @@ def foreign_commits[Key](
     return {key: refusals[pinned] for key, pinned in commits.items() if pinned in refusals}
 
 
-def unlocked_supply(origins: Origins, allowed: AllowList) -> Fetcher:
+def unlocked_supply(origins: Origins, allowed: AllowList, *, whole: bool = False) -> Fetcher:
     """A supply that takes no lock's word for anything."""
-    return Fetcher(origins, Pins({}, {}), UPDATED, allowed)
+    return Fetcher(origins, Pins({}, {}), UPDATED, allowed, whole=whole)
 
 
 def accepted_form(location: Location, is_tree: bool) -> Location:

@@ -11,7 +11,7 @@ from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.urls import Location, locate, short_repository, split_pin
 from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag
 from resolver.manifest.workspace import Workspace
-from resolver.pins.contents import PinRequest, Used, differences
+from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import (
     Course,
     Standing,
@@ -150,6 +150,9 @@ class SkillsSurvey(Survey):
                 names += (section.name for section in sections)
         return names
 
+    def _read_whole(self, requests: Iterable[PinRequest]) -> dict[PinRequest, Used | Problem]:
+        return read_all(self.origins, self.allowed, requests, whole=True)
+
     def _baseline(self, entries: Sequence[Site]) -> Lock:
         """Return the lock or, if it lacks an entry, the lock that `sendlock lock` would write."""
         locked = {section.source for section in self._lock.sections}
@@ -255,7 +258,7 @@ class SkillsSurvey(Survey):
     def _new_pin(self, site: Site, commit: str) -> str:
         if not (site.location and site.digest):
             return ""
-        (used,) = self.read([PinRequest(site.location._replace(ref=commit).url, site.kind)]).values()
+        (used,) = self._read_whole([PinRequest(site.location._replace(ref=commit).url, site.kind)]).values()
         if isinstance(used, Problem):
             raise SendlockError(used)
         return f"#sha256={used.digest}"
@@ -329,7 +332,7 @@ class SkillsSurvey(Survey):
             )
             for end in ends
         }
-        used = self.read(request for request in requests.values() if self.allowed.allows(request.url))
+        used = self._read_whole(request for request in requests.values() if self.allowed.allows(request.url))
         return {resource: used.get(each) or Problem("not-allowed", each.url) for resource, each in requests.items()}
 
 

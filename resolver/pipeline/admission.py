@@ -1,6 +1,6 @@
 """Checking with its origin each commit that enters a lock, and warning of branches that an update did not move."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from lockfiles import native
 from lockfiles.model import Section
@@ -65,8 +65,9 @@ def divergences(run: Run) -> Iterator[Problem]:
         yield Problem("diverged", message, Position(run.workspace.label(native.FILE_NAME)), hint, "warning")
 
 
-def _places(sections: Iterable[Section]) -> dict[RepositoryCommit, Location]:
+def _places(sections: Sequence[Section]) -> dict[RepositoryCommit, Location]:
     pins = {(resource.url, resource.commit) for section in sections for resource in section.resources}
+    pins |= {(url, parse_url(url).ref) for s in sections for resource in s.resources for url in resource.submodules}
     located = ((locate(url), commit) for url, commit in sorted(pins) if commit)
     return {RepositoryCommit(place.repository, commit): place for place, commit in located if place}
 

@@ -40,12 +40,17 @@ class Inspector:
         """Return what breaks any rule but `reviews`, with one breach for each rule and commit."""
         policy, found = self.policy, list[Breach]()
         if policy.sources or policy.deny or policy.min_age or "releases" in policy.require:
-            groups = evidence.by_commit(distinct_resources(sections))
+            resources = distinct_resources(sections)
+            holders = _submodules_of(resources)
+            groups = evidence.by_commit([*resources, *holders])
             found += (breach for each in groups.items() for breach in self._by_name(*each))
             # A source that is refused is asked nothing more.
             refused = evidence.by_commit(resource for breach in found for resource in breach.resources)
             groups = {pinned: group for pinned, group in groups.items() if pinned not in refused}
-            found += [*self._unreleased(groups), *self._too_new(groups)]
+            # A submodule is released with the commit that records it.
+            named = {pinned: own for pinned, group in groups.items() if (own := [r for r in group if r not in holders])}
+            found += [*self._unreleased(named), *self._too_new(groups)]
+            found = [each._replace(resources=[holders.get(r, r) for r in each.resources]) for each in found]
         return [*found, *self._of_images(), *self._of_local_sources()]
 
     def explained(self, problem: Problem, resources: Sequence[Resource], sections: Sequence[Section]) -> Problem:
@@ -135,7 +140,12 @@ class Inspector:
 def distinct_resources(sections: Sequence[Section]) -> list[Resource]:
     """Return each pin once. Two sections may lock one URL differently, and both must be judged."""
     resources = (resource for section in sections for resource in section.resources)
-    return list({(r.url, r.is_tree, r.sha256, r.commit, r.executable): r for r in resources}.values())
+    return list({(r.url, r.is_tree, r.sha256, r.commit, r.executable, r.submodules): r for r in resources}.values())
+
+
+def _submodules_of(resources: Sequence[Resource]) -> dict[Resource, Resource]:
+    """Return each submodule as a resource that rules can judge, with the resource that holds it."""
+    return {Resource(url, "skill", r.sha256, parse_url(url).ref): r for r in resources for url in r.submodules}
 
 
 def place_of(resource: Resource) -> str:

@@ -138,7 +138,7 @@ class Browser:
         """List the pattern's folder at the newest version that the pattern admits. Raises SendlockError."""
         if pattern.is_local:
             return Offer(pattern, local_files(pattern.item, self._workspace))
-        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed(pattern))
+        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed(pattern), whole=True)
         catalog = SkillCatalog(
             self._listing(pattern), self._workspace, self._origins, fetcher, Lock(), {}, trust=LOCKED
         )

@@ -16,6 +16,7 @@ from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.skills.manifest import SkillSet
 from resolver.skills.patterns import NOT_LOCKED, Expansion, Pattern, expand_local, expand_locked, expand_remote
+from resolver.skills.siblings import linked_siblings
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
 from resolver.sources.fetcher import Fetcher
@@ -115,9 +116,23 @@ class SkillCatalog:
         self._expand([source for source in sources if source.item.is_pattern])
         for source, answer in zip(remote, self._fetcher.get(wants) if wants else (), strict=True):
             self._learn(source, self._of_remote(source, answer))
+        self._add_siblings(remote)
         for source in sources:
             if Choice(source) not in self.facts:
                 self._learn(source, self._of_local(source))
+
+    def _add_siblings(self, sources: Sequence[SkillSource]) -> None:
+        """Add the skills that these link to, to their needs. With no bytes to read, the lock's edges already have."""
+        read = ((source, self.facts[Choice(source)].content) for source in sources if self._origins)
+        skills = {source: content for source, content in read if content and content.files}
+        for source, found in linked_siblings(skills, self._fetcher, self._entries, self._resources).items():
+            facts = self.facts[Choice(source)]
+            if isinstance(found, Problem):
+                facts = facts._replace(problems=[*facts.problems, found])
+            else:
+                declared = {needed.item for needed, _ in facts.needs}
+                facts = facts._replace(needs=[*facts.needs, *(need for need in found if need[0].item not in declared)])
+            self.facts[Choice(source)] = facts
 
     def _learn(self, source: SkillSource, facts: Facts) -> None:
         self.facts[Choice(source)] = facts

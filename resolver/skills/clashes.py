@@ -1,9 +1,10 @@
 """Skills that would be installed under one name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from lockfiles.model import is_link_field
 from resolver.manifest.frontmatter import is_usable_name, name_on_disk
-from resolver.problems import Problem
+from resolver.problems import Position, Problem, Problems
 from resolver.skills.sections import Skill
 from resolver.skills.sources import Item, ItemKind, SkillSource
 
@@ -25,6 +26,43 @@ def latecomers(settled: Iterable[Skill], newcomers: Iterable[Skill]) -> dict[Ite
             hint = f"add it to the entry's `exclude:`, or for both run `{_renaming(skill)}`"
             left_out[skill.source.item] = Problem("duplicate-skill", message, skill.at, hint, "warning")
     return left_out
+
+
+def without_linked_namesakes(
+    skills: dict[Item, Skill], is_locked: Callable[[Skill], bool], problems: Problems
+) -> dict[Item, Skill]:
+    """Drop each skill that only links ask for and whose name is taken, and add a warning for it to `problems`."""
+    required = _reachable(skills, lambda item, at: not is_link_field(at.field))
+    holders = {slot_of(skill): skill for item, skill in skills.items() if item in required}
+    barred = set()
+    for skill in sorted((skills[item] for item in skills if item not in required), key=is_locked, reverse=True):
+        if (holder := holders.setdefault(slot_of(skill), skill)) is not skill:
+            barred.add(skill.source.item)
+            message = f'{skill.source.item} is left out, because {holder.source.item} has the name "{skill.name}"'
+            hint = "the link leads to that other skill; if that will not do, give it another name with `as:`"
+            problems.append(Problem("duplicate-skill", message, skill.at, hint, "warning"))
+    if not barred:
+        return skills
+
+    def stays(item: Item, at: Position) -> bool:
+        return not (item in barred and is_link_field(at.field))
+
+    kept = _reachable(skills, stays)
+    return {
+        item: skill._replace(needs=[(needed, at) for needed, at in skill.needs if stays(needed.item, at)])
+        for item, skill in skills.items()
+        if item in kept
+    }
+
+
+def _reachable(skills: dict[Item, Skill], follows: Callable[[Item, Position], bool]) -> set[Item]:
+    queue = [item for item, skill in skills.items() if skill.entry]
+    reached = set(queue)
+    for item in queue:
+        new = {needed.item for needed, at in skills[item].needs if follows(needed.item, at)} - reached
+        reached |= new
+        queue += new
+    return reached
 
 
 def renaming_command(source: SkillSource, name: str) -> str:

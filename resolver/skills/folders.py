@@ -3,11 +3,13 @@
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from resolver.content import Content
 from resolver.graph.wants import Want
+from resolver.manifest.frontmatter import MARKERS
 from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, error
@@ -41,6 +43,11 @@ class CommitFolder:
         self._fetcher.request(wants)
         return wants
 
+    def enter(self, doors: Iterable[str]) -> None:
+        """List the SKILL.md behind each symlink or submodule that has one."""
+        markers = self._read([f"{door}/{marker}" for door in doors for marker in MARKERS])
+        self.files = FileList([*self.files.paths, *markers], self._read)
+
     def _read(self, paths: Sequence[str]) -> dict[str, bytes]:
         answers = dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
         problems = (answer for answer in answers.values() if isinstance(answer, Problem))
@@ -48,13 +55,27 @@ class CommitFolder:
         return {path: answer.data for path, answer in answers.items() if isinstance(answer, Content)}
 
 
-def commit_folders(patterns: Sequence[SkillSource], fetcher: Fetcher) -> list[CommitFolder | Problem]:
-    """List each pattern's folder at its ref. Only trees are fetched, for all the patterns at once."""
+class _Listed(NamedTuple):
+    files: list[str]
+    doors: list[str]
+    """The symlinks and submodules that lie where a skill could."""
 
-    def folder_of(pattern: SkillSource, paths: list[str]) -> CommitFolder:
+
+def commit_folders(
+    patterns: Sequence[SkillSource], fetcher: Fetcher, locked: Mapping[SkillSource, Collection[str]] = {}
+) -> list[CommitFolder | Problem]:
+    """List each pattern's folder at its ref. The trees are fetched for all the patterns at once.
+
+    `locked` has the members of the patterns that stay as they are locked. No other symlink or submodule is entered.
+    """
+
+    def folder_of(pattern: SkillSource, listed: _Listed) -> CommitFolder:
         place = pattern.location
         assert place
-        return CommitFolder(place.at(fetcher.commits[ref_of(place)]) if place.has_named_ref else place, paths, fetcher)
+        place = place.at(fetcher.commits[ref_of(place)]) if place.has_named_ref else place
+        folder = CommitFolder(place, listed.files, fetcher)
+        folder.enter(door for door in listed.doors if door in locked.get(pattern, listed.doors))
+        return folder
 
     found = fetcher.list_trees([(pattern.address, partial(_commit_files, pattern.item)) for pattern in patterns])
     return [
@@ -63,12 +84,24 @@ def commit_folders(patterns: Sequence[SkillSource], fetcher: Fetcher) -> list[Co
     ]
 
 
-def _commit_files(pattern: Item, listing: Listing) -> list[str] | Problem:
+def _commit_files(pattern: Item, listing: Listing) -> _Listed | Problem:
+    doors: list[str] = []
+
     def entries(folder: str) -> dict[str, bool]:
-        return {name: stat.S_ISDIR(entry.mode) for name, entry in listing.entries(folder).items()}
+        found = listing.entries(folder)
+        if pattern.is_tree and (
+            posixpath.basename(folder) == "skills" if pattern.is_deep else folder == pattern.folder
+        ):
+            # A `**` finds a link's target by itself.
+            doors.extend(
+                posixpath.join(folder, name)
+                for name, entry in found.items()
+                if entry.is_submodule or (stat.S_ISLNK(entry.mode) and not pattern.is_deep)
+            )
+        return {name: stat.S_ISDIR(entry.mode) for name, entry in found.items()}
 
     try:
-        return _files_below(pattern, entries)
+        return _Listed(_files_below(pattern, entries), doors)
     except SendlockError as failure:
         return failure.problems[0]
 

@@ -71,7 +71,13 @@ def expand_remote(
         for pattern, sections in zip(patterns, locked, strict=True)
     ]
     every = [source for sources in places for source in sources]
-    folders = dict(zip(every, commit_folders(every, fetcher), strict=True))
+    held = {
+        source: sections.keys()
+        for pattern, sources, sections in zip(patterns, places, locked, strict=True)
+        if _held_commits(pattern, sections, fetcher)
+        for source in sources
+    }
+    folders = dict(zip(every, commit_folders(every, fetcher, held), strict=True))
     for pattern, sources, sections in zip(patterns, places, locked, strict=True):
         for source in sources:
             if isinstance(folder := folders[source], CommitFolder):

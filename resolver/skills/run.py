@@ -16,7 +16,7 @@ from resolver.problems import Position, Problem, Problems
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.catalog import SkillCatalog, source_of
-from resolver.skills.clashes import latecomers, name_clashes
+from resolver.skills.clashes import latecomers, name_clashes, without_linked_namesakes
 from resolver.skills.manifest import SkillSetEntry, load_skillset
 from resolver.skills.near_misses import diagnose
 from resolver.skills.patterns import exclusion_advice
@@ -24,6 +24,7 @@ from resolver.skills.sections import Skill, edges_from, join_namesakes, refuse_c
 from resolver.skills.solver import Choice, Need, solve
 from resolver.skills.sources import Item
 from resolver.sources.fetcher import Fetcher
+from resolver.sources.gaps import gap_warnings
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust, ref_of
 
@@ -46,7 +47,8 @@ class SkillsRun(Run):
         """Every skill and subagent, dependencies included."""
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
-        self.supply = Fetcher(origins, self.pins, trust, self.allowed, _nowhere if origins else _digest_alone)
+        nearby = _nowhere if origins else _digest_alone
+        self.supply = Fetcher(origins, self.pins, trust, self.allowed, nearby, whole=True)
         names = set(request.names)
         self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
         if not request.merge:
@@ -99,6 +101,14 @@ class SkillsRun(Run):
             self.problems += name_clashes(sorted(known, key=lambda skill: not self._holds_its_name(skill)))
             if not self.problems.failed:
                 self.after = Lock.of(join_namesakes(sections))
+                self.problems += self._gap_warnings()
+
+    def _gap_warnings(self) -> Iterator[Problem]:
+        for skill in self.skills.values():
+            if skill.url in self.contents and (gaps := self.supply.gaps(skill.url, self.contents[skill.url])):
+                user = next(s.name for s in self.after.sections if any(r.url == skill.url for r in s.resources))
+                hint = f"to get the whole skill, run `sendlock lock {user} --update` and `sendlock install`"
+                yield from gap_warnings(skill.url, gaps, skill.at, hint)
 
     def entries_behind(self, problem: Problem) -> set[str]:
         """Return the entries, as they are written, that lead to the skill that a problem is blamed on."""
@@ -182,6 +192,8 @@ class SkillsRun(Run):
             left_out = latecomers(settled.values(), newcomers.values())
             self.problems += left_out.values()
             self.skills = self._reached([root for root in roots if root.item not in left_out], chosen, catalog)
+        if self.origins:
+            self.skills = without_linked_namesakes(self.skills, self._holds_its_name, self.problems)
         for item, skill in self.skills.items():
             facts = catalog.facts[chosen[item]]
             self.problems += (problem._replace(at=problem.at or skill.at) for problem in facts.problems)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockfiles.model import Edge, Scope, Section
+from lockfiles.model import Edge, Scope, Section, is_link_field
 from resolver.content import Content
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
@@ -46,7 +46,9 @@ class Skill(NamedTuple):
 
 
 def refuse_cycles(skills: Mapping[Item, Skill]) -> None:
-    if cycle := find_cycle((item, need.item) for item, skill in skills.items() for need, _ in skill.needs):
+    """Refuse a cycle of declared dependencies. Skills may link to each other."""
+    edges = ((item, need.item, at) for item, skill in skills.items() for need, at in skill.needs)
+    if cycle := find_cycle((item, needed) for item, needed, at in edges if not is_link_field(at.field)):
         at = next(at for need, at in skills[cycle[-2]].needs if need.item == cycle[-1])
         message = f"circular dependency detected: {' -> '.join(map(str, cycle))}"
         raise error("cycle", message, at, hint="remove one of these dependencies")

@@ -10,12 +10,12 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from lockfiles.model import Resource
-from resolver.content import Content
+from resolver.content import Content, Gap
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Address, Download, Location, RemoteAddress, parse_url
 from resolver.manifest.versions import abbreviates
-from resolver.problems import Problem
+from resolver.problems import Problem, SendlockError
 from resolver.sources.git.dates import old_enough_commit
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.interface import Answer, Listing, SourceReading, Then
@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 
 class Fetcher:
-    """Fetches for one manifest, under its lock and its allow-list. With no `origins`, only `nearby` has content."""
+    """Fetches for one manifest, under its lock and its allow-list. With no `origins`, only `nearby` has content.
+
+    With `whole`, symlinks, Git LFS pointers and submodules give way to what they stand for, except in a resource that
+    stays as it was locked without them.
+    """
 
     def __init__(
         self,
@@ -36,6 +40,8 @@ class Fetcher:
         trust: Trust,
         allowed: AllowList,
         nearby: Callable[[str, bool], Content | None] = lambda digest, is_tree: None,
+        *,
+        whole: bool = False,
     ) -> None:
         self.commits = {
             ref: commit for ref, commit in pins.commits.items() if trust.refs or abbreviates(ref.name, commit)
@@ -58,7 +64,10 @@ class Fetcher:
         self._trust = trust
         self._allowed = allowed
         self._nearby = nearby
+        self._whole = whole
         self._answers: dict[Want, Answer | None] = {}
+        self._recalled: set[str] = set()
+        """The URLs whose content was found by its locked digest, and not derived."""
         self._resolving: dict[Ref, list[Then[str]]] = {}
         self._on_disk = cache(self._find_on_disk)
         if origins and origins.bundles:
@@ -112,6 +121,17 @@ class Fetcher:
 
         return origins.gather([partial(start, address, look) for address, look in looks])
 
+    def kept(self, url: str, *, is_tree: bool) -> Resource | None:
+        """Return the lock's resource for a URL, unless this run updates it."""
+        return self._pins.resources.get((url, is_tree)) if self._trust.refs or url in self.held else None
+
+    def gaps(self, url: str, content: Content) -> tuple[Gap, ...]:
+        """Return the Git LFS files and submodules that fetched content lacks."""
+        if content.gaps or content.whole or not self._origins or url not in self._recalled:
+            return content.gaps
+        address = parse_url(url)
+        return self._origins.source(address).gaps(address, content)
+
     def _commit_of(self, location: Location, remote: Remote) -> str:
         """Ask the origin which commit a branch or tag is to have. This runs on a worker."""
         ref = ref_of(location)
@@ -148,16 +168,25 @@ class Fetcher:
         elif self._origins is None:
             settle(Problem("offline", ""))
         else:
-            ask = partial(
-                self._read, self._origins, want.url, SourceReading(address, want.is_tree, self._allowed, guess, settle)
-            )
+            kept = self.kept(want.url, is_tree=want.is_tree)
+            whole = self._whole and not (kept and not kept.whole and want.pin in ("", kept.sha256))
+            reading = SourceReading(address, want.is_tree, self._allowed, guess, settle, whole)
+            ask = partial(self._read, self._origins, want.url, reading)
             if locked and binds:
                 self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)
             else:
                 ask()
 
     def _take(self, want: Want, locked: Resource, content: Content) -> None:
-        self._answers[want] = content._replace(commit=locked.commit, executable=locked.executable)
+        self._recalled.add(want.url)
+        self._answers[want] = content._replace(
+            commit=locked.commit, executable=locked.executable, whole=locked.whole, submodules=locked.submodules
+        )
+        try:
+            for submodule in locked.submodules:
+                self._allowed.require(submodule, None)
+        except SendlockError as refusal:
+            self._answers[want] = refusal.problems[0]
 
     def _read(self, origins: Origins, url: str, reading: SourceReading[RemoteAddress]) -> None:
         address = reading.address

@@ -6,7 +6,7 @@ To add a kind, give it an address in `manifest/urls.py`, implement `Source`, and
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
-from resolver.content import Content
+from resolver.content import Content, Gap
 from resolver.manifest.allowlist import AllowList
 from resolver.problems import Problem
 from resolver.sources.git.objects import Objects
@@ -20,6 +20,10 @@ type Then[T] = Callable[[T | Problem], None]
 class TreeEntry(NamedTuple):
     mode: int
     id: str
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == 0o160000
 
 
 class Listing(Protocol):
@@ -38,6 +42,10 @@ class SourceReading[A](NamedTuple):
     guess: Callable[[], Content | None]
     """Gives bytes from disk that may be the right ones. A source uses them only if it can prove them."""
     then: Then[Content]
+    whole: bool = False
+    """Whether symlinks, Git LFS pointers and submodules give way to what they stand for."""
+    depth: int = 0
+    """How many submodules led to the address."""
 
 
 class Source[A](Protocol):
@@ -56,6 +64,10 @@ class Source[A](Protocol):
 
     def read(self, reading: SourceReading[A], commit: str) -> None:
         """Give the bytes at the reading's address."""
+
+    def gaps(self, address: A, content: Content) -> tuple[Gap, ...]:
+        """Return what content from a cache lacks, as far as the store shows with no request."""
+        return ()
 
     def proofs(self) -> Mapping[str, Objects]:
         """Return, by commit, the objects that tie the bytes read in this run to their addresses."""

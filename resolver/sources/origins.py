@@ -123,11 +123,11 @@ class Origins:
 
     def step(self) -> bool:
         """Make some progress: answer from disk, or else send what is queued and wait. False if nothing is pending."""
-        answered = self._answered
+        asked, answered = self._asked, self._answered
         readers = self._git.idle_readers()
         for reader in readers:
             reader.serve()
-        if self._answered > answered or (self.bundles and self.bundles.serve(readers)):
+        if (self._asked, self._answered) != (asked, answered) or (self.bundles and self.bundles.serve(readers)):
             # Those answers may lead to more requests, which can then share a round trip with these.
             return True
         for reader in readers:

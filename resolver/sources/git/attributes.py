@@ -60,7 +60,7 @@ MAX_ATTRIBUTES_BYTES = 256 << 10
 _Value = bytes | bool | None
 _Settings = list[tuple[bytes, _Value]]
 
-_CONVERTING = {b"text", b"crlf", b"eol", b"ident", b"working-tree-encoding"}
+_CONVERTING = {b"filter", b"text", b"crlf", b"eol", b"ident", b"working-tree-encoding"}
 _MACRO = b"[attr]"
 _LONGEST_LINE = 2047
 _UNPRINTABLE = bytes([*range(1, 8), 0x0B, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
@@ -108,6 +108,9 @@ class Attributes:
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         encoding = values.get(b"working-tree-encoding")
         return _encode(path, data, encoding) if data and encoding and isinstance(encoding, bytes) else data
+
+    def is_in_lfs(self, path: str) -> bool:
+        return self._values(path).get(b"filter") == b"lfs"
 
     def _values(self, path: str) -> dict[bytes, _Value]:
         """Return a file's attributes. The last setting of each wins, and a macro is expanded in place."""

@@ -7,12 +7,16 @@ from resolver.content import Content
 from resolver.manifest.urls import Location
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.objects import GitObject, Objects, by_id, dump_proof, load_proof
-from resolver.sources.git.snapshot import Incomplete, Selection, Snapshot
+from resolver.sources.git.selection import LinksUnread, Selection
+from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.interface import Answer, SourceReading
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
+
+
+type _Key = tuple[str, bool, bool]
 
 
 class CommitReader:
@@ -25,8 +29,9 @@ class CommitReader:
         self._stored_proof = load_proof(store.proof(commit))
         self.snapshot = Snapshot(commit, dict(self._stored_proof))
         self._hints: dict[str, str] | None = None
-        self._selections: dict[tuple[str, bool], Selection] = {}
-        self._contents: dict[tuple[str, bool], Content] = {}
+        self._selections: dict[_Key, Selection] = {}
+        self._unread_links: dict[_Key, set[str]] = {}
+        self._contents: dict[_Key, Content] = {}
         self._one_at_a_time = False
         self._failure: Problem | None = None
 
@@ -37,6 +42,7 @@ class CommitReader:
             try:
                 answer: Answer | None = self._derive(reading)
             except Incomplete:
+                self._unread_links.pop(_key(reading), None)
                 answer = self._failure
             except SendlockError as failure:
                 answer = failure.problems[0]
@@ -46,18 +52,27 @@ class CommitReader:
                 reading.then(answer)
 
     def _derive(self, reading: SourceReading[Location]) -> Content | None:
-        key = reading.address.path, reading.is_tree
+        key = _key(reading)
         if key not in self._contents:
             if key not in self._selections:
-                self._selections[key] = self.snapshot.select(*key)
+                try:
+                    self._selections[key] = self.snapshot.select(*key)
+                except LinksUnread as links:
+                    self._unread_links[key] = links.ids
+                    return None
             if self._missing(reading) and not self._recall(reading):
                 return None
             self._contents[key] = self.snapshot.content(self._selections[key])
         return self._contents[key]
 
+    def selection(self, reading: SourceReading[Location]) -> Selection:
+        """Return the selection of a reading that has been served."""
+        return self._selections[_key(reading)]
+
     def _missing(self, reading: SourceReading[Location]) -> set[str]:
-        selection = self._selections[reading.address.path, reading.is_tree]
-        return {key for key in selection.blob_ids() if key not in self.snapshot.objects}
+        selection = self._selections.get(_key(reading))
+        needed = selection.blob_ids() if selection else self._unread_links[_key(reading)]
+        return {key for key in needed if key not in self.snapshot.objects}
 
     def _recall(self, reading: SourceReading[Location]) -> bool:
         """Look for the missing blobs on disk, and return whether all were found."""
@@ -77,7 +92,7 @@ class CommitReader:
     def next_request(self, remote: Remote) -> tuple[Callable[[], Objects], Callable[[Objects | Problem], None]]:
         """Return the next call for a worker and its callback. All trees come first, then all wanted blobs at once."""
         self.busy = True
-        if any((reading.address.path, reading.is_tree) not in self._selections for reading in self.waiting):
+        if any(key not in self._selections and key not in self._unread_links for key in map(_key, self.waiting)):
             return lambda: remote.trees(self.snapshot.commit), self._trees_arrived
         batch = self.waiting[:1] if self._one_at_a_time else self.waiting[:]
         wanted = {key for reading in batch for key in self._missing(reading)}
@@ -86,7 +101,7 @@ class CommitReader:
     def _trees_arrived(self, result: Objects | Problem) -> None:
         self.busy = False
         # Once the origin has answered, whatever is still incomplete will stay so.
-        self._failure = result if isinstance(result, Problem) else _withheld(self.snapshot.commit)
+        self._failure = result if isinstance(result, Problem) else withheld(self.snapshot.commit)
         if not isinstance(result, Problem):
             self.snapshot.objects.update(result)
 
@@ -96,7 +111,7 @@ class CommitReader:
             self.snapshot.objects.update(result)
             if wanted <= result.keys():
                 return
-            result = _withheld(self.snapshot.commit)
+            result = withheld(self.snapshot.commit)
         if result.code == "limit-exceeded" and len(batch) > 1:
             self._one_at_a_time = True
         else:
@@ -117,6 +132,10 @@ class CommitReader:
             self._store.index.set(f"blobs {snapshot.commit}", self._known_digests() | snapshot.digests)
 
 
-def _withheld(commit: str) -> Problem:
+def _key(reading: SourceReading[Location]) -> _Key:
+    return reading.address.path, reading.is_tree, reading.whole
+
+
+def withheld(commit: str) -> Problem:
     message = f"the server did not send all of commit {commit}"
     return Problem("unknown-ref", message, hint="check that the commit is still there, or pass --cache-from")

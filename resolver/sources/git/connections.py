@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from resolver.manifest.urls import host_of
 from resolver.problems import SendlockError, error
 from resolver.sources.git import protocol
+from resolver.sources.git.lfs import Endpoint
 from resolver.sources.git.protocol import MAX_REFS_BYTES, Greeting, Query, Refs
 from resolver.sources.http.client import Http, Reply
 from resolver.sources.http.credentials import ANONYMOUS, Credential
@@ -93,6 +94,12 @@ class HttpConnection:
                     "POST", url, read, headers=headers, body=protocol.LS_REFS, limit=MAX_REFS_BYTES, retries=0
                 )
         return None
+
+    def lfs_server(self) -> Endpoint:
+        """Return the repository's Git LFS server, at the address and with the credential of any handshake."""
+        known = self._handshake if isinstance(self._handshake, _Handshake) else self
+        access = {"Authorization": known.credential.authorization} if known.credential.authorization else {}
+        return Endpoint(f"{known.url.removesuffix('.git')}.git/info/lfs", access)
 
     def open(self) -> _Handshake:
         with self._guard:

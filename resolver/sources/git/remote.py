@@ -8,6 +8,8 @@ from lockfiles.digests import is_commit
 from resolver.manifest.versions import abbreviates, is_floating, looks_like_id
 from resolver.problems import SendlockError, error
 from resolver.sources.git import protocol
+from resolver.sources.git.connections import HttpConnection
+from resolver.sources.git.lfs import Endpoint
 from resolver.sources.git.lineage import reachable
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.protocol import Refs
@@ -127,6 +129,11 @@ class Remote:
             if not _is_unadvertised(refusal):
                 raise
         return self._everything()
+
+    def lfs_server(self) -> Endpoint:
+        """Return where to ask for Git LFS files. That is over https even if the repository is reached otherwise."""
+        working = self._routes.use(lambda connection: connection)
+        return (working if isinstance(working, HttpConnection) else self._routes.first).lfs_server()
 
     def _all_commits(self) -> Objects:
         return self._once("history", lambda: self.history(self._tips()))

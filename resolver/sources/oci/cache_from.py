@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lockfiles.model import Resource
-from resolver.content import Content
+from resolver.content import Blob, Content
 from resolver.problems import Problem, Problems
 from resolver.sources.git.commits import CommitReader
 from resolver.sources.git.objects import Objects
@@ -71,6 +71,14 @@ class CacheFrom:
         for puller in self._opened():
             puller.pull_commits([commit], "proof")
             yield puller.objects(commit)
+
+    def file_of(self, commit: str, digest: str) -> Blob | None:
+        """Return a file that the commit names by its digest, as a Git LFS pointer does."""
+        for puller in self._opened():
+            puller.pull_commits([commit], "files")
+            if blob := self._pulled.blob(digest):
+                return blob
+        return None
 
     def _take_pulled(self, wants: Sequence[_Wanted]) -> list[_Wanted]:
         """Answer the wants whose content has been pulled, and return the others."""

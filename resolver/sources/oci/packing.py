@@ -52,8 +52,8 @@ def _group(contents: Iterable[tuple[str, Content]]) -> list[list[_Part]]:
         # A file may be the very listing of a folder, so a digest alone does not tell two parts apart.
         part = groups.setdefault(home, {}).setdefault(f"{content.digest} {len(content.files)}", part)
         part.claims.add(claim("content", content.digest))
-        if content.commit:
-            part.claims.add(claim("files", content.commit))
+        commits = (content.commit, *(parse_url(submodule).ref for submodule in content.submodules))
+        part.claims.update(claim("files", commit) for commit in commits if commit)
     return [[part for _, part in sorted(groups[home].items())] for home in sorted(groups)]
 
 

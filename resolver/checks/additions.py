@@ -1,0 +1,27 @@
+"""What `skills add` checks in the skills and subagents that it brings, before anything is written."""
+
+from collections.abc import Iterator, Sequence
+
+from resolver.checks.hidden_text import check_files
+from resolver.checks.references import check_outer_references
+from resolver.installer.packages import Package
+from resolver.problems import Problem
+from resolver.skills.run import SkillsRun
+
+
+def check_additions(run: SkillsRun, brought: Sequence[Package], packages: Sequence[Package]) -> Iterator[Problem]:
+    """Yield an error for hidden characters, and a warning for what a skill refers to and will not find."""
+    skills = {str(item): skill for item, skill in run.skills.items()}
+    for package in brought:
+        for problem in check_files(package.files):
+            yield problem if skills[package.source].is_local else problem._replace(hint=_way_round(package))
+    checked = {package.name: skills[package.source] for package in brought if package.kind == "skill"}
+    installed = {package.name: package.files for package in packages if package.kind == "skill"}
+    yield from (each for each in check_outer_references(run, checked, installed) if each.code != "dead-link")
+
+
+def _way_round(package: Package) -> str:
+    return (
+        f"the model reads what a reviewer cannot see; leave it out of a pack with `--exclude {package.name}`, "
+        "or if you trust it, list it in sendlock.yaml and run `sendlock install`"
+    )

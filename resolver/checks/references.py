@@ -1,0 +1,175 @@
+"""Findings about what a skill's text refers to: dead links, and files that are not installed with it."""
+
+import os
+import posixpath
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+from resolver.checks.findings import warning
+from resolver.manifest.frontmatter import MARKERS
+from resolver.manifest.references import PLUGIN_ROOT, Reference, is_instructions, references_in
+from resolver.manifest.urls import short_repository
+from resolver.outputs.file_trees import File
+from resolver.problems import Position, Problem, SendlockError, did_you_mean
+from resolver.skills.run import SkillsRun
+from resolver.skills.sections import Skill
+from resolver.sources.interface import Listing
+
+_MOST_LISTED = 5
+
+type SkillFiles = Mapping[str, File]
+
+
+def references_of(files: SkillFiles) -> list[Reference]:
+    """Return each path that a skill refers to, at the first line of each file that does."""
+    first: dict[object, Reference] = {}
+    for path in sorted(filter(is_instructions, files), key=lambda path: path not in MARKERS):
+        for reference in references_in(path, files[path].data):
+            first.setdefault((path, reference.path, reference.form), reference)
+    return list(first.values())
+
+
+def check_inner_links(files: SkillFiles) -> Iterator[Problem]:
+    """Report the links that stay in the skill's folder and lead to nothing."""
+    for link in references_of(files):
+        # An agent also tries a path from the skill's own folder, which is how many are written.
+        is_found = _holds(files, link.path) or _holds(files, posixpath.normpath(link.written))
+        if link.form == "link" and not (link.leaves_the_skill or is_found):
+            yield _dead_link(link, files)
+
+
+def check_authored_links(folder: str, files: SkillFiles) -> Iterator[Problem]:
+    """Report what a skill on disk refers to outside its folder, as those who install it will find it."""
+
+    def is_in_sibling(reference: Reference) -> bool:
+        markers = (os.path.join(os.path.dirname(folder), reference.sibling, name) for name in MARKERS)
+        return bool(reference.sibling) and any(map(os.path.isfile, markers))
+
+    outward = [reference for reference in references_of(files) if reference.leaves_the_skill]
+    paths = [reference for reference in outward if reference.form != "plugin"]
+    real = [each for each in paths if os.path.exists(os.path.normpath(os.path.join(folder, each.path)))]
+    yield from (_dead_link(each, files) for each in paths if each.form == "link" and each not in real)
+    if lost := [reference for reference in real if not is_in_sibling(reference)]:
+        hint = "move each into the skill's folder, or put a symlink to it there"
+        yield _missing(os.path.basename(folder), lost, files, hint, lambda reference: reference.written)
+
+
+def check_outer_references(
+    run: SkillsRun, checked: Mapping[str, Skill], installed: Mapping[str, SkillFiles]
+) -> Iterator[Problem]:
+    """Report what the `checked` skills refer to and no installed skill has. Both mappings are by installed name."""
+    lacking: dict[str, list[Reference]] = {}
+    for name, skill in checked.items():
+        outward = [reference for reference in references_of(installed[name]) if reference.leaves_the_skill]
+        if in_plugin := [reference for reference in outward if reference.form == "plugin"]:
+            yield _needs_plugin(name, skill, in_plugin, installed[name])
+        if paths := [each for each in outward if each.form != "plugin" and not _is_installed(each, installed)]:
+            lacking[name] = paths
+    real = _in_their_sources(run, {name: (checked[name], references) for name, references in lacking.items()})
+    for name, references in lacking.items():
+        skill, files = checked[name], installed[name]
+        yield from (_dead_link(each, files) for each in references if each.form == "link" and each not in real[name])
+        if real[name]:
+            yield _missing(
+                name, real[name], files, _way_to_get(run, skill, real[name]), partial(_with_origin, run, skill)
+            )
+
+
+def _in_their_sources(
+    run: SkillsRun, skills: Mapping[str, tuple[Skill, list[Reference]]]
+) -> dict[str, list[Reference]]:
+    """Return the references that lead to something where each skill comes from. Out of reach, all links count."""
+    real, looks = {}, {}
+    for name, (skill, references) in skills.items():
+        if skill.is_local:
+            paths = {each: os.path.normpath(run.workspace.path(_target(skill, each))) for each in references}
+            real[name] = [each for each in references if os.path.exists(paths[each])]
+        else:
+            address = skill.source.address.at(run.contents[skill.url].commit)
+            looks[name] = address, partial(_in_commit, skill, references)
+    for name, found in zip(looks, run.supply.list_trees(list(looks.values())), strict=True):
+        real[name] = [each for each in skills[name][1] if each.form == "link"] if isinstance(found, Problem) else found
+    return real
+
+
+def _in_commit(skill: Skill, references: Sequence[Reference], listing: Listing) -> list[Reference]:
+    found = []
+    for reference in references:
+        folder, name = posixpath.split(_target(skill, reference))
+        with suppress(SendlockError):
+            found += [reference] if name in listing.entries(folder) else []
+    return found
+
+
+def _target(skill: Skill, reference: Reference) -> str:
+    return posixpath.normpath(posixpath.join(skill.source.item.path, reference.path))
+
+
+def _holds(paths: Collection[str], path: str) -> bool:
+    return path == "." or path in paths or any(each.startswith(f"{path}/") for each in paths)
+
+
+def _is_installed(reference: Reference, installed: Mapping[str, SkillFiles]) -> bool:
+    if reference.sibling not in installed:
+        return reference.path == ".."
+    return _holds(installed[reference.sibling], "/".join(reference.path.split("/")[2:]) or ".")
+
+
+def _with_origin(run: SkillsRun, skill: Skill, reference: Reference) -> str:
+    if place := skill.source.location:
+        place = place._replace(ref=run.contents[skill.url].commit, path=_target(skill, reference), view="blob")
+        return f"{reference.written} is {place.url}"
+    return reference.written
+
+
+def _way_to_get(run: SkillsRun, skill: Skill, references: Sequence[Reference]) -> str:
+    import shlex
+
+    parent = posixpath.dirname(skill.source.item.path)
+    names = (
+        each.sibling for each in references if posixpath.basename(each.path) in MARKERS and each.path.count("/") == 2
+    )
+    # The entry's source has the version as the user wrote it.
+    origin = skill.entry.source if skill.entry else skill.source
+    siblings = [origin.at_path(posixpath.join(parent, name)) for name in dict.fromkeys(names)]
+    if absent := [sibling.spelling for sibling in siblings if sibling.item not in run.skills]:
+        return f"run `{shlex.join(['sendlock', 'skills', 'add', *absent])}`"
+    return "to have one, add it to the skill with `overrides:`, and override the file that refers to it"
+
+
+def _at(reference: Reference, files: SkillFiles) -> Position:
+    return Position(files[reference.file].label, reference.line)
+
+
+def _listed(lines: Sequence[str]) -> tuple[str, ...]:
+    lines = list(dict.fromkeys(lines))
+    return (*lines[:_MOST_LISTED], *([f"and {len(lines) - _MOST_LISTED} more"] if lines[_MOST_LISTED:] else []))
+
+
+def _dead_link(link: Reference, files: SkillFiles) -> Problem:
+    hint = "correct the path, or add the file"
+    hint = hint if link.leaves_the_skill else did_you_mean(link.path, _namesakes(link, files), hint)
+    return warning("dead-link", f"the link to {link.written} leads to nothing", _at(link, files), hint)
+
+
+def _namesakes(link: Reference, files: SkillFiles) -> list[str]:
+    name = posixpath.basename(link.path).lower()
+    start = posixpath.join("/", posixpath.dirname(link.file))
+    return [posixpath.relpath(f"/{path}", start) for path in files if posixpath.basename(path).lower() == name]
+
+
+def _missing(
+    name: str, references: Sequence[Reference], files: SkillFiles, hint: str, describe: Callable[[Reference], str]
+) -> Problem:
+    message = f"skill {name} refers to files outside its folder, which will be missing where it is installed"
+    details = _listed([describe(reference) for reference in references])
+    return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)
+
+
+def _needs_plugin(name: str, skill: Skill, references: Sequence[Reference], files: SkillFiles) -> Problem:
+    message = f"skill {name} uses {PLUGIN_ROOT}, which is set only for a plugin, so these will be missing"
+    home = f" of {short_repository(skill.source.item.repository)}" if not skill.is_local else ""
+    hint = f"install the whole plugin{home} in Claude Code, or give the skill its own copies with `overrides:`"
+    details = _listed([f"{PLUGIN_ROOT}/{reference.written}" for reference in references])
+    return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)
