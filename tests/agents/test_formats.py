@@ -47,7 +47,7 @@ def tuples(items, min_size=0):
 
 
 kinds, commits = st.sampled_from(["harness", "file", "skill"]), st.sampled_from(["", "c" * 40])
-resources = st.builds(Resource, urls, kinds, digests, commits, tuples(texts), edges)
+resources = st.builds(Resource, urls, kinds, digests, commits, tuples(texts), edges, st.just(False), st.just(()))
 scopes = st.sampled_from([Scope(), Scope("gitlab", 0, 7)])
 sections = st.builds(Section, st.sampled_from(["agents", "skills"]), names, texts, edges, tuples(resources, 1), scopes)
 locks = st.lists(sections, max_size=3, unique_by=lambda section: section[:2]).map(Lock.of)
