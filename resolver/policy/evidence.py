@@ -75,7 +75,7 @@ def dates(groups: ByCommit, origins: Origins, allowed: AllowList) -> dict[Reposi
         elif not learn(pinned, read_now.get(pinned.commit) or load_proof(origins.store.proof(pinned.commit))):
             bundled = origins.bundles.proofs(pinned.commit) if origins.bundles else ()
             if not any(learn_and_keep(pinned, objects) for objects in bundled):
-                doubted[pinned] = location, methodcaller("history", [pinned.commit])
+                doubted[pinned] = location, methodcaller("commits", [pinned.commit])
     for pinned, answer in zip(doubted, origins.ask_all(list(doubted.values()), allowed), strict=True):
         if isinstance(answer, Problem):
             known[pinned] = answer

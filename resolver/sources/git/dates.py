@@ -26,7 +26,7 @@ def old_enough_tags(tags: Mapping[str, str], cutoff: int | None, remote: Remote)
     """Return the tags whose commits date from `cutoff` or before, or all if there is no cutoff."""
     if cutoff is None:
         return tags
-    objects = remote.history(tags.values())
+    objects = remote.commits(tags.values())
     return {tag: commit for tag, commit in tags.items() if is_old_enough(objects, commit, cutoff)}
 
 
@@ -35,7 +35,7 @@ def old_enough_commit(tip: str, current: str, cutoff: int | None, remote: Remote
 
     With no `current` and no such commit, the tip is returned, for the policy to refuse.
     """
-    if cutoff is None or tip == current or is_old_enough(remote.history([tip]), tip, cutoff):
+    if cutoff is None or tip == current or is_old_enough(remote.commits([tip]), tip, cutoff):
         return tip
     history, commit = remote.history([tip], without=filter(None, [current])), tip
     while commit != current and commit in history:

@@ -145,6 +145,10 @@ class Remote:
     def _tips(self) -> list[str]:
         return [*self.refs().branches.values(), *self.refs().tags.values()]
 
+    def commits(self, ids: Iterable[str]) -> Objects:
+        """Fetch these commits alone, with no ancestors, trees or files."""
+        return self._fetch(ids, shallow="deepen 1", filter="filter tree:0")
+
     def history(self, commits: Iterable[str], without: Iterable[str] = ()) -> Objects:
         """Fetch commits and their ancestors, with no trees or files. The server may omit the history of `without`."""
         return self._fetch(commits, without, filter="filter tree:0")
