@@ -33,6 +33,7 @@ class CommitFolder:
         self.files = FileList(paths, self._read)
         self._place = place
         self._fetcher = fetcher
+        self._were_read: set[str] = set()
         self.failures: list[Problem] = []
         """The failures to read a file that say nothing about the file, such as a lost connection."""
 
@@ -48,11 +49,19 @@ class CommitFolder:
         markers = self._read([f"{door}/{marker}" for door in doors for marker in MARKERS])
         self.files = FileList([*self.files.paths, *markers], self._read)
 
+    def prove_choice(self, members: Collection[str]) -> None:
+        """Put what was read, other than the members' own files, in the commit's proof, and so in any bundle."""
+        others = [path for path in self._were_read if path not in members and posixpath.dirname(path) not in members]
+        if others:
+            self._fetcher.list_trees([(self._place, lambda listing: listing.add_to_proof(others))])
+
     def _read(self, paths: Sequence[str]) -> dict[str, bytes]:
         answers = dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
         problems = (answer for answer in answers.values() if isinstance(answer, Problem))
         self.failures += (p for p in problems if p.code not in ("not-found", "symlink", "limit-exceeded"))
-        return {path: answer.data for path, answer in answers.items() if isinstance(answer, Content)}
+        files = {path: answer.data for path, answer in answers.items() if isinstance(answer, Content)}
+        self._were_read.update(files)
+        return files
 
 
 class _Listed(NamedTuple):

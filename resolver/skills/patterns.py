@@ -131,6 +131,7 @@ def _of_commit(
     if isinstance(folder, Problem):
         return folder
     found = _expansion(entry, folder.files, names, locked.keys())
+    folder.prove_choice(set(found.paths))
     return folder.failures[0] if folder.failures else found._replace(commit=folder.commit)
 
 

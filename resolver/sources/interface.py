@@ -3,7 +3,7 @@
 To add a kind, give it an address in `manifest/urls.py`, implement `Source`, and list it in `Origins.__init__`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from resolver.content import Content, Gap
@@ -31,6 +31,9 @@ class Listing(Protocol):
 
     def entries(self, path: str) -> Mapping[str, TreeEntry]:
         """Return what a folder holds, by name. Raises SendlockError if there is no such folder."""
+
+    def add_to_proof(self, paths: Iterable[str]) -> None:
+        """Keep files that were read with the proof, since no locked content will give them back."""
 
 
 class SourceReading[A](NamedTuple):

@@ -65,6 +65,14 @@ def test_a_fetched_store_installs_a_repository_offline(project, atlas):
     assert installed(clone) == ["maps", "tides"]
 
 
+def test_a_bundle_proves_what_a_repository_publishes(project, atlas):
+    listing = '{"plugins": [{"source": "./plugins/land"}, {"source": "./plugins/sea"}]}'
+    commit = atlas.commit({".claude-plugin/marketplace.json": listing})
+    add(project, f"wren/atlas@{commit.id}", "--exclude", "tides")
+    project.run("bundle", bundle := project.home / "skills.tar")
+    project.clone().run("lock", "--check", "--offline", "--cache-from", bundle)
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -1,7 +1,8 @@
 """The content of one commit, derived from its id. Objects may come from anywhere: the ids chain them together."""
 
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, Blob, Content, Gap, limit_exceeded
 from resolver.problems import SendlockError, error
@@ -31,6 +32,13 @@ class Snapshot:
     def entries(self, path: str) -> dict[str, TreeEntry]:
         """Return what a folder holds. Raises Incomplete or LinksUnread."""
         return self.tree(Selector(self, whole=True).folder(path).entry.id)
+
+    def add_to_proof(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            # A file behind a submodule belongs to another commit.
+            with suppress(SendlockError, Incomplete, LinksUnread):
+                for file in self.select(path, is_tree=False, whole=True).files.values():
+                    self.use(file.entry.id)
 
     def select(self, path: str, is_tree: bool, whole: bool = False) -> Selection:
         """Find the blobs of a file or folder. Raises Incomplete, LinksUnread or SendlockError."""
