@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from resolver.checks.classify import classify as classify
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
+    from resolver.fleet.projects import Fleet as Fleet
     from resolver.installer.install import install as install
     from resolver.outputs.build import build as build
     from resolver.outputs.bundle import bundle as bundle
@@ -55,6 +56,7 @@ if TYPE_CHECKING:
     from resolver.reports.skills import skills_show as skills_show
 
 _HOMES = {
+    "Fleet": "fleet.projects",
     "Problem": "problems",
     "Project": "project",
     "SendlockError": "problems",

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import NamedTuple, SupportsBytes
 
+from resolver.confinement import admit
 from resolver.files import (
     DRAFT,
     changed_since_read,
@@ -116,6 +117,8 @@ class Transaction:
 
     def commit(self) -> None:
         """Make all the changes. Raises OSError or SendlockError, and then has changed nothing."""
+        for path in (*self._writes, *self._links, *self._deletions):
+            admit(os.path.dirname(path))
         units = self._units()
         if not units:
             return

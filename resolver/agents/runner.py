@@ -1,7 +1,6 @@
 """The runner: the release of fullsend that a project's workflows run, and how they run it."""
 
 import os
-import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from operator import methodcaller
@@ -181,7 +180,7 @@ class _Workflow:
     def _is_ours(self, inputs: Fields, root: str) -> bool:
         """Whether a step's `fullsend-dir` may be this directory."""
         folder = inputs["fullsend-dir"].text().removeprefix("${{ github.workspace }}").strip("/")
-        named = os.path.normpath(self._workspace.path(posixpath.join(root, folder)))
+        named = os.path.normpath(os.path.join(self._workspace.folder, root, folder))
         return "$" in folder or self._workspace.folder in (named, os.path.join(named, FULLSEND_DIR))
 
     def _runner(self, ref: str, at: Position) -> Runner:

@@ -10,6 +10,7 @@ from typing import Any
 from resolver.agents.harness import Plugin
 from resolver.agents.resolve import Agent
 from resolver.checks.hidden_text import check_file, check_files
+from resolver.confinement import is_remote
 from resolver.graph.expectations import check_definition
 from resolver.manifest.urls import last_segment
 from resolver.outputs.agent_files import Named, read_named
@@ -29,7 +30,7 @@ def check_named(agent: Agent, named: Named, plugin: Plugin | None) -> Problems:
     if warning := named.left_to_workflow(agent):
         return Problems([warning])
     with problems:
-        if named.role == "host_file" and os.path.isabs(path) and os.path.exists(path):
+        if named.role == "host_file" and os.path.isabs(path) and (is_remote() or os.path.exists(path)):
             return problems  # A file of this machine may be a secret, so it is not read.
         content = read_named(agent, named)
         if isinstance(content, File):

@@ -10,6 +10,7 @@ from resolver.agents.lock_yaml import LACKING_BYTES, no_entry
 from resolver.agents.roster import built_in_note
 from resolver.agents.run import AgentsRun, refuse_strays
 from resolver.agents.vendored import VendoredCache
+from resolver.confinement import is_remote
 from resolver.graph.wants import Use
 from resolver.installer.ownership import installed_agents
 from resolver.pipeline.context import Context
@@ -21,6 +22,12 @@ from resolver.store.litter import check_bytecode, is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
 _REPAIR = "run `sendlock fetch` to restore it"
+_NOT_INSTALLED_HERE = Problem(
+    "not-covered",
+    "the installed copies of a remote project's skills are not checked",
+    hint="run `sendlock verify` in a clone",
+    severity="note",
+)
 
 
 def check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
@@ -112,6 +119,11 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
         if folder:
             refuse_strays(folder)
         return Verification(0, ())
+    if is_remote() and folder and not is_vendored:
+        from resolver.pipeline.commands import fetch
+
+        # A remote project has no cache of its own, so it is checked as a fresh clone would be in CI.
+        fetch(project._replace(skills_dir=None))
     problems = Problems()
     with Context(project, only="agents" if if_vendored else None, fetches=False) as context:
         runs = context.open(FROZEN)
@@ -129,7 +141,7 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
 
             problems += context.resolve_leniently(skills)
             problems += [*_resolution_problems(skills), *(() if skills.problems.failed else skills.staleness())]
-            problems += check_installed(skills, strict=strict)
+            problems += [_NOT_INSTALLED_HERE] if is_remote() else check_installed(skills, strict=strict)
     resources = sum(len(run.pins.resources) for run in runs)
     built_in = tuple(name for run in runs.agents for name in run.roster.unpinned)
     images = sorted({image for run in runs for image in run.images()})
@@ -139,7 +151,7 @@ def verify(project: Project, *, strict: bool = False, if_vendored: bool = False)
 def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
     """Compare what `install --agent` wrote with the agents' skills. Most projects have none, so the import waits."""
     problems = Problems()
-    for place, scope in () if run.problems.failed else installed_agents(project):
+    for place, scope in () if run.problems.failed or is_remote() else installed_agents(project):
         from resolver.installer.agent_skills import check_composed
 
         with problems:

@@ -6,11 +6,12 @@ from types import ModuleType
 
 from resolver.cli.commands import COMMANDS
 from resolver.cli.console import Console
-from resolver.cli.options import SHARED_DEFAULTS, Parser
+from resolver.cli.options import SHARED_DEFAULTS, Parser, add_many_projects
 from resolver.problems import Position, Problem, SendlockError, error, likeliest
 
 # `install --user` puts a project's skills into the user's folders, so it is not among these.
 _TAKING_USER = ("update", "outdated", "diff", "verify")
+_TAKING_MANY = ("lock", "fetch", "verify", "install", "lint", "audit", "outdated", "update", "why", "bundle")
 
 
 def load(name: str) -> tuple[ModuleType, Parser]:
@@ -24,6 +25,8 @@ def load(name: str) -> tuple[ModuleType, Parser]:
     sys.modules[module].configure(parser)
     if name in _TAKING_USER:
         parser.add_argument("--user", dest="personal", action="store_true", help="the same as --personal")
+    if name in _TAKING_MANY:
+        add_many_projects(parser)
     return sys.modules[module], parser
 
 
@@ -34,7 +37,12 @@ def dispatch(name: str, arguments: list[str]) -> int:
         args = parser.parse_args(arguments, argparse.Namespace(**SHARED_DEFAULTS))
         console = Console(as_json=bool(args.json), quiet=bool(args.quiet), verbose=bool(args.verbose))
         console.is_personal = bool(args.personal)
-        status: int = command.run(args, console)
+        if args.recursive or args.repos is not None:
+            from resolver.cli.fleet import run_on_fleet
+
+            status = run_on_fleet(name, command.run, args, console)
+        else:
+            status = command.run(args, console)
     except SystemExit:
         return 0  # argparse has printed the help.
     except SendlockError as failure:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 SHARED_DEFAULTS = dict.fromkeys(
     ("fullsend_dir", "personal", "cache_dir", "cache_from", "policy", "offline", "json", "quiet", "verbose")
-)
+) | dict.fromkeys(("recursive", "repos", "member"))
 
 
 class _Formatter(argparse.HelpFormatter):
@@ -50,19 +50,24 @@ class Parser(argparse.ArgumentParser):
         raise error("usage", message, hint=f"see `{self.prog} --help`")
 
 
+def settings_of(args: argparse.Namespace, console: Console) -> dict[str, Any]:
+    """Return the arguments of `Project.find` that hold for every project."""
+    return {
+        "cache_dir": args.cache_dir,
+        "offline": bool(args.offline),
+        "cache_from": args.cache_from or (),
+        "policy": args.policy or (),
+        "progress": console.progress,
+        "notify": lambda problem: console.report([problem]),
+    }
+
+
 def projects_of(args: argparse.Namespace, console: Console) -> list[Project]:
-    """Return one project for each `--fullsend-dir`, or else the nearest."""
+    """Return the member of a fleet whose turn it is, or one project for each `--fullsend-dir`, or else the nearest."""
+    if args.member:
+        return [args.member]
     return [
-        Project.find(
-            fullsend_dir=folder,
-            personal=bool(args.personal),
-            cache_dir=args.cache_dir,
-            offline=bool(args.offline),
-            cache_from=args.cache_from or (),
-            policy=args.policy or (),
-            progress=console.progress,
-            notify=lambda problem: console.report([problem]),
-        )
+        Project.find(fullsend_dir=folder, personal=bool(args.personal), **settings_of(args, console))
         for folder in args.fullsend_dir or [None]
     ]
 
@@ -75,3 +80,9 @@ def project_of(args: argparse.Namespace, console: Console) -> Project:
 
 def add_no_images(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-images", dest="images", action="store_false", help="leave container images alone")
+
+
+def add_many_projects(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--recursive", action="store_true", help="every project in or below this folder")
+    add("--repos", metavar="FILE", help="every project in the listed repositories, with no clone")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from lockfiles.digests import file_digest
+from resolver.confinement import admit
 from resolver.content import Blob
 from resolver.files import read_bytes, shown
 from resolver.problems import Position, error
@@ -36,7 +37,7 @@ class Workspace:
         return view
 
     def path(self, name: str) -> str:
-        return os.path.join(self.folder, name)
+        return admit(os.path.join(self.folder, name))
 
     def label(self, name: str) -> str:
         """Return the file's name as messages show it."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -31,6 +32,10 @@ def withheld_bits(origins: Collection[str], folder: str) -> int:
     return withheld
 
 
+# The projects of a monorepo run side by side, and share one exclude file.
+_ONE_WRITER = threading.Lock()
+
+
 class Exclusions:
     """The rules that keep git from committing, in one folder, the copies of files that it would not commit.
 
@@ -54,10 +59,12 @@ class Exclusions:
         """Write the ignore rules, before any copy. A rule stays until its path holds a copy that may be committed."""
         if not self._exclude_file:
             return
-        before, rules, after = self._read()
-        if (wanted := (rules - self._lifted) | self._rules) - {_DRAFTS} != rules - {_DRAFTS}:
-            block = [self._heading, *sorted({*wanted, _DRAFTS}), _END] if wanted - {_DRAFTS} else []
-            replace_file(self._exclude_file, os.fsencode("".join(f"{line}\n" for line in [*before, *block, *after])))
+        with _ONE_WRITER:
+            before, rules, after = self._read()
+            if (wanted := (rules - self._lifted) | self._rules) - {_DRAFTS} != rules - {_DRAFTS}:
+                block = [self._heading, *sorted({*wanted, _DRAFTS}), _END] if wanted - {_DRAFTS} else []
+                text = "".join(f"{line}\n" for line in [*before, *block, *after])
+                replace_file(self._exclude_file, os.fsencode(text))
 
     def _plan(self, checkout: Checkout, files: Mapping[str, File], origins: Collection[str]) -> None:
         ignored, outside = _uncommittable(origins)

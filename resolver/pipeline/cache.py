@@ -35,8 +35,11 @@ class CacheReport(NamedTuple):
 
 def cache_key(project: Project, *others: Project) -> str:
     """Return a key for CI caches, which changes only with the locked content."""
-    folders = ((each, folder) for each in (project, *others) for folder in each.folders())
-    return content_key(resource for each, folder in folders for resource in _locked(each, folder))
+    return content_key(resource for each in (project, *others) for resource in locked_resources(each))
+
+
+def locked_resources(project: Project) -> list[Resource]:
+    return [resource for folder in project.folders() for resource in _locked(project, folder)]
 
 
 def cache_info(project: Project) -> CacheReport:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
+from resolver.confinement import is_remote, remote_files
 from resolver.content import Content
 from resolver.files import shown
 from resolver.graph.wants import Want
@@ -25,6 +26,8 @@ class PolicyFiles:
 
     def __init__(self, workspace: Workspace, origins: Origins, named: Sequence[str]) -> None:
         self._named = named
+        self._users_files: set[str] = set()
+        """The named policies, and the local files that they lead to. A remote project may name none of them."""
         self.workspace = workspace
         self.origins = origins
         self.carried: dict[str, Content] = {}
@@ -54,7 +57,13 @@ class PolicyFiles:
             self.carried[url] = self.at_hand(digest) or self._fetch(url, digest, link.at)
             return url, self.carried[url].data
         path = os.path.abspath(os.path.join(os.path.dirname(holder), link.target))
-        if (data := self.workspace.read(path)) is None:
+        if is_remote() and (holder in self._users_files if link.at else link.target in self._named):
+            self._users_files.add(shown(path))
+            with remote_files.set(None):
+                data = Workspace(os.path.dirname(path)).read(path)
+        else:
+            data = self.workspace.read(path)
+        if data is None:
             fault = "is a link to nothing" if os.path.islink(path) else "does not exist"
             hint = "restore the file, or correct what names it"
             raise error("unreadable-file", f"the policy needs {shown(path)}, which {fault}", link.at, hint=hint)

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles import native
+from lockfiles.digests import is_commit
 from lockfiles.model import Section
 from resolver.graph.dag import Chain, DependencyGraph
 from resolver.manifest.workspace import Workspace
@@ -104,7 +105,8 @@ def why(project: Project, subject: str, *, limit: int = MOST_CHAINS) -> Why:
         Match(node, files, tuple(_reason(graph, entry, node, limit) for entry in graph.users[node]))
         for node, files in lookup.find(subject).items()
     )
-    local, unread = ([], []) if "://" in subject else local_uses(project, subject, with_images=not matches)
+    is_in_lock_only = "://" in subject or is_commit(subject.lower())
+    local, unread = ([], []) if is_in_lock_only else local_uses(project, subject, with_images=not matches)
     warnings = lookup.warnings()
     # An empty cache keeps every agent from being searched, and is reported once.
     said = {warning.code for warning in warnings}

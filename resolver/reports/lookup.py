@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from lockfiles.digests import parse_listing
+from lockfiles.digests import is_commit, parse_listing
 from lockfiles.model import Resource
 from resolver.agents.cache import FullsendCache
 from resolver.graph.dag import DependencyGraph
@@ -31,6 +31,8 @@ class Lookup:
         """Return what a name, URL, path, commit id or digest matches."""
         if "://" in subject:
             found = self._by_url(split_pin(subject)[0])
+        elif is_commit(subject.lower()):
+            found = self._by_id(subject, in_folders=False)
         else:
             found = (self._by_id(subject) | self._by_name(subject)) or self._by_source(subject)
         return dict(sorted(found.items()))
@@ -73,7 +75,7 @@ class Lookup:
         exact = {node: files for node, files in found.items() if node in at_ref}
         return exact if exact or abbreviated_id(asked.ref) else found
 
-    def _by_id(self, subject: str) -> Found:
+    def _by_id(self, subject: str, *, in_folders: bool = True) -> Found:
         """Match the start of a commit id, or of the digest of a resource or of a file in one."""
         if not (start := abbreviated_id(subject)):
             return {}
@@ -81,8 +83,10 @@ class Lookup:
         for node, resource in self._graph.resources.items():
             if resource.commit.startswith(start) or resource.sha256.startswith(start):
                 found[node] = ()
-            elif files := tuple(file for file, digest in self._listing(resource).items() if digest.startswith(start)):
-                found[node] = files
+            elif in_folders:
+                listing = self._listing(resource)
+                if files := tuple(file for file, digest in listing.items() if digest.startswith(start)):
+                    found[node] = files
         return found
 
     def _by_source(self, subject: str) -> Found:

@@ -10,6 +10,7 @@ from resolver.manifest.urls import Download
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.git.objects import Objects
 from resolver.sources.interface import Answer, Listing, Source, SourceReading, Then
+from resolver.sources.sharing import shared_network
 
 if TYPE_CHECKING:
     from resolver.sources.http.client import Http, Reply
@@ -46,7 +47,10 @@ class DownloadSource(Source[Download]):
         else:
             self._downloads[address] = callbacks = [self._origins.counted(reading.then)]
             try:
-                self._origins.submit(partial(_get, self._origins.network.http, address.url, reading.allowed), arrived)
+                get = partial(_get, self._origins.network.http, address.url, reading.allowed)
+                if fleet := shared_network.get():
+                    get = partial(fleet.answers.one, (address, reading.allowed.prefixes), get)
+                self._origins.submit(get, arrived)
             except SendlockError as failure:
                 arrived(failure.problems[0])
 

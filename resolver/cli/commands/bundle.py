@@ -1,8 +1,12 @@
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
 
 import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import projects_of
+
+if TYPE_CHECKING:
+    from resolver.outputs.bundle import BundleReport
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,11 +16,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, console: Console) -> int:
     project, *others = projects_of(args, console)
-    report = resolver.bundle(project, args.destination, *others)
+    show_bundle(resolver.bundle(project, args.destination, *others), args.destination, console)
+    return 0
+
+
+def show_bundle(report: BundleReport, destination: str, console: Console) -> None:
     console.report(report.warnings)
     if report.digest:
         console.say(
-            f"Bundled {count(report.resources, 'resource')} in {args.destination} as {report.tag}",
+            f"Bundled {count(report.resources, 'resource')} in {destination} as {report.tag}",
             f"  digest {report.digest}",
             f"  wrote {report.sent_blobs:,} of {count(report.blobs, 'blob')}"
             f" ({report.sent_bytes / 2**10:,.0f} of {report.bytes / 2**10:,.0f} KiB)",
@@ -25,4 +33,3 @@ def run(args: Namespace, console: Console) -> int:
         console.say("Nothing is remote, so there is nothing to bundle.")
     console.say(*(f"  not carried: image {image}" for image in report.images))
     console.data({key: value for key, value in report._asdict().items() if key != "warnings"})
-    return 0

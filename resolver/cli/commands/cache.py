@@ -3,13 +3,14 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 import resolver
 from resolver.cli.console import Console, count
-from resolver.cli.options import project_of, projects_of
+from resolver.cli.options import add_many_projects, project_of, projects_of
 
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("info", help="show where the caches are, and their sizes")
-    actions.add_parser("key", help="print a key for CI caches that changes only with the locked content")
+    key = actions.add_parser("key", help="print a key for CI caches that changes only with the locked content")
+    add_many_projects(key)
     prune = actions.add_parser("prune", help="drop entries of .fullsend-cache that no lock names, and trim the store")
     prune.add_argument(
         "--max-age", type=_days, metavar="AGE", help="drop what the store has not used for 30d, 12h, ..."

@@ -1,0 +1,1 @@
+"""Many projects in one run: those below a folder, or those in a list of repositories."""
