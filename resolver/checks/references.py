@@ -83,7 +83,9 @@ def _in_their_sources(
     real, looks = {}, {}
     for name, (skill, references) in skills.items():
         if skill.is_local:
-            paths = {each: os.path.normpath(run.workspace.path(_target(skill, each))) for each in references}
+            paths = {
+                each: os.path.normpath(run.workspace.path(each.target(skill.source.item.path))) for each in references
+            }
             real[name] = [each for each in references if os.path.exists(paths[each])]
         else:
             address = skill.source.address.at(run.contents[skill.url].commit)
@@ -96,14 +98,10 @@ def _in_their_sources(
 def _in_commit(skill: Skill, references: Sequence[Reference], listing: Listing) -> list[Reference]:
     found = []
     for reference in references:
-        folder, name = posixpath.split(_target(skill, reference))
+        folder, name = posixpath.split(reference.target(skill.source.item.path))
         with suppress(SendlockError):
             found += [reference] if name in listing.entries(folder) else []
     return found
-
-
-def _target(skill: Skill, reference: Reference) -> str:
-    return posixpath.normpath(posixpath.join(skill.source.item.path, reference.path))
 
 
 def _holds(paths: Collection[str], path: str) -> bool:
@@ -113,12 +111,14 @@ def _holds(paths: Collection[str], path: str) -> bool:
 def _is_installed(reference: Reference, installed: Mapping[str, SkillFiles]) -> bool:
     if reference.sibling not in installed:
         return reference.path == ".."
-    return _holds(installed[reference.sibling], "/".join(reference.path.split("/")[2:]) or ".")
+    return _holds(installed[reference.sibling], reference.on_shelf.partition("/")[2] or ".")
 
 
 def _with_origin(run: SkillsRun, skill: Skill, reference: Reference) -> str:
     if place := skill.source.location:
-        place = place._replace(ref=run.contents[skill.url].commit, path=_target(skill, reference), view="blob")
+        place = place._replace(
+            ref=run.contents[skill.url].commit, path=reference.target(skill.source.item.path), view="blob"
+        )
         return f"{reference.written} is {place.url}"
     return reference.written
 

@@ -10,6 +10,7 @@ PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 
 # Files in these folders are copied elsewhere or describe another project, so their paths are not the skill's.
 _SPECIMEN = r"(?i)(^|/)(assets|templates?|examples?|samples?|fixtures?|tests?|evals?)/|template|example"
+_FOR_PEOPLE = r"(?i)(readme|changelog|contributing|claude)[\w.-]*\.md"
 _FENCE = r"\s*(?:>\s*)*(`{3,}|~{3,})(.*)"
 _CODE_SPAN = r"(`+)[^`]*\1"
 _LINK = (
@@ -35,21 +36,29 @@ class Reference(NamedTuple):
         start = "" if self.form == "plugin" else posixpath.dirname(self.file)
         return posixpath.normpath(posixpath.join(start, self.written))
 
+    def target(self, skill: str) -> str:
+        """Return where it leads if the skill's folder has this path."""
+        return posixpath.normpath(posixpath.join(skill, self.path))
+
     @property
     def leaves_the_skill(self) -> bool:
         return self.form == "plugin" or self.path.partition("/")[0] == ".."
 
     @property
+    def on_shelf(self) -> str:
+        """Where it leads from the folder of installed skills, if it stays there. That folder is named `skills`."""
+        match = re.fullmatch(r"\.\./(?:\.\./skills/)?(?!\.\.(?:/|$))(.+)", self.path)
+        return match[1] if match and self.form != "plugin" else ""
+
+    @property
     def sibling(self) -> str:
         """The folder beside the skill's own that it leads into, if any."""
-        up, _, rest = self.path.partition("/")
-        name = rest.partition("/")[0]
-        return name if up == ".." and name != ".." and self.form != "plugin" else ""
+        return self.on_shelf.partition("/")[0]
 
 
 def is_instructions(path: str) -> bool:
     """Whether a skill's file is text that the agent follows."""
-    return path.lower().endswith(".md") and not re.search(_SPECIMEN, path)
+    return path.lower().endswith(".md") and not (re.search(_SPECIMEN, path) or re.fullmatch(_FOR_PEOPLE, path))
 
 
 def references_in(file: str, data: bytes) -> Iterator[Reference]:
@@ -64,7 +73,7 @@ def references_in(file: str, data: bytes) -> Iterator[Reference]:
         links = list(_links(line)) if not fence and ("](" in line or "]:" in line) else []
         yield from (Reference(link, file, number, "link") for link in links)
         if "../" in line:
-            mentions = (text.rstrip(".") for text in re.findall(_MENTION, line))
+            mentions = (text.rstrip(".") for text in re.findall(_MENTION, line) if text.strip("./"))
             yield from (Reference(text, file, number, "mention") for text in mentions if not _is_among(text, links))
         if "CLAUDE_PLUGIN_ROOT" in line:
             yield from (Reference(text.rstrip("."), file, number, "plugin") for text in re.findall(_IN_PLUGIN, line))

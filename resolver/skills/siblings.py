@@ -52,7 +52,8 @@ def _linked_folders(source: SkillSource, content: Content) -> Siblings:
     for file in sorted(filter(is_instructions, content.files), key=lambda file: file not in MARKERS) if own else ():
         data = content.files[file].data
         for reference in references_in(file, data) if b"../" in data else ():
-            if (name := reference.sibling) and name != own:
+            name, target = reference.sibling, reference.target(source.item.path)
+            if name and name != own and target == posixpath.join(parent, reference.on_shelf):
                 at = Position(f"{source.address.url}/{file}", reference.line, link_field(name))
                 folders.setdefault(source.at_path(posixpath.join(parent, name)), at)
     return folders

@@ -16,7 +16,7 @@ def shelf(project):
 
 
 def test_linked_siblings_are_dependencies_and_may_link_back(project, forge):
-    texts = {"mail": "[b](../basics/SKILL.md#top) [x](../gone/SKILL.md)", "basics": "`../auth/`", "maps": ""}
+    texts = {"mail": "[b](../basics/SKILL.md#top) [x](../gone/SKILL.md)", "basics": "`../../skills/auth/`", "maps": ""}
     publish(forge, auth="[m](../mail/SKILL.md) [b](../basics/SKILL.md)", **texts)
     assert problems(project, "skills", "add", "acme/kit/skills/mail", expect=0) == []
     assert shelf(project) == ["auth", "basics", "mail"]
@@ -72,7 +72,7 @@ def test_a_lock_without_the_links_stays_until_it_is_updated(project, forge):
 
 
 def test_add_says_what_will_be_missing(project, forge):
-    text = "[a](../../docs/a.md), `../../bin/go.sh`, `../src/theirs.ts`, ${CLAUDE_PLUGIN_ROOT}/bin/go.sh."
+    text = "[a](../../docs/a.md), `../../bin/go.sh`, `../src/theirs.ts`, `../../..`, ${CLAUDE_PLUGIN_ROOT}/bin/go.sh."
     commit = publish(forge, {"docs/a.md": "", "bin/go.sh": ""}, mail=text)
     plugin, files = problems(project, "skills", "add", "acme/kit/skills/mail", expect=0)
     assert plugin["details"] == ["${CLAUDE_PLUGIN_ROOT}/bin/go.sh"]

@@ -178,6 +178,12 @@ def test_a_submodule_or_a_link_may_be_a_member_of_a_pattern(project, forge):
         project.run("lock", "--check", "--offline")
 
 
+def test_the_policy_judges_a_submodule_too(project, everything):
+    put(project, {"sendlock-policy.yaml": "sources: [acme/kit]\n"})
+    (problem,) = refused(project, "skills", "add", MAPS)
+    assert (problem["code"], "acme/library" in problem["message"]) == ("policy-source", True)
+
+
 def test_a_lock_of_pointers_still_installs_and_says_how_to_get_the_rest(project, forge):
     serve_lfs(forge)
     library = forge.repo("acme/lib").commit({"a.md": "a"})
