@@ -22,6 +22,7 @@ from resolver.store.receipts import installed_in
 
 MAX_ENTRIES_SEARCHED = 500_000
 
+_SHUT = ("not-allowed", "no-repository", "unknown-ref", "unsupported-repository")
 _NEVER_ENTERED = (".git", ".venv", "__pycache__", "node_modules")
 
 
@@ -33,6 +34,7 @@ class CommitFolder:
         self.files = FileList(paths, self._read)
         self._place = place
         self._fetcher = fetcher
+        self._shut: set[str] = set()
         self._were_read: set[str] = set()
         self.failures: list[Problem] = []
         """The failures to read a file that say nothing about the file, such as a lost connection."""
@@ -46,8 +48,11 @@ class CommitFolder:
 
     def enter(self, doors: Iterable[str]) -> None:
         """List the SKILL.md behind each symlink or submodule that has one."""
-        markers = self._read([f"{door}/{marker}" for door in doors for marker in MARKERS])
-        self.files = FileList([*self.files.paths, *markers], self._read)
+        paths = [f"{door}/{marker}" for door in doors for marker in MARKERS]
+        answers = zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True)
+        # A submodule that may not be read counts as a skill, so that it fails alone and can be excluded.
+        self._shut = {path for path, answer in answers if isinstance(answer, Problem) and answer.code in _SHUT}
+        self.files = FileList([*self.files.paths, *self._read(paths), *self._shut], self._read)
 
     def prove_choice(self, members: Collection[str]) -> None:
         """Put what was read, other than the members' own files, in the commit's proof, and so in any bundle."""
@@ -56,6 +61,7 @@ class CommitFolder:
             self._fetcher.list_trees([(self._place, lambda listing: listing.add_to_proof(others))])
 
     def _read(self, paths: Sequence[str]) -> dict[str, bytes]:
+        paths = [path for path in paths if path not in self._shut]
         answers = dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
         problems = (answer for answer in answers.values() if isinstance(answer, Problem))
         self.failures += (p for p in problems if p.code not in ("not-found", "symlink", "limit-exceeded"))

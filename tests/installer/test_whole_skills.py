@@ -184,6 +184,14 @@ def test_the_policy_judges_a_submodule_too(project, everything):
     assert (problem["code"], "acme/library" in problem["message"]) == ("policy-source", True)
 
 
+def test_a_member_of_another_owner_can_be_excluded(project, forge):
+    tides = forge.repo("other/tides").commit({"SKILL.md": skill("tides")})
+    maps(forge, {}, {"skills/tides": Submodule(tides.id)} | modules("skills/tides", tides.repo.url))
+    assert {each["code"] for each in refused(project, "skills", "add", "acme/kit")} == {"not-allowed"}
+    project.run("skills", "add", "acme/kit", "--exclude", "tides")
+    assert shelf(project) == ["maps"]
+
+
 def test_a_lock_of_pointers_still_installs_and_says_how_to_get_the_rest(project, forge):
     serve_lfs(forge)
     library = forge.repo("acme/lib").commit({"a.md": "a"})
