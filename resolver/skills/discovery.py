@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
+from resolver.content import MAX_TREE_FILES
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, name_key, parse_frontmatter
 from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, json_object, paths_below, plugins_in
 from resolver.skills.sources import Item
@@ -43,6 +44,7 @@ class Omission(StrEnum):
     NESTED = "part of another skill"
     INTERNAL = "marked internal"
     NAMESAKE = "copies and namesakes"
+    OVERSIZED = "the whole repository, which has too many files for one skill"
     UNNAMED = "without a usable name"
 
 
@@ -96,6 +98,9 @@ def discover(
         return list(_identify(pattern, likely_members(pattern, listing), listing, names))
     root, files = pattern.folder, _candidates(pattern, listing.paths)
     layouts, omissions = _sort(pattern, files, _declared(pattern, listing.read(declarations(pattern, listing))))
+    if layouts and root in layouts[0] and len(layouts[0]) > 1 and len(listing.paths) > MAX_TREE_FILES:
+        layouts[0].remove(root)
+        omissions[root] = Omission.OVERSIZED
     found: list[Finding] = []
     for paths in layouts:
         if found:

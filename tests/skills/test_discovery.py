@@ -89,6 +89,7 @@ def test_no_declaration_hides_the_usual_folder(text):
 def test_each_omission_has_its_reason():
     files = skills("skills/a", "skills/b=a", "skills/a/c", "tests/d", ".claude/skills/e", "old/f", "skills/{{name}}")
     files["skills/g/SKILL.md"] = skill("g", metadata={"internal": True})
+    files |= skills("=top") | {f"src/{number}.py": "" for number in range(1000)}
     assert set(found(files).values()) == {None, *Omission}
 
 
