@@ -1,0 +1,115 @@
+"""What other tools' files say, in one form for all of them."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from resolver.manifest.workspace import Workspace
+from resolver.problems import Position, Problem, SendlockError, error
+from resolver.yamltext.fields import Field
+
+MAX_FOREIGN_BYTES = 16 << 20
+
+_REPAIR = "restore the file or write it again with its own tool, or pass --no-import"
+
+
+class ForeignSkill(NamedTuple):
+    """One skill of another tool, with whatever that tool has recorded about its version."""
+
+    name: str
+    at: Position
+    repository: str
+    """As that tool spells it. Empty for a local skill."""
+    path: str = ""
+    """The skill's folder or, with `is_sought_by_name`, a folder above it."""
+    is_sought_by_name: bool = False
+    ref: str = ""
+    version_range: str = ""
+    """The range that `ref` was chosen from."""
+    commit: str = ""
+    digest: str = ""
+    """A git tree id, or one of the hashes in `folder_hashes.py`."""
+    is_unlocked: bool = False
+    """Whether the tool has no lock for the skill, and so would itself install the newest version."""
+    is_renamed: bool = False
+
+
+class ForeignSource(NamedTuple):
+    """A source that another tool lists and has not locked. It is added as `skills add` would add it."""
+
+    written: str
+    at: Position
+    names: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass
+class ForeignProject:
+    skills: list[ForeignSkill] = field(default_factory=list)
+    sources: list[ForeignSource] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    remarks: list[Problem] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.skills or self.sources or self.remarks)
+
+    def leave_out(self, what: str, at: Position, hint: str, details: tuple[str, ...] = ()) -> None:
+        self.remarks.append(Problem("not-imported", f"{what} not imported", at, hint, "warning", details=details))
+
+
+@contextmanager
+def reading_foreign() -> Iterator[None]:
+    """Report a fault in another tool's file as that, since the usual hints are about files that people write."""
+    try:
+        yield
+    except SendlockError as failure:
+        problems = (
+            problem if problem.code == "foreign-file" else problem._replace(code="foreign-file", hint=_REPAIR)
+            for problem in failure.problems
+        )
+        raise SendlockError(*problems) from None
+
+
+def read_document(workspace: Workspace, name: str) -> Field | None:
+    """Read a YAML, JSON or TOML file, or return None if it is absent. Only YAML gives line numbers."""
+    data, label = workspace.read(name, MAX_FOREIGN_BYTES), workspace.label(name)
+    if data is None:
+        return None
+    if name.endswith((".yml", ".yaml")):
+        return Field.parse(data, label, large=True)
+    try:
+        text = data.decode("utf-8-sig")
+        values = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+        flow = json.dumps(values, ensure_ascii=False, default=str)
+    except (ValueError, RecursionError) as failure:
+        raise broken(f"the file cannot be read: {failure}", Position(label)) from None
+    return Field.parse(flow.encode(errors="replace"), label, first_line=0, large=True)
+
+
+def broken(message: str, at: Position) -> SendlockError:
+    return error("foreign-file", message, at, hint=_REPAIR)
+
+
+def require_version(version: Field, known: range) -> None:
+    if not version:
+        raise broken("the file gives no version of its format", version.at)
+    if version.text() not in map(str, known):
+        message = f"the format has version {version.text()}, and sendlock reads {' and '.join(map(str, known))}"
+        raise error("foreign-file", message, version.at, hint="upgrade sendlock, or pass --no-import")
+
+
+def required(value: Field) -> str:
+    if not value.text():
+        raise broken("the value is missing", value.at)
+    return value.text()
+
+
+def hex_digits(value: Field, *lengths: int) -> str:
+    """Read a digest or a commit id, which may be absent."""
+    text = value.text().lower()
+    if text and (len(text) not in lengths or text.strip("0123456789abcdef")):
+        raise broken(f"expected {' or '.join(map(str, lengths))} hex digits", value.at)
+    return text
