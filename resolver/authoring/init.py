@@ -1,6 +1,7 @@
 """`init`: from any project to a fully locked one, in steps that are written together or not at all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import methodcaller
@@ -15,7 +16,13 @@ from resolver.agents.runner import (
     read_runners,
     running_release,
 )
+from resolver.authoring.importing.finding import find_foreign
+from resolver.authoring.importing.migration import UNMATCHED, ImportedSkill, Migration
+from resolver.authoring.importing.records import ForeignProject
 from resolver.authoring.vendor import left_for_the_user, start_vendoring
+from resolver.files import ensure_folder
+from resolver.installer.install import Installation, Options, holding_scope, plan_install, transaction_for
+from resolver.installer.plan import Step
 from resolver.manifest.versions import newest_first
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import exceeds
@@ -44,6 +51,10 @@ class InitReport(NamedTuple):
     """The images that were pinned, each with its digest."""
     is_vendored: bool = False
     dry_run: bool = False
+    imported: tuple[ImportedSkill, ...] = ()
+    """What was brought over from other tools."""
+    installed: tuple[Step, ...] = ()
+    """What the import did in the tools' folders."""
 
 
 @dataclass
@@ -54,6 +65,11 @@ class Setup:
     to: str | None
     pins_images: bool
     report: InitReport
+    foreign: ForeignProject | None = None
+    unmatched: str | None = None
+    migration: Migration | None = None
+    """Set if there is something new to import."""
+    installation: Installation | None = None
     edits: dict[str, bytes] = field(default_factory=dict)
     """The new bytes of the user's files, by absolute path. Each step reads those of the steps before it."""
     runs: Runs = field(default_factory=Runs)
@@ -64,23 +80,56 @@ class Setup:
         return read_runners(Workspace(self.context.project.require_fullsend_dir()))
 
 
-def init(project: Project, *, to: str | None = None, images: bool = True, dry_run: bool = False) -> InitReport:
-    """Pin the built-in agents that can run and the agents' images, lock, and vendor for a reusable workflow.
+def init(
+    project: Project,
+    *,
+    to: str | None = None,
+    images: bool = True,
+    imports: bool = True,
+    unmatched: str | None = None,
+    dry_run: bool = False,
+) -> InitReport:
+    """Pin the built-in agents and the images, import other tools' skills, lock, and vendor for a reusable workflow.
 
     The agents are pinned at the release that the project's workflow runs, or else at `to`. Nothing that is pinned
-    already moves. Raises SendlockError, with nothing written.
+    already moves. `unmatched` is "keep", "latest" or "skip", for an imported skill whose version cannot be found.
+    Raises SendlockError, with nothing written.
     """
     refuse_empty(to=to)
-    with Context(project, enforcement="rules") as context:
-        setup = Setup(context, to, images, InitReport(LockReport(0, 0), dry_run=dry_run))
+    if unmatched not in (None, *UNMATCHED):
+        raise error("usage", f'"{unmatched}" is no choice for unmatched skills', hint=f"use {', '.join(UNMATCHED)}")
+    foreign = find_foreign(project) if imports else None
+    with _holding(project, foreign, dry_run=dry_run) as context:
+        setup = Setup(context, to, images, InitReport(LockReport(0, 0), dry_run=dry_run), foreign, unmatched)
         for step in _STEPS:
             step(setup)
             setup.problems.raise_errors()
-        lock = (context.preview if dry_run else context.write)(list(setup.runs), setup.edits)
+        lock = context.preview(list(setup.runs), setup.edits) if dry_run else _write(setup)
         for run in setup.runs.agents:
             setup.problems += left_for_the_user(run) if run.is_vendored and not dry_run else ()
     warnings = distinct([*setup.problems, *lock.warnings, *context.warnings])
     return setup.report._replace(lock=lock._replace(warnings=warnings))
+
+
+@contextmanager
+def _holding(project: Project, foreign: ForeignProject | None, *, dry_run: bool) -> Iterator[Context]:
+    """Hold the manifests' folders, and that of the manifest which an import may be about to start."""
+    if foreign is None:
+        outer = Context(project)
+    else:
+        if not dry_run:
+            ensure_folder(foreign.scope.base)
+        outer = holding_scope(project, foreign.scope, *filter(None, (project.fullsend_dir, project.skills_dir)))
+    with outer, Context(project, hold=(), enforcement="rules") as context:
+        yield context
+
+
+def _write(setup: Setup) -> LockReport:
+    transaction = None
+    if setup.migration and setup.installation:
+        transaction = transaction_for(setup.installation, Options(), setup.runs.skills[-1])
+        setup.migration.adoption.add_to(transaction)
+    return setup.context.write(list(setup.runs), setup.edits, transaction)
 
 
 def _pin_built_in_agents(setup: Setup) -> None:
@@ -132,9 +181,41 @@ def _pin_images(setup: Setup) -> None:
         setup.report = setup.report._replace(images=tuple(sorted(pinned)))
 
 
+def _import_skills(setup: Setup) -> None:
+    if setup.foreign is None:
+        return
+    migration, project = Migration(setup.foreign, setup.context.origins, setup.unmatched), setup.context.project
+    edits = migration.edits()
+    setup.problems += migration.problems
+    if edits:
+        setup.migration, setup.edits = migration, setup.edits | edits
+        setup.report = setup.report._replace(imported=tuple(migration.imported))
+    elif not (project.fullsend_dir or project.skills_dir or setup.problems.failed):
+        hint = "start a sendlock.yaml with `sendlock skills add SOURCE`"
+        setup.problems.append(Problem("no-project", "there is nothing here that can be imported", hint=hint))
+
+
 def _lock(setup: Setup) -> None:
-    setup.runs = setup.context.open(LOCKED, Request(), setup.edits)
-    setup.context.resolve(*setup.runs)
+    context, migration = setup.context, setup.migration
+    if not migration:
+        setup.runs = context.open(LOCKED, Request(), setup.edits)
+    else:
+        project, folder = context.project, migration.scope.base
+        if project.fullsend_dir:
+            setup.runs.agents.append(context.open_agents(LOCKED, Request(), setup.edits))
+        for each in dict.fromkeys([project.skills_dir or folder, folder]):
+            setup.runs.skills.append(context.open_skills(LOCKED, Request(), setup.edits, folder=each))
+        setup.runs.skills[-1].start_at(migration.commits)
+    context.resolve(*setup.runs)
+
+
+def _install_imported(setup: Setup) -> None:
+    if migration := setup.migration:
+        options = Options(adopted=migration.adoption.adopted)
+        setup.installation = plan_install(setup.runs.skills[-1], migration.scope, options)
+        setup.problems += setup.installation.warnings
+        steps = (step for plan in setup.installation.plans for step in plan.steps)
+        setup.report = setup.report._replace(installed=tuple(steps))
 
 
 def _vendor(setup: Setup) -> None:
@@ -144,4 +225,4 @@ def _vendor(setup: Setup) -> None:
             setup.report = setup.report._replace(is_vendored=True)
 
 
-_STEPS: tuple[Callable[[Setup], None], ...] = (_pin_built_in_agents, _pin_images, _lock, _vendor)
+_STEPS: tuple[Callable[[Setup], None], ...] = (_pin_built_in_agents, _pin_images, _import_skills, _lock, _install_imported, _vendor)

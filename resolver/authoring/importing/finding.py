@@ -20,23 +20,18 @@ from resolver.problems import Problems
 from resolver.project import SKILLS_MANIFEST, Project, user_folder
 
 
-def find_foreign(project: Project) -> tuple[InstallScope, ForeignProject] | None:
-    """Return what the nearest folder with another tool's files holds, and where it is to go. Raises SendlockError."""
+def find_foreign(project: Project) -> ForeignProject | None:
+    """Return what the nearest folder with another tool's files holds. Raises SendlockError."""
     for folder in _folders(project):
         scope = InstallScope.of_manifest(folder, user=project.is_personal)
-        found, problems = ForeignProject(), Problems()
-        for read in _readers(scope):
+        found, problems = ForeignProject(scope), Problems()
+        for read in _readers(found):
             with problems, reading_foreign():
                 read(found)
         problems.raise_errors()
-        if found:
-            return scope, found
+        if not found.is_empty:
+            return found
     return None
-
-
-def base_of(scope: InstallScope) -> str:
-    """Return the folder that the other tools' relative paths start at."""
-    return os.path.expanduser("~") if scope.user else scope.base
 
 
 def _folders(project: Project) -> Iterator[str]:
@@ -51,8 +46,8 @@ def _folders(project: Project) -> Iterator[str]:
         yield from dict.fromkeys([*below, top])
 
 
-def _readers(scope: InstallScope) -> list[Callable[[ForeignProject], None]]:
-    workspace = Workspace(base_of(scope))
+def _readers(found: ForeignProject) -> list[Callable[[ForeignProject], None]]:
+    scope, workspace = found.scope, Workspace(found.folder)
     places = [place for place in tool_folders(scope) if holds_only_installs(place, scope)]
     own = (
         (read_user_lock, partial(read_dotagents, folder=".agents/"))
@@ -62,5 +57,5 @@ def _readers(scope: InstallScope) -> list[Callable[[ForeignProject], None]]:
     return [
         *(partial(read, workspace) for read in own),
         partial(read_gh_skills, places),
-        partial(read_claude_settings, scope),
+        read_claude_settings,
     ]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from resolver.authoring.importing.adoption import Adoption, differing_copies
-from resolver.authoring.importing.finding import base_of
 from resolver.authoring.importing.history import FolderVersion, HistorySearch, Recovery
 from resolver.authoring.importing.installed import ForeignCopy, ToolFolders, copies_at
 from resolver.authoring.importing.records import ForeignProject, ForeignSkill, broken
@@ -14,7 +13,6 @@ from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import SkillSetEditor
 from resolver.content import Blob, Content
 from resolver.graph.wants import Want
-from resolver.installer.places import InstallScope
 from resolver.installer.targets import main_name, unknown_target
 from resolver.manifest.frontmatter import MARKERS, name_key, nearest_plain_name, parse_frontmatter
 from resolver.manifest.urls import Location
@@ -33,10 +31,12 @@ from resolver.store.locks import read_lock
 from resolver.yamltext.editor import Editor
 from resolver.yamltext.spelling import Value
 
-type Unmatched = Literal["latest", "keep", "skip"]
 type Evidence = Literal["commit", "hash", "copy", "latest", "local"]
 
-_NOT_FOR_GOOD = ("network", "offline", "rate-limited")
+UNMATCHED = ("keep", "latest", "skip")
+
+_ANSWERS = ("no-repository", "unknown-ref", "not-found", "unsupported-repository", "limit-exceeded")
+"""The failures that are about a source itself. Any other, such as a lost connection, leaves no skill unmatched."""
 
 
 class ImportedSkill(NamedTuple):
@@ -66,9 +66,9 @@ class Migration:
     """Works out the import of one folder. Nothing is written, and what is wrong is added to `problems`."""
 
     def __init__(
-        self, scope: InstallScope, foreign: ForeignProject, origins: Origins, unmatched: Unmatched | None
+        self, foreign: ForeignProject, origins: Origins, unmatched: str | None
     ) -> None:
-        self.scope = scope
+        self.scope = scope = foreign.scope
         self.problems = Problems(foreign.remarks)
         self.adoption = Adoption(scope.base, self.problems)
         self.imported: list[ImportedSkill] = []
@@ -140,7 +140,7 @@ class Migration:
         searches = {place: HistorySearch(place.ref, recoveries) for place, recoveries in groups.items()}
         failures = self._origins.ask_all([(place, search.run) for place, search in searches.items()], self._allowed)
         for (place, search), failure in zip(searches.items(), failures, strict=True):
-            if failure and failure.code in _NOT_FOR_GOOD:
+            if failure and failure.code not in _ANSWERS:
                 self.problems.append(failure._replace(at=groups[place][0].skill.at))
                 continue
             for recovery in groups[place]:
@@ -186,7 +186,7 @@ class Migration:
         return self._without_match(skill, tuple(filter(None, reasons)), has_latest=bool(recovery.newest))
 
     def _of_local(self, skill: ForeignSkill) -> _Match | None:
-        folder = os.path.join(base_of(self.scope), os.path.expanduser(skill.path))
+        folder = os.path.join(self._foreign.folder, os.path.expanduser(skill.path))
         if skill.is_sought_by_name and not any(os.path.isfile(os.path.join(folder, name)) for name in MARKERS):
             pattern, workspace = Item("", "**"), Workspace(folder)
             findings = discover(pattern, local_files(pattern, workspace))
@@ -273,7 +273,7 @@ class Migration:
     def _add_unlocked(self, editor: SkillSetEditor) -> None:
         listed = [entry.source.item for entry in self._manifest.entries]
         for source in self._foreign.sources:
-            given = os.path.join(base_of(self.scope), source.written) if is_local(source.written) else source.written
+            given = os.path.join(self._foreign.folder, source.written) if is_local(source.written) else source.written
             try:
                 item = (self._local_source(given) if is_local(given) else parse_source(tidy_paste(given), None)).item
                 whole = item._replace(path=posixpath.join(item.folder, "**"))
@@ -281,7 +281,7 @@ class Migration:
                     continue
                 edits = editor.add([given], Wishes(source.names, source.exclude))
             except SendlockError as failure:
-                is_skipped = self._unmatched == "skip" and failure.problems[0].code not in _NOT_FOR_GOOD
+                is_skipped = self._unmatched == "skip" and failure.problems[0].code in _ANSWERS
                 severity: Literal["warning", "error"] = "warning" if is_skipped else "error"
                 self.problems += (each._replace(at=source.at, severity=severity) for each in failure.problems)
                 continue

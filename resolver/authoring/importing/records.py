@@ -1,12 +1,14 @@
 """What other tools' files say, in one form for all of them."""
 
 import json
+import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from resolver.installer.places import InstallScope
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.yamltext.fields import Field
@@ -48,13 +50,22 @@ class ForeignSource(NamedTuple):
 
 @dataclass
 class ForeignProject:
+    """All that other tools list for one folder. `scope` is that of the manifest which is to list it."""
+
+    scope: InstallScope
     skills: list[ForeignSkill] = field(default_factory=list)
     sources: list[ForeignSource] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     remarks: list[Problem] = field(default_factory=list)
 
-    def __bool__(self) -> bool:
-        return bool(self.skills or self.sources or self.remarks)
+    @property
+    def is_empty(self) -> bool:
+        return not (self.skills or self.sources or self.remarks)
+
+    @property
+    def folder(self) -> str:
+        """The folder that the other tools' relative paths start at."""
+        return os.path.expanduser("~") if self.scope.user else self.scope.base
 
     def leave_out(self, what: str, at: Position, hint: str, details: tuple[str, ...] = ()) -> None:
         self.remarks.append(Problem("not-imported", f"{what} not imported", at, hint, "warning", details=details))

@@ -1,0 +1,127 @@
+"""`init` on the files of apm, dotagents, `gh skill` and Claude Code, and on the user's own lock."""
+
+import json
+
+import pytest
+import tomli_w
+import yaml
+
+from tests.authoring.foreign import files_in, hash_v1, installed, marker, notes, refusal, skills_lock, under
+
+
+@pytest.fixture
+def kit(forge):
+    return forge.repo("acme/kit")
+
+
+@pytest.fixture
+def old(kit, project):
+    """The first of two releases."""
+    project.write({".": None})
+    first = kit.commit({**under("skills/notes", notes(0)), "skills/maps/SKILL.md": marker("maps")})
+    kit.tag("v1.0.0")
+    kit.commit(under("skills/notes", notes(1)))
+    kit.tag("v1.1.0")
+    return first
+
+
+def tree_id(commit):
+    return commit.repo.read("rev-parse", f"{commit.id}:skills/notes").decode().strip()
+
+
+def manifest(project):
+    return yaml.safe_load(project.read("../sendlock.yaml"))
+
+
+def test_apm_keeps_its_range_and_its_commit_and_names_the_rest(project, old):
+    package = {"repo_url": "acme/kit", "resolved_commit": old.id, "constraint": "^1.0.0", "resolved_tag": "v1.0.0"}
+    package["deployed_files"] = [".claude/skills/notes/SKILL.md", ".claude/rules/tone.md"]
+    listed = {"targets": ["claude"], "dependencies": {"apm": ["Acme/kit#^1.0.0"], "mcp": ["io.github/server"]}}
+    project.write({"../apm.yml": yaml.dump(listed)})
+    project.write({"../apm.lock.yaml": yaml.dump({"lockfile_version": "1", "dependencies": [package]})})
+    said = project.run("init").stderr
+    assert ".claude/rules/tone.md" in said and "the MCP servers are not imported" in said
+    assert manifest(project) == {"targets": ["claude"], "skills": ["acme/kit/skills/notes@^1.0.0"]}
+    assert files_in(project) == notes(0)
+    project.run("lock", "--check")
+
+
+def test_apm_with_no_lock_takes_what_it_would_take(project, old):
+    listed = ["acme/kit/skills/notes#v1.0.0", {"git": "https://github.com/acme/kit.git", "skills": ["maps"]}]
+    project.write({"../apm.yml": yaml.dump({"dependencies": {"apm": listed}})})
+    project.run("init")
+    assert manifest(project)["skills"] == ["acme/kit/skills/notes@v1.0.0", "acme/kit/skills/maps"]
+    assert project.run("init").stdout.startswith("Nothing to change")
+
+
+def test_dotagents_with_a_wildcard_a_local_skill_and_hooks(project, old):
+    skills = [{"name": "*", "source": "acme/kit"}, {"name": "own", "source": "path:./mine/own"}]
+    pin = {"source": "acme/kit", "resolved_path": "skills/notes", "resolved_commit": old.id}
+    project.write(
+        {
+            "../agents.toml": tomli_w.dumps({"version": 1, "skills": skills, "hooks": [{"event": "Stop"}]}),
+            "../agents.lock": tomli_w.dumps({"version": 1, "skills": {"notes": pin}}),
+            "../mine/own/SKILL.md": marker("own"),
+            "../.agents/skills/own/SKILL.md": marker("own"),
+            **installed(notes(0)),
+        }
+    )
+    assert "the hooks are not imported" in project.run("init").stderr
+    assert manifest(project)["skills"] == ["./mine/own", "acme/kit/skills/notes"]
+    assert files_in(project) == notes(0)
+    project.run("verify")
+
+
+def test_dotagents_with_no_lock_goes_by_the_copy(project, old):
+    listed = tomli_w.dumps({"version": 1, "skills": [{"name": "notes", "source": "acme/kit"}]})
+    project.write({"../agents.toml": listed, **installed(notes(0))})
+    assert project.run("init", "--json").json["imported"][0]["commit"] == old.id
+
+
+@pytest.mark.parametrize(("body", "overrides"), [("0", []), ("mine", ["SKILL.md"])])
+def test_gh_skill_is_found_by_its_tree_and_its_frontmatter_is_no_edit(project, old, body, overrides):
+    metadata = {"github-repo": "https://github.com/acme/kit", "github-path": "skills/notes"}
+    metadata |= {"github-ref": "refs/heads/main", "github-tree-sha": tree_id(old)}
+    front = yaml.dump({"name": "notes", "description": "Helps.", "metadata": metadata}, indent=4)
+    project.write(under("../.github/skills/notes", notes(0) | {"SKILL.md": f"---\n{front}---\n{body}\n"}))
+    (skill,) = project.run("init", "--json").json["imported"]
+    assert (skill["commit"], skill["overrides"]) == (old.id, overrides)
+    assert manifest(project)["targets"] == ["copilot"]
+    project.run("verify")
+
+
+def test_the_users_lock_goes_to_the_personal_manifest(project, old):
+    entry = {"source": "acme/kit", "skillPath": "skills/notes/SKILL.md", "skillFolderHash": tree_id(old)}
+    lock = json.dumps({"version": 3, "skills": {"notes": entry}})
+    project.write(under("../../home/.agents", {".skill-lock.json": lock, **under("skills/notes", notes(0))}))
+    assert project.run("init", "--user", "--json").json["imported"][0]["commit"] == old.id
+    assert not (project.root / "sendlock.yaml").exists()
+    project.run("verify", "--user")
+
+
+def test_an_existing_manifest_keeps_its_entries_and_comments(project, old):
+    project.write({"../sendlock.yaml": "# Ours.\nskills:\n  - acme/kit/skills/maps\n"})
+    project.run("install")
+    project.write(skills_lock(hash_v1(notes(0))))
+    project.run("init", "--no-import")
+    assert manifest(project)["skills"] == ["acme/kit/skills/maps"]
+    project.run("init")
+    assert project.read("../sendlock.yaml") == "# Ours.\nskills:\n  - acme/kit/skills/maps\n  - acme/kit/skills/notes\n"
+    assert files_in(project) == notes(0)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"apm.lock.yaml": "lockfile_version: '3'\n"},
+        {"apm.lock.yaml": "lockfile_version: '1'\ndependencies: [{name: x}]\n"},
+        {"apm.yml": "dependencies: [\n"},
+        {"agents.toml": "version = 2\n"},
+        {"agents.toml": "version = 1\n", "agents.lock": "version = \n"},
+        {".claude/settings.json": "{,}"},
+    ],
+)
+def test_a_newer_or_broken_file_is_named(project, files):
+    project.write({".": None, **under("..", files)})
+    problem = refusal(project)
+    assert (problem["code"], problem["file"]) == ("foreign-file", [*files][-1])
