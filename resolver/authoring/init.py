@@ -225,4 +225,11 @@ def _vendor(setup: Setup) -> None:
             setup.report = setup.report._replace(is_vendored=True)
 
 
-_STEPS: tuple[Callable[[Setup], None], ...] = (_pin_built_in_agents, _pin_images, _import_skills, _lock, _install_imported, _vendor)
+_STEPS: tuple[Callable[[Setup], None], ...] = (
+    _pin_built_in_agents,
+    _pin_images,
+    _import_skills,
+    _lock,
+    _install_imported,
+    _vendor,
+)

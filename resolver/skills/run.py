@@ -22,7 +22,7 @@ from resolver.skills.near_misses import diagnose
 from resolver.skills.patterns import exclusion_advice
 from resolver.skills.sections import Skill, edges_from, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
-from resolver.skills.sources import Item
+from resolver.skills.sources import Item, SkillSource
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.gaps import gap_warnings
 from resolver.sources.origins import Origins
@@ -49,6 +49,7 @@ class SkillsRun(Run):
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
         nearby = _nowhere if origins else _digest_alone
         self.supply = Fetcher(origins, self.pins, trust, self.allowed, nearby, whole=True)
+        self._first_refs: dict[Item, str] = {}
         names = set(request.names)
         self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
         if not request.merge:
@@ -64,6 +65,11 @@ class SkillsRun(Run):
         fetcher.ancestors = {ref: sorted({r.commit for r, its_ref in locked if its_ref == ref}) for ref in moving}
         if self.origins and not self.origins.network.offline:
             fetcher.commits = {ref: commit for ref, commit in fetcher.commits.items() if abbreviates(ref.name, commit)}
+
+    def start_at(self, commits: Mapping[SkillSource, str]) -> None:
+        """Have new items locked at these refs and commits, and not at the newest that their entries admit."""
+        self.supply.held |= {source.address.url: commit for source, commit in commits.items()}
+        self._first_refs = {source.item: source.version for source in commits}
 
     def knows(self, name: str) -> bool:
         return name in self._names
@@ -85,7 +91,7 @@ class SkillsRun(Run):
             self.origins,
             self.supply,
             self.before,
-            self._kept_refs(),
+            self._kept_refs() | self._first_refs,
             trust=self.trust,
         )
         with self.problems:

@@ -107,6 +107,10 @@ class Origins:
         """Put several questions to git repositories at once, and wait for the answers."""
         return self.gather([partial(self.ask, location, allowed, call) for location, call in questions])
 
+    def stock(self, location: Location, commit: str, objects: Objects) -> None:
+        """Take git objects that `ask` has brought, so that reading the commit does not fetch them again."""
+        self._git.stock(location, commit, objects)
+
     def recall(
         self, digest: str, is_tree: bool, then: Callable[[Content], None], otherwise: Callable[[], None]
     ) -> None:

@@ -81,4 +81,6 @@ class Adoption:
 
 def differing_copies(name: str, copies: Iterable[ForeignCopy]) -> SendlockError:
     folders, hint = tuple(label_of(copy.folder) for copy in copies), "make them the same, or move all but one away"
-    return SendlockError(Problem("edited", f'the copies of "{name}" were edited differently', None, hint, details=folders))
+    return SendlockError(
+        Problem("edited", f'the copies of "{name}" were edited differently', None, hint, details=folders)
+    )

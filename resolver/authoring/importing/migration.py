@@ -65,9 +65,7 @@ class _Match(NamedTuple):
 class Migration:
     """Works out the import of one folder. Nothing is written, and what is wrong is added to `problems`."""
 
-    def __init__(
-        self, foreign: ForeignProject, origins: Origins, unmatched: str | None
-    ) -> None:
+    def __init__(self, foreign: ForeignProject, origins: Origins, unmatched: str | None) -> None:
         self.scope = scope = foreign.scope
         self.problems = Problems(foreign.remarks)
         self.adoption = Adoption(scope.base, self.problems)
@@ -101,7 +99,9 @@ class Migration:
         manifest = Editor(editor.data, self._workspace.label(SKILLS_MANIFEST))
         if entries:
             manifest.append(["skills"], *entries)
-        return {self._workspace.path(SKILLS_MANIFEST): manifest.data, **self.adoption.overrides} if self.imported else {}
+        return (
+            {self._workspace.path(SKILLS_MANIFEST): manifest.data, **self.adoption.overrides} if self.imported else {}
+        )
 
     def _new_skills(self) -> Iterator[ForeignSkill]:
         """Yield the first skill of each name, unless the manifest has that name already."""

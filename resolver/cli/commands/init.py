@@ -63,7 +63,10 @@ def run(args: Namespace, console: Console) -> int:
         console.say(f"{locked} {totals(lock)}.")
         if report.is_vendored:
             console.say(f"{vendored} the cache, since the workflow reads only what is committed.")
-        console.say("Would write:" if report.dry_run else "Wrote:" if args.personal else "Commit these:", f"  {shlex.join(lock.written)}")
+        console.say(
+            "Would write:" if report.dry_run else "Wrote:" if args.personal else "Commit these:",
+            f"  {shlex.join(lock.written)}",
+        )
     console.data(
         {
             **{key: value for key, value in report._asdict().items() if key != "lock"},

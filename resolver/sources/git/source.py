@@ -108,6 +108,9 @@ class GitSource(Source[Location]):
                 proofs.setdefault(reader.snapshot.commit, {}).update(reader.snapshot.proof)
         return proofs
 
+    def stock(self, address: Location, commit: str, objects: Objects) -> None:
+        self._reader(address, commit).snapshot.objects.update(objects)
+
     def idle_readers(self) -> list[CommitReader]:
         """Return the readers that may have readings to serve, and have no request under way."""
         return [reader for reader in self._unserved if not reader.busy]
