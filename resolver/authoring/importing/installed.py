@@ -58,7 +58,8 @@ class ForeignCopy:
 
     def changes_to(self, original: Mapping[str, Blob]) -> dict[str, Blob | None]:
         """Return the files that make this copy of `original`, with None for each that it lacks."""
-        changes: dict[str, Blob | None] = dict.fromkeys(original.keys() - self.files.keys())
+        unread = original.keys() - self.files.keys()
+        changes: dict[str, Blob | None] = {p: None for p in unread if not os.path.isfile(os.path.join(self.folder, p))}
         for path, blob in self.files.items():
             if not (_is_same(path, blob, original[path]) if path in original else is_private(path)):
                 changes[path] = blob

@@ -232,7 +232,7 @@ class Migration:
     def _originals(self, matches: Sequence[_Match]) -> list[Mapping[str, Blob] | Problem]:
         """Return each skill's files as they would be installed. The search has fetched most of them already."""
         wants = {m.skill: Want(m.listed.url_at(m.commit), True) for m in matches if not m.listed.is_local}
-        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed)
+        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed, whole=True)
         answers = dict(zip(wants, fetcher.get(list(wants.values())) if wants else (), strict=True))
         return [
             ForeignCopy(self._workspace.path(match.listed.item.path)).files

@@ -122,6 +122,15 @@ class Remote:
                     return self._everything()
             raise
 
+    def recent_trees(self, commits: Iterable[str], depth: int) -> Objects:
+        """Fetch the commits and their ancestors to a depth, with trees. A server that cannot filter adds the files."""
+        try:
+            return self._fetch(commits, shallow=f"deepen {depth}", filter="filter blob:none")
+        except SendlockError as refusal:
+            if not _is_unadvertised(refusal):
+                raise
+        return self._everything()
+
     def blobs(self, ids: Iterable[str]) -> Objects:
         try:
             return self._fetch(ids)
