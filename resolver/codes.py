@@ -190,6 +190,12 @@ CODES_BY_SUBJECT = {
         "unknown-role": "The given role is not known",
         "unpinned-url": "A URL outside a git forge names no commit",
     },
+    "Importing from other tools": {
+        "foreign-file": "Another tool's lock or manifest is broken, or has a newer format",
+        "not-imported": "Something of another tool has no counterpart here, or was left out",
+        "renamed-copy": "An imported skill's folder moves to the name that the skill has here",
+        "unmatched-skill": "The version of a skill that another tool recorded cannot be found, or is not the installed one",
+    },
     "Updating pins": {
         "diverged": "The newer ref does not follow from the pinned commit, as when a tag has been moved, so the pin stays",
         "ahead-of-runner": "A stock agent is pinned at a newer release than the one that the workflow runs",
