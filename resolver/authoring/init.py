@@ -128,7 +128,7 @@ def _write(setup: Setup) -> LockReport:
     transaction = None
     if setup.migration and setup.installation:
         transaction = transaction_for(setup.installation, Options(), setup.runs.skills[-1])
-        setup.migration.adoption.add_to(transaction)
+        setup.migration.adoption.add_to(transaction, [plan.place.real for plan in setup.installation.plans])
     return setup.context.write(list(setup.runs), setup.edits, transaction)
 
 

@@ -23,6 +23,7 @@ from tests.authoring.foreign import (
     with_crlf,
 )
 from tests.support import Symlink, codes
+from tests.support.workflows import action, publish_release
 
 UNKNOWN = "0" * 64
 
@@ -132,10 +133,15 @@ def test_an_unmatched_skill_is_named_and_each_choice_works(plain, choice, files)
     assert files_in(plain) == files
 
 
-def test_a_repository_that_is_gone_can_be_skipped_beside_agents(project, commits):
-    project.write(skills_lock(UNKNOWN, source="acme/gone"))
+def test_a_repository_that_is_gone_can_be_skipped_beside_agents(project, commits, forge):
+    publish_release(forge, "v0.36.0")
+    lock = json.loads(skills_lock(hash_v1(notes(0)))["../skills-lock.json"])
+    lock["skills"]["lost"] = {"source": "acme/gone", "computedHash": UNKNOWN}
+    project.write({"../skills-lock.json": json.dumps(lock), **action("v0.36.0")})
     assert "latest" not in refusal(project)["hint"]
-    assert '"notes" is not imported' in project.run("init", "--to", "main", "--unmatched", "skip", expect=(0, 1)).stderr
+    result = project.run("init", "--unmatched", "skip")
+    assert '"lost" is not imported' in result.stderr and "built-in agents" in result.stdout
+    assert files_in(project) == notes(0)
 
 
 def test_being_offline_leaves_no_skill_unmatched(plain):

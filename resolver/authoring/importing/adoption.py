@@ -22,7 +22,7 @@ class Adoption:
     problems: Problems
     adopted: set[str] = field(default_factory=set)
     overrides: dict[str, bytes] = field(default_factory=dict)
-    _modes: dict[str, int] = field(default_factory=dict)
+    _private_modes: dict[str, int] = field(default_factory=dict)
     _renamed: list[str] = field(default_factory=list)
 
     def keep_edits(
@@ -49,7 +49,9 @@ class Adoption:
             message = f"this file is in the way of the edit in {label_of(source)}"
             raise SendlockError(Problem("clash", message, Position(label_of(path)), "move it away"))
         mode = os.stat(source).st_mode
-        self.overrides[path], self._modes[path] = blob.data, mode & 0o666
+        self.overrides[path] = blob.data
+        if ~mode & 0o044:
+            self._private_modes[name.removeprefix(f"{OVERRIDES_FOLDER}/")] = mode & (0o777 if is_replacement else 0o666)
         if mode & 0o100 and not is_replacement:
             message = "a file that an override adds is not executable, so this one no longer is"
             hint = "have the skill run it through its interpreter"
@@ -72,11 +74,13 @@ class Adoption:
             hint = f"to keep the old name, add `as: {os.path.basename(path)}` to its entry"
             self.problems.append(Problem("renamed-copy", message, Position(label_of(path)), hint, "warning"))
 
-    def add_to(self, transaction: Transaction) -> None:
+    def add_to(self, transaction: Transaction, tool_folders: Sequence[str]) -> None:
+        """Remove the copies that move, and keep each edited file as private as it was."""
         for path in self._renamed:
             transaction.delete(path)
-        for path, mode in self._modes.items():
-            transaction.set_mode(os.path.realpath(path), mode)
+        for folder in (os.path.realpath(os.path.join(self.base, OVERRIDES_FOLDER)), *tool_folders):
+            for name, mode in self._private_modes.items():
+                transaction.set_mode(os.path.normpath(os.path.join(folder, name)), mode)
 
 
 def differing_copies(name: str, copies: Iterable[ForeignCopy]) -> SendlockError:
