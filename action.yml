@@ -23,6 +23,9 @@ inputs:
   comment:
     description: Whether to post the access summary and the diff on the pull request. The token must be able to write there.
     default: "false"
+  update:
+    description: Whether to move the pins and keep one pull request open for that. The token must be able to open one.
+    default: "false"
 
 outputs:
   cache-key:
@@ -137,3 +140,40 @@ runs:
         path: |
           ${{ env.SENDLOCK_CACHE_DIR }}/blobs
           ${{ env.SENDLOCK_CACHE_DIR }}/proofs
+
+    - id: update
+      name: Propose the newer pins
+      if: inputs.update == 'true'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        FULLSEND_DIR: ${{ inputs.fullsend-dir }}
+        GH_TOKEN: ${{ inputs.token }}
+      run: |
+        if [[ -n $(git status --porcelain) ]]; then
+          echo "::error::The checkout has changes that are not committed, which would go into the pull request."
+          exit 1
+        fi
+        only=(${FULLSEND_DIR:+"--fullsend-dir=$FULLSEND_DIR"})
+        sendlock update "${only[@]}"
+        [[ -n $(git status --porcelain) ]] || exit 0
+        # Skills whose installed copies are committed move with their lock.
+        sendlock verify --quiet "${only[@]}" 2>/dev/null || sendlock install --frozen "${only[@]}"
+        body=$(mktemp)
+        sendlock diff --format markdown "${only[@]}" >"$body"
+        # Each project in the repository keeps one branch.
+        project="$(git rev-parse --show-prefix)$FULLSEND_DIR"
+        branch="sendlock/update${project:+-$(git hash-object --stdin <<<"$project" | cut -c1-8)}"
+        git switch --quiet --detach
+        git add --all
+        git -c user.name="github-actions[bot]" -c user.email="41898282+github-actions[bot]@users.noreply.github.com" \
+          commit --quiet --message "Update pins"
+        git push --quiet --force origin "HEAD:refs/heads/$branch"
+        ours='map(select(.isCrossRepository | not)) | first | .number // empty'
+        number=$(gh pr list --repo "$GITHUB_REPOSITORY" --head "$branch" --json number,isCrossRepository --jq "$ours")
+        if [[ -n $number ]]; then
+          gh pr edit "$number" --repo "$GITHUB_REPOSITORY" --body-file "$body"
+        else
+          gh pr create --repo "$GITHUB_REPOSITORY" --head "$branch" --base "$GITHUB_REF_NAME" \
+            --title "Update pins${project:+ in $project}" --body-file "$body"
+        fi

@@ -11,7 +11,7 @@ from resolver.problems import Position, Problem, SendlockError, error, likeliest
 
 # `install --user` puts a project's skills into the user's folders, so it is not among these.
 _TAKING_USER = ("update", "outdated", "diff", "verify")
-_TAKING_MANY = ("lock", "fetch", "verify", "install", "lint", "audit", "outdated", "update", "why", "bundle")
+_TAKING_MANY = ("lock", "fetch", "verify", "install", "lint", "audit", "outdated", "update", "pin", "why", "bundle")
 
 
 def load(name: str) -> tuple[ModuleType, Parser]:

@@ -102,7 +102,7 @@ def _check_usage(name: str, args: Namespace) -> None:
         raise error("usage", "--recursive takes no --repos", hint="drop one of them")
     if args.recursive:
         return
-    if name == "install" or (name == "lock" and not args.check) or (name == "update" and not args.dry_run):
+    if name in ("install", "pin") or (name == "lock" and not args.check) or (name == "update" and not args.dry_run):
         harmless = {"lock": "add --check, or ", "update": "add --dry-run, or "}.get(name, "")
         hint = f"{harmless}clone the repositories into one folder and use --recursive there"
         raise error("usage", f"`{name}` changes a project, and --repos only reads", hint=hint)

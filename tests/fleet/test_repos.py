@@ -8,7 +8,7 @@ import pytest
 
 import sendlock
 from tests.support import Symlink, skill
-from tests.support.project import codes
+from tests.support.project import as_reported, codes
 from tests.support.world import solo
 
 from .conftest import states
@@ -93,7 +93,9 @@ def test_a_remote_project_reads_no_local_path(publish, tmp_path, way):
         "linked policy": {"sendlock-policy.yaml": Symlink(f"{local}/policy.yaml")},
     }
     publish("org/one", changes[way])
-    assert "hidden-name" not in publish.user.run("lint", "--ignore=no-policy", *REPOS, "--json", expect=None).stdout
+    assert (
+        "hidden-name" not in publish.user.run("lint", "--ignore=no-policy", *REPOS, "--json", expect=as_reported).stdout
+    )
     assert "hidden-name" not in publish.user.run("lock", "--check", *REPOS, "--json", expect=1).stdout
 
 
