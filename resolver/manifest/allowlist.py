@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -27,7 +27,10 @@ def normalise(url: str) -> str | None:
 def prefix_for(url: str) -> str:
     """Return the allow-list entry to suggest for a URL: its repository, or else its folder."""
     location = locate(url)
-    return "/".join(url.split("/")[: 4 + location.project.count("/")] if location else url.split("/")[:-1]) + "/"
+    if not location:
+        return url.rpartition("/")[0] + "/"
+    repository = re.match(rf"(?i)https://[^/]+(/raw)??/{re.escape(location.project)}(\.git)?/", url)
+    return repository[0] if repository else f"{location.repository}/"
 
 
 class AllowList:
@@ -37,8 +40,11 @@ class AllowList:
         *,
         refusal: str = "is not in allowed_remote_resources",
         fix: str = "add {} to allowed_remote_resources in config.yaml",
+        clone_urls: Mapping[str, str] = {},
     ) -> None:
         self.prefixes = tuple(dict.fromkeys(filter(None, map(normalise, entries))))
+        self.clone_urls = clone_urls
+        """By repository, the git URL that the manifest names it by, which is one more way to reach it."""
         self._refusal = refusal
         self._fix = fix
 

@@ -5,14 +5,14 @@ Every kind has `home`, `ref`, `path` and `url`, so most callers need not ask whi
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from lockfiles.digests import is_commit, is_digest
 from lockfiles.model import TREE_KINDS, Kind
+from resolver.manifest.forges import RAW_HOST as RAW_HOST
+from resolver.manifest.forges import URL_FORMS, ForgeName, ForgePage, UrlParts, View
 from resolver.problems import Position, Problem
-
-RAW_HOST = "raw.githubusercontent.com"
 
 _URL = r"(?i)https://(?:[^/?#@\s\\\[\]:]+|\[[0-9a-f:.]+\])(?::\d*)?(?:[/?#][^\x00-\x1f\x7f]*)?"
 
@@ -71,8 +71,8 @@ class Location(NamedTuple):
     project: str
     ref: str
     path: str
-    view: Literal["raw", "tree", "blob"]
-    forge: Literal["github", "gitlab", "gitea"]
+    view: View
+    forge: ForgeName
 
     @property
     def repository(self) -> str:
@@ -99,20 +99,11 @@ class Location(NamedTuple):
         namespace = next((prefix for prefix in ("refs/heads/", "refs/tags/") if self.ref.startswith(prefix)), "")
         ref = namespace + quote(self.ref.removeprefix(namespace), safe="@+")
         tail = f"{ref}/{quote(self.path, safe='/@+')}".rstrip("/")
-        if self.host == "github.com" and self.view == "raw":
-            return f"https://{RAW_HOST}/{self.project}/{tail}"
-        if self.forge == "gitea":
-            tail = f"commit/{tail}" if is_commit(self.ref) else re.sub("^refs/(head|tag)s/", _gitea_ref, tail)
-            return f"https://{self.host}/{self.project}/{'raw' if self.view == 'raw' else 'src'}/{tail}"
-        return f"https://{self.host}/{self.project}/{'-/' if self.forge == 'gitlab' else ''}{self.view}/{tail}"
+        return "https://" + URL_FORMS[self.forge].write(self.host, self.project, self.view, tail)
 
 
 type RemoteAddress = Location | Download
 type Address = LocalPath | RemoteAddress
-
-
-def _gitea_ref(match: re.Match[str]) -> str:
-    return "branch/" if match[1] == "head" else "tag/"
 
 
 @lru_cache(maxsize=1 << 14)
@@ -153,33 +144,33 @@ def parse_url(url: str) -> RemoteAddress:
 def locate(url: str) -> Location | None:
     """Return the place in a git repository that a URL names, if any. Callers that serve any kind use `parse_url`.
 
-    The forms of GitHub, GitLab and Gitea are recognised on any host. The ref is one segment, so
-    a branch with a slash is written `feature%2Fx`.
+    The forms are those of `URL_FORMS`. The ref is one segment, so a branch with a slash is written `feature%2Fx`.
     """
     try:
-        path = urlsplit(url).path
+        split = urlsplit(url)
     except ValueError:
         return None
-    host = host_of(url)
-    segments = [segment for segment in map(unquote, path.split("/")) if segment not in ("", ".")]
-    forge: Literal["github", "gitlab", "gitea"] = "github"
-    if host == RAW_HOST:
-        host, project, view, rest = "github.com", segments[:2], "raw", segments[2:]
-    elif host != "github.com" and "-" in segments[2:-1]:
-        dash = segments.index("-", 2)
-        forge, project, view, rest = "gitlab", segments[:dash], segments[dash + 1], segments[dash + 2 :]
-    else:
-        project, view, rest = segments[:2], "".join(segments[2:3]), segments[3:]
-        if host != "github.com" and view in ("src", "raw") and rest[1:] and rest[0] in ("commit", "branch", "tag"):
-            prefix = {"commit": [], "branch": ["refs", "heads"], "tag": ["refs", "tags"]}[rest[0]]
-            forge, view, rest = "gitea", "tree" if view == "src" else view, prefix + rest[1:]
-    if view not in ("raw", "tree", "blob") or not rest or not all(re.fullmatch(r"[\w.~-]+", part) for part in project):
+    segments = [segment for segment in map(unquote, split.path.split("/")) if segment not in ("", ".")]
+    parts = UrlParts(host_of(url), segments, split.query)
+    for forge, form in URL_FORMS.items():
+        if (page := form.read(parts)) and page.view:
+            # Raw URLs of github.com are GitHub's ordinary form.
+            return _location_of(page, page.view, "github" if page.host == "github.com" else forge)
+    return None
+
+
+def _location_of(page: ForgePage, view: View, forge: ForgeName) -> Location | None:
+    # Only Azure DevOps has spaces in its names.
+    name = r"[\w.~ -]+" if "_git" in page.project else r"[\w.~-]+"
+    rest = page.rest
+    if not (rest and rest[0] and all(re.fullmatch(name, part) for part in page.project)):
         return None
     size = 3 if rest[0] == "refs" and rest[2:] and rest[1] in ("heads", "tags") else 1
     ref = "/".join(rest[:size])
     ref = ref.lower() if is_commit(ref.lower()) else ref
     path = "/".join(part for part in "/".join(rest[size:]).split("/") if part not in ("", "."))
-    return Location(host, "/".join(project).removesuffix(".git"), ref, path, view, forge)  # type: ignore[arg-type]
+    project = "/".join(page.project).removesuffix(".git").replace(" ", "%20")
+    return Location(page.host, project, ref, path, view, forge)
 
 
 def url_problem(written: str, kind: Kind, at: Position) -> Problem | None:
@@ -198,11 +189,16 @@ def _url_fault(written: str, kind: Kind) -> Problem | None:
         return Problem("invalid-url", "is not a valid URL", hint="remove any user@ part, and check each % escape")
     url, pin = split_pin(written)
     location = locate(url.partition("#")[0])
+    if location and URL_FORMS[location.forge].is_in_query:
+        plain = location._replace(view="tree" if kind in TREE_KINDS else "raw")
+        return Problem("invalid-url", "URL is that of a web page", hint=f"write {plain.url}")
     if kind in TREE_KINDS:
         if location is None:
             message = f"URL {url} is not a folder on a supported forge"
             return Problem(
-                "invalid-url", message, hint="write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or GitLab's form"
+                "invalid-url",
+                message,
+                hint="write https://github.com/OWNER/REPO/tree/COMMIT/PATH, or CLONE_URL/-/tree/COMMIT/PATH",
             )
         if location.view != "tree":
             folder = location._replace(view="tree", path=location.path.removesuffix("/SKILL.md"))

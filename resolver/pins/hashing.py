@@ -27,12 +27,16 @@ def hash_of(project: Project, target: PathArgument) -> Hashed:
 
 def _hash_url(project: Project, url: str) -> Hashed:
     from resolver.manifest.allowlist import AllowList
-    from resolver.manifest.urls import RAW_HOST, host_of
+    from resolver.manifest.urls import RAW_HOST, host_of, parse_url
     from resolver.pins.locating import Pasted, pin_url
     from resolver.pipeline.context import Context
 
     # A renamed repository redirects within its forge.
-    hosts = {host_of(url), *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ())}
+    hosts = {
+        host_of(url),
+        parse_url(url).host,
+        *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ()),
+    }
     with Context(project, hold=()) as context:
         pinned = pin_url(
             context.origins, Pasted(url.partition("#")[0]), AllowList(f"https://{host}/" for host in hosts)

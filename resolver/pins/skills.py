@@ -9,7 +9,7 @@ from urllib.parse import quote
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
 from resolver.manifest.urls import Location, locate, short_repository, split_pin
-from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag
+from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag, parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import PinRequest, Used, differences, read_all
 from resolver.pins.following import (
@@ -361,7 +361,11 @@ def _with_version(site: Site, version: str) -> str:
     assert site.location
     text, old = split_version(site.written.partition("#")[0] if "://" in site.written else split_pin(site.written)[0])
     if not old and site.location.ref and not looks_like_range(version):
-        ref = "".join(f"(?:{re.escape(letter)}|%{ord(letter):02x})" for letter in site.location.ref)
+        # Gitea's `tag/NAME` says what kind of ref it is, and holds only the short name.
+        named = site.location.ref
+        if site.location.forge == "gitea" and named.startswith("refs/tags/") and parse_version(version):
+            named = short_name(named)
+        ref = "".join(f"(?:{re.escape(letter)}|%{ord(letter):02x})" for letter in named)
         in_path = rf"(?i)^(.*?/{re.escape(site.location.project)}/(?:.*?/)??){ref}(?=/|$)"
         text, count = re.subn(in_path, lambda found: found[1] + quote(version, safe="@+"), text, count=1)
         if count:

@@ -45,7 +45,10 @@ class SkillSet(NamedTuple):
     def allowed(self) -> AllowList:
         """Return the allow-list: the owners of the manifest's repositories, and the entries of its `allow:`."""
         refusal = "is from an owner that the manifest neither names nor allows"
-        return AllowList(self._prefixes(), refusal=refusal, fix="if you trust it, add {} to `allow:` in sendlock.yaml")
+        fix = "if you trust it, add {} to `allow:` in sendlock.yaml"
+        sources = (entry.source for entry in self.entries if entry.source.clone_url)
+        clone_urls = {source.item.repository: source.clone_url for source in sources}
+        return AllowList(self._prefixes(), refusal=refusal, fix=fix, clone_urls=clone_urls)
 
     def _prefixes(self) -> Iterator[str]:
         places = filter(None, (entry.source.location for entry in self.entries))

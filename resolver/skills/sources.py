@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urljoin
 
 from lockfiles.model import TREE_KINDS, Group
+from resolver.manifest.clone_urls import SshAddress, usual_clone_url
 from resolver.manifest.frontmatter import MARKERS
 from resolver.manifest.urls import LocalPath, Location, is_url, locate, short_repository, split_pin
 from resolver.manifest.versions import Range, looks_like_range
@@ -19,7 +20,10 @@ GROUPS: dict[ItemKind, Group] = {"skill": "skills", "subagent": "subagents"}
 DEFAULT_BRANCH = "HEAD"
 
 _SHORT_FORM = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?(?:/(.*))?"
-_FORMS = "write OWNER/REPO/PATH@VERSION, a GitHub or GitLab URL, or a local path that starts with ./"
+_SSH_START = r"(?:git\+)?ssh://(?:\w[\w.-]*@)?(?![^/]*@)|\w[\w.-]*@(?=[\w.-]+:)"
+_GIT_URL = r"(.*?[^/:](?:\.git(?=/|$)|(?=//)|(?=(?:/\*\*?)?/*$)))/*(.*)"
+_CASE_BLIND_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com")
+_FORMS = "write OWNER/REPO/PATH@VERSION, a git URL, a forge's page, or a local path that starts with ./"
 
 
 class Item(NamedTuple):
@@ -80,6 +84,8 @@ class SkillSource(NamedTuple):
     address: LocalPath | Location
     """Its ref is the version: a range, a tag, a branch, a commit, or empty for any."""
     pin: str = ""
+    clone_url: str = ""
+    """The git URL as it was written, if the repository's own URL does not say as much."""
 
     @classmethod
     def local(cls, path: str, kind: ItemKind) -> SkillSource:
@@ -112,14 +118,15 @@ class SkillSource(NamedTuple):
     def spelling(self) -> str:
         """The shortest text that `parse_source` reads as this source, less its pin."""
         place, version = self.location, self.version
+        suffix = f"@{version}" if version else ""
+        if place and self.clone_url not in ("", place.repository):
+            separator = "/" if self.clone_url.endswith(".git") else "//"
+            return f"{self.clone_url}{separator}{place.path}".rstrip("/") + suffix
         if not place or (place.host == "github.com" and "@" not in version + place.path):
             return str(self)
-        suffix = f"@{version}" if version else ""
         if place.path in ("", "*", "**") and "@" not in version:
             return f"{place.repository}/{place.path}".rstrip("/") + suffix
         place = place.at(DEFAULT_BRANCH) if self.range or not version else place
-        if place.forge == "gitea" and not place.ref.startswith("refs/"):
-            place = place._replace(forge="gitlab")  # Gitea's own URLs must say whether a ref is a branch or a tag.
         return place.url.replace("@", "%40").replace("%2A", "*") + (suffix if self.range else "")
 
     def url_at(self, ref: str) -> str:
@@ -128,7 +135,8 @@ class SkillSource(NamedTuple):
     def at_path(self, path: str, kind: ItemKind | None = None) -> SkillSource:
         """Return the source of another path in the same repository, at the same version."""
         if self.location:
-            return SkillSource.remote(self.location._replace(path=path), kind or self.item.kind)
+            source = SkillSource.remote(self.location._replace(path=path), kind or self.item.kind)
+            return source._replace(clone_url=self.clone_url)
         return SkillSource.local(path or ".", kind or self.item.kind)
 
     def everything(self, kind: ItemKind | None = None) -> SkillSource:
@@ -148,6 +156,9 @@ def split_version(written: str) -> tuple[str, str]:
 
     The version may hold an `@` of its own, as the tags `maps@1.2.3` and `@acme/maps@1.2.3` do.
     """
+    if login := re.match(_SSH_START, written):
+        rest, version = split_version(written[login.end() :])
+        return login[0] + rest, version
     if re.fullmatch(r"https://[^@]*/(tree|blob|raw)/@?[^/@]+@v?[0-9]+\.[^@]*", written):
         return written, ""  # The `@` belongs to the tag in the URL's path.
     match = re.fullmatch(r"(.*?[^/])@((?:[\^~<>=]*@[^/@]+/)?[^/@]+@v?[0-9]+\.[^/@]*)", written, re.DOTALL)
@@ -161,13 +172,13 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
         raise _invalid("a source must not hold control characters", at)
     if is_local(written):
         return SkillSource.local(_tidy(written.replace("\\", "/"), kind) or ".", kind)
-    if "://" in written and not (written.startswith("https://") and is_url(written)):
-        raise _invalid("a source URL must start with https:// and have no user@ part", at)
+    if "://" in written and not (re.match(_SSH_START, written) or (written.startswith("https://") and is_url(written))):
+        raise _invalid("a source URL must start with ssh://, or with https:// and have no user@ part", at)
     text, pin = split_pin(written)
     if "#sha256" in text:
         raise error("missing-pin", "#sha256= needs 64 hex digits", at, hint="drop it: the lock holds the digest")
     text, version = split_version(text.partition("#")[0] if "://" in text else text)
-    location = _locate(text)
+    location, clone_url = _locate(text)
     if location is None:
         raise _invalid(f'"{written}" is not a source', at)
     path = _tidy(location.path, kind)
@@ -176,6 +187,8 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     if kind == "subagent" and not path.endswith((".md", "*")):
         raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
     source = SkillSource.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
+    if clone_url != usual_clone_url(location.repository):
+        source = source._replace(clone_url=clone_url)
     if looks_like_range(source.version) and not source.range:
         hint = "write a range such as ^1.2, ~1.2.3, 1.x or >=1.0 <2"
         raise error("invalid-source", f'"{source.version}" is not a version range', at, hint=hint)
@@ -190,7 +203,7 @@ def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) 
         # The form that fullsend knows, in which a bare name is a sibling.
         return parse_source(urljoin(parent.url_at(ref), written), at)
     if not is_local(written):
-        return parse_source(written, at) if "://" in written or re.match(_SHORT_FORM, written) else None
+        return parse_source(written, at) if re.match(f".*://|{_SSH_START}|{_SHORT_FORM}", written) else None
     path = posixpath.normpath(posixpath.join(parent.item.path, split_pin(written)[0]))
     if isinstance(parent.address, LocalPath):
         return SkillSource.local(path, "skill")
@@ -201,17 +214,24 @@ def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) 
     return SkillSource.remote(parent.address._replace(ref=ref, path="" if path == "." else path), "skill")
 
 
-def _locate(text: str) -> Location | None:
-    if "://" not in text:
+def _locate(text: str) -> tuple[Location | None, str]:
+    """Return the place that a source names, and the git URL in it if that could matter."""
+    is_ssh = bool(re.match(_SSH_START, text))
+    if not is_ssh and "://" not in text:
         short = re.fullmatch(_SHORT_FORM, text)
-        return short and Location("github.com", short[1], "", short[2] or "", "tree", "github")
-    if location := locate(text):
-        return location
-    # The only other URL that names a source is a repository's home page, perhaps as a pattern.
-    address = text.partition("?")[0].rstrip("/")
-    home = re.sub(r"/\*\*?$", "", address)
+        return short and Location("github.com", short[1], "", short[2] or "", "tree", "github"), ""
+    if not is_ssh and (location := locate(text)):
+        is_unknown_server = location.host not in _CASE_BLIND_HOSTS and "/-/" in text
+        return location, text.partition("/-/")[0] if is_unknown_server else ""
+    # Any other URL is a repository's, perhaps with a path after `.git/` or `//`, or with a pattern.
+    if not (parts := re.fullmatch(_GIT_URL, text.partition("?")[0])):
+        return None, ""
+    clone_url, path = parts.groups()
+    home = (address.web_url if (address := SshAddress.parse(clone_url)) else "") if is_ssh else clone_url
     location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
-    return location._replace(ref="", path=address[len(home) + 1 :]) if location and not location.path else None
+    if not (home and location) or location.path:
+        return None, ""
+    return location._replace(ref="", path=path), clone_url if is_ssh or location.host not in _CASE_BLIND_HOSTS else ""
 
 
 def _tidy(path: str, kind: ItemKind) -> str:

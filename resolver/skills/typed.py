@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from lockfiles.digests import is_commit
+from resolver.manifest.forges import URL_FORMS
 from resolver.manifest.frontmatter import MARKERS
 from resolver.manifest.urls import Location, is_url, locate
 from resolver.problems import error
@@ -16,8 +17,9 @@ from resolver.skills.browsing import Browser
 from resolver.skills.sources import ItemKind, SkillSource, is_local, parse_source, split_version
 
 _RESPELLINGS = (
-    (r"^(?:git\+)?ssh://git@([\w.-]+)(?::\d+)?/|^git@([\w.-]+):", r"https://\1\2/"),
-    (r"^git\+https://", "https://"),
+    (r"^(?:(?:git\+)?ssh://git@(git(?:hub|lab)\.com)(?::22)?/|git@(git(?:hub|lab)\.com):)", r"https://\1\2/"),
+    (r"^git(?:\+https)?://", "https://"),
+    (r"^https://([\w-]+)@dev\.azure\.com/\1/", r"https://dev.azure.com/\1/"),
     (r"^(git(?:hub|lab)):", r"https://\1.com/"),
     (r"^(?:https?://)?(?:www\.)?(git(?:hub|lab)\.com)/", r"https://\1/"),
     (r"^(?=[\w-]+(?:\.[\w-]+)+(?::\d+)?/[^/]+/)", "https://"),
@@ -71,7 +73,10 @@ def path_on_disk(given: str, folder: str, *, absolute: bool) -> str | None:
 
 
 def tidy_paste(given: str) -> str:
-    """Turn what a browser, `git remote` or another tool shows into an https URL with no query."""
+    """Turn what a browser, `git remote` or another tool shows into a URL with no query."""
+    page, version = split_version(given)
+    if is_url(page) and (place := locate(page)) and URL_FORMS[place.forge].is_in_query:
+        return f"{place.url}@{version}" if version else place.url
     for spelling, replacement in _RESPELLINGS:
         given = re.sub(spelling, replacement, given)
     return given
@@ -111,7 +116,9 @@ def _of_fragment(source: SkillSource, fragment: str, browser: Browser, *, is_pag
 
 def _of_suffix(text: str, browser: Browser) -> TypedSource:
     """Read what follows an `@` as a ref if the repository has that ref, and else as a skill's name."""
-    if (tag := re.fullmatch("([^@]*[^@/])@(.+@.+)", text)) and browser.has_ref(bare := _parse(tag[1]), tag[2]):
+    if (
+        tag := re.fullmatch(r"((?:[^/@]+@(?=[^/@]+:)|[^@]*ssh://[^/@]+@)?+[^@]*[^@/])@(.+@.+)", text)
+    ) and browser.has_ref(bare := _parse(tag[1]), tag[2]):
         return _at(bare, tag[2])
     source = _parse(text)
     may_be_name = source.version and not (source.range or source.pin or source.item.path or is_commit(source.version))

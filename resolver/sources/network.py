@@ -46,7 +46,8 @@ class Network:
             from resolver.sources.git.remote import Remote
             from resolver.sources.git.routes import Routes
 
-            routes = Routes(http, self._config, f"{location.repository}.git", may_move_to)
+            written = allowed.clone_urls.get(location.repository, "")
+            routes = Routes(http, self._config, location.repository, written, may_move_to)
             self._remotes[location.repository] = Remote(location.repository, routes)
         return self._remotes[location.repository]
 

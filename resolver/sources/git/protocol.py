@@ -44,6 +44,8 @@ class Greeting(NamedTuple):
     features: Collection[str]
     refs: Refs | None = None
     """The refs, which only version 0 sends unasked."""
+    tag_objects: Mapping[str, str] = {}
+    """By commit, the id of an annotated tag. Version 0 gives out such a commit only when asked for the tag."""
 
 
 class Query[T](NamedTuple):
@@ -76,13 +78,14 @@ LIST_REFS = Query(
 )
 
 
-def fetch(wanted: Iterable[str], known: Iterable[str], by_feature: Mapping[str, str]) -> Query[Objects]:
+def fetch(wanted: Collection[str], known: Iterable[str], by_feature: Mapping[str, str]) -> Query[Objects]:
     """Return the query for some objects. Each line of `by_feature` is sent only to a server with that feature."""
     from resolver.sources.git.packs import MAX_PACK_BYTES
 
-    wants, ending = [f"want {key}" for key in wanted], [*(f"have {key}" for key in known), "done"]
+    ending = [*(f"have {key}" for key in known), "done"]
 
     def request(greeting: Greeting) -> bytes:
+        wants = [f"want {greeting.tag_objects.get(key, key)}" for key in wanted]
         options = [option for feature, option in by_feature.items() if feature in greeting.features]
         if not greeting.refs:
             return command("fetch", ["ofs-delta", "no-progress", *options, *wants, *ending])
@@ -145,9 +148,10 @@ def read_greeting(body: bytes) -> Greeting:
     # Leaving files out is of no use if the server then refuses to send them by id.
     features = set(capabilities) - (set() if "allow-reachable-sha1-in-want" in capabilities else {"filter"})
     head = next((each.removeprefix("symref=HEAD:") for each in capabilities if each.startswith("symref=HEAD:")), "")
-    # The line for an annotated tag's commit follows the tag's own, and replaces it.
-    pairs = (line.partition(" ") for line in (first, *lines[1:]))
-    return Greeting(features, _refs({name.removesuffix("^{}"): key.lower() for key, _, name in pairs}, head))
+    named = {name: key.lower() for key, _, name in (line.partition(" ") for line in (first, *lines[1:]))}
+    peeled = {name[:-3]: key for name, key in named.items() if name.endswith("^{}") and name[:-3] in named}
+    refs = _refs({name: peeled.get(name, key) for name, key in named.items() if not name.endswith("^{}")}, head)
+    return Greeting(features, refs, {commit: named[name] for name, commit in peeled.items() if is_commit(named[name])})
 
 
 def read_refs(body: bytes) -> Refs:

@@ -8,6 +8,7 @@ from itertools import chain, count, islice
 from operator import methodcaller
 from urllib.parse import unquote, urlsplit
 
+from resolver.manifest.clone_urls import SshAddress, usual_clone_url
 from resolver.manifest.urls import host_of
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.connections import Connection, HttpConnection, Refused
@@ -19,7 +20,7 @@ from resolver.sources.http.responses import Throttled, Transient
 
 type _Failures = dict[Connection, Refused | Transient | SendlockError]
 
-_HOST_OUT_OF_REACH = ("network", "private-address", "untrusted-certificate", "not-https")
+_OUT_OF_REACH = ("network", "private-address", "untrusted-certificate", "not-https", "not-allowed", "no-repository")
 
 
 class Routes:
@@ -28,10 +29,14 @@ class Routes:
     The first route needs no program and no file. The others are looked up only once it has failed.
     """
 
-    def __init__(self, http: Http, config: UserConfig, url: str, may_move_to: Callable[[str], bool]) -> None:
+    def __init__(
+        self, http: Http, config: UserConfig, repository: str, written: str, may_move_to: Callable[[str], bool]
+    ) -> None:
+        """`written` is the git URL by which a manifest names the repository, if it does."""
+        self._url = url = usual_clone_url(repository)
+        self._written = written
         self._http = http
         self._config = config
-        self._url = url
         self._may_move_to = may_move_to
         self.first = HttpConnection(http, url, next(forge_tokens(host_of(url)), ANONYMOUS), may_move_to)
         self._working: Connection | None = None
@@ -81,7 +86,7 @@ class Routes:
                 failures[connection] = failure
             except (Transient, SendlockError) as failure:
                 # Another credential would not mend this, but a mirror or SSH may, for a host that has never answered.
-                is_final = isinstance(failure, SendlockError) and failure.problems[0].code not in _HOST_OUT_OF_REACH
+                is_final = isinstance(failure, SendlockError) and failure.problems[0].code not in _OUT_OF_REACH
                 if is_final or self._working:
                     failures.clear()
                     raise
@@ -106,23 +111,33 @@ class Routes:
 
     def _others(self) -> Iterator[Connection]:
         yield from self._with_each_credential(self._url, ANONYMOUS, tried={self.first.credential})
-        from resolver.sources.git.ssh import ProgramConnection, SshAddress, knows_host
-
-        http, config = self._http, self._config
-        if ".." in self._url.split("/"):
+        if ".." in f"{self._url}/{self._written}".split("/"):
             return
-        if not (target := config.rewritten(self._url)):
-            address = SshAddress.parse(_usual_ssh_url(self._url))
-            if address and config.once("known", address.login, partial(knows_host, address, config)):
-                yield ProgramConnection.over_ssh(address, http, config)
-        elif target.startswith(("https://", "http://")):
+        if self._written.startswith("https://"):
+            # A plain git server minds the case of a name, and adds no `.git` to it.
+            yield from self._with_each_credential(self._written, ANONYMOUS, tried=set())
+        if target := self._config.rewritten(self._written) or self._config.rewritten(self._url):
+            yield from self._to_rewritten(target)
+        elif address := SshAddress.parse(self._written) or SshAddress.usual_for(self._written or self._url):
+            from resolver.sources.git.ssh import ProgramConnection, knows_host
+
+            # A project's files do not choose whom to log in as. For any user but `git`, ssh's own settings do.
+            address = address._replace(user="git" if address.user == "git" else "")
+            if self._config.once(
+                "known", f"{address.login}:{address.port}", partial(knows_host, address, self._config)
+            ):
+                yield ProgramConnection.over_ssh(address, self._http, self._config)
+
+    def _to_rewritten(self, target: str) -> Iterator[Connection]:
+        from resolver.sources.git.ssh import ProgramConnection
+
+        if target.startswith(("https://", "http://")):
             yield from self._to_mirror(target)
         elif os.path.isabs(folder := target.removeprefix("file://")):
-            yield ProgramConnection.on_disk(
-                folder if os.path.isdir(folder) else folder.removesuffix(".git"), http, config
-            )
+            folder = folder if os.path.isdir(folder) else folder.removesuffix(".git")
+            yield ProgramConnection.on_disk(folder, self._http, self._config)
         elif address := SshAddress.parse(target):
-            yield ProgramConnection.over_ssh(address, http, config)
+            yield ProgramConnection.over_ssh(address, self._http, self._config)
 
     def _to_mirror(self, target: str) -> Iterator[HttpConnection]:
         parts = urlsplit(target)
@@ -152,18 +167,10 @@ class Routes:
         how = "" if is_stranger[telling] else f" {telling.label}"
         message = f"cannot open the repository {self._url.removesuffix('.git')}{how} ({failures[telling]})"
         variable = {"github.com": "GH_TOKEN", "gitlab.com": "GITLAB_TOKEN"}.get(host_of(self._url))
+        command = f"git ls-remote {self._written or self._url}"
         token = f"set {variable} to a token that can read it, or " if variable else ""
-        hint = (
-            f"check the name; if the repository is private, {token}let `git ls-remote {self._url}` work with no prompt"
-        )
+        hint = f"check the name; if the repository is private, {token}let `{command}` work with no prompt"
         return Problem("no-repository", message, hint=hint)
-
-
-def _usual_ssh_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.hostname == "dev.azure.com":
-        return f"git@ssh.dev.azure.com:v3{parts.path.replace('/_git/', '/')}"
-    return f"git@{parts.hostname}:{parts.path.lstrip('/')}"
 
 
 def _are_refusals(failures: _Failures) -> bool:

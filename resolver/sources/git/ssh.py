@@ -8,9 +8,10 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
-from typing import IO, NamedTuple
+from typing import IO
 
 from resolver.content import limit_exceeded
+from resolver.manifest.clone_urls import SshAddress
 from resolver.sources.git import protocol
 from resolver.sources.git.connections import Refused
 from resolver.sources.git.protocol import MAX_REFS_BYTES, Query
@@ -21,27 +22,7 @@ from resolver.sources.programs import find_program, output_of, unattended
 
 MAX_SSH_SESSIONS = 8  # By default, sshd starts to drop connections when ten are logging in.
 
-_LOGIN = r"(?P<login>(?:\w[\w.-]*@)?\w[\w.-]*)"
-_SSH_URLS = (
-    rf"(?:git\+)?ssh://{_LOGIN}(?::(?P<port>\d+))?(?:/(?=~))?(?P<path>[/~].*)",
-    rf"{_LOGIN}:(?P<path>(?!//).+)",
-)
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "SendEnv=GIT_PROTOCOL", "ForwardAgent=no", "RequestTTY=no")
-
-
-class SshAddress(NamedTuple):
-    login: str
-    """The host, perhaps after `USER@`. Neither can start with a dash."""
-    port: str
-    path: str
-
-    @classmethod
-    def parse(cls, url: str) -> SshAddress | None:
-        """Read `ssh://HOST/PATH` or `HOST:PATH`. An address that a program could take for an option is none."""
-        match = next(filter(None, (re.fullmatch(form, url, re.ASCII) for form in _SSH_URLS)), None)
-        if not match or match["path"].lstrip("/").startswith("-"):
-            return None
-        return cls(match["login"], match.groupdict().get("port") or "", match["path"])
 
 
 class ProgramConnection:
@@ -56,10 +37,10 @@ class ProgramConnection:
 
     @classmethod
     def over_ssh(cls, address: SshAddress, http: Http, config: UserConfig) -> ProgramConnection:
-        options = [*(f"-o{option}" for option in _OPTIONS), *(["-p", address.port] if address.port else [])]
+        options = [f"-o{option}" for option in _OPTIONS]
         # Forges parse this line themselves, and expect the quotes that git always writes.
         quoted = "'" + address.path.replace("'", r"'\''") + "'"
-        command = [*_ssh(config), *options, "--", address.login, f"git-upload-pack {quoted}"]
+        command = [*_ssh(config), *options, *_destination(address), f"git-upload-pack {quoted}"]
         turn = config.once("sessions", address.login, lambda: threading.Semaphore(MAX_SSH_SESSIONS))
         return cls(f"over SSH to {address.login}", command, http, turn)
 
@@ -116,7 +97,7 @@ def knows_host(address: SshAddress, config: UserConfig) -> bool:
     """Whether the user's ssh would accept the host's key. This is decided without a connection."""
     if not (os.path.isdir(os.path.expanduser("~/.ssh")) or config.ssh_command() or os.environ.get("GIT_SSH")):
         return False
-    lines = output_of(*_ssh(config), "-G", "--", address.login).splitlines()
+    lines = output_of(*_ssh(config), "-G", *_destination(address)).splitlines()
     settings = dict(line.partition(" ")[::2] for line in lines)
     if settings.get("stricthostkeychecking") in ("false", "accept-new"):
         return True
@@ -125,6 +106,10 @@ def knows_host(address: SshAddress, config: UserConfig) -> bool:
     files = f"{settings.get('userknownhostsfile', '')} {settings.get('globalknownhostsfile', '')}".split()
     existing = filter(os.path.isfile, map(os.path.expanduser, files))
     return any(output_of("ssh-keygen", "-F", name, "-f", file) for file in existing)
+
+
+def _destination(address: SshAddress) -> list[str]:
+    return [*(["-p", address.port] if address.port else []), "--", address.login]
 
 
 def _ssh(config: UserConfig) -> list[str]:
