@@ -82,6 +82,15 @@ def test_an_entry_with_no_path_is_found_by_its_declared_name(plain, kit):
     assert imported(plain)["commit"] == wanted.id
 
 
+def test_a_linked_sibling_comes_from_the_recovered_commit(plain, kit):
+    files = {"SKILL.md": marker("notes", "See [maps](../maps/SKILL.md)."), "docs/b.md": "b2\n"}
+    kit.commit({**under("skills/notes", files), "skills/maps/SKILL.md": marker("maps")})
+    kit.commit({**under("skills/notes", notes(3)), "skills/maps": None})
+    plain.write(skills_lock(hash_v2(files)))
+    plain.run("init")
+    assert files_in(plain, ".claude/skills/maps") == {"SKILL.md": marker("maps")}
+
+
 def test_copies_and_links_are_adopted_with_no_force(plain):
     plain.write(skills_lock(hash_v1(notes(0))) | installed(with_crlf(notes(0))))
     assert imported(plain)["overrides"] == []

@@ -2,7 +2,7 @@
 
 COMMANDS = {
     "Lock and verify": {
-        "init": "pin, lock and vendor a fullsend project in one step",
+        "init": "pin, lock and vendor a project, and import other tools' skills",
         "lock": "resolve, write the locks and fill the cache",
         "fetch": "fill the cache from the lock",
         "verify": "check manifests and cached bytes against the lock, offline",
