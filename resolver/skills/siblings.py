@@ -38,6 +38,10 @@ def linked_siblings(
             found[source] = {sibling: at for sibling, at in folders.items() if at.field in fields}
         elif folders := _linked_folders(source, content):
             unsettled[source] = folders
+            if source.address.url in fetcher.held and source.address.url not in resources:
+                # A skill that enters the lock behind its branch links to the siblings of its own commit.
+                for sibling in folders:
+                    fetcher.held.setdefault(sibling.address.url, content.commit)
     looks = [(s.address.at(skills[s].commit), partial(_skills_among, folders)) for s, folders in unsettled.items()]
     found |= zip(unsettled, fetcher.list_trees(looks) if looks else (), strict=True)
     return {
