@@ -46,6 +46,19 @@ def test_apm_keeps_its_range_and_its_commit_and_names_the_rest(project, old):
     project.run("lock", "--check")
 
 
+@pytest.mark.parametrize("fields", [{"virtual_path": "skills/notes"}, {"skill_subset": ["notes"]}])
+def test_apm_with_nothing_deployed_keeps_its_commit(project, old, fields):
+    package = {"repo_url": "acme/kit", "resolved_commit": old.id, **fields}
+    project.write({"../apm.lock.yaml": yaml.dump({"lockfile_version": "1", "dependencies": [package]})})
+    project.run("init")
+    assert files_in(project) == notes(0)
+
+
+def test_a_source_that_sendlock_cannot_use_is_named(project, old):
+    project.write({"../sendlock.yaml": "skills: []\n", **skills_lock("", source="http://example.com/kit.git")})
+    assert '"notes" is not imported: a source URL must start with' in project.run("init").stderr
+
+
 def test_apm_with_no_lock_takes_what_it_would_take(project, old):
     listed = ["acme/kit/skills/notes#v1.0.0", {"git": "https://github.com/acme/kit.git", "skills": ["maps"]}]
     project.write({"../apm.yml": yaml.dump({"dependencies": {"apm": listed}})})

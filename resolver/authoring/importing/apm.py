@@ -54,7 +54,14 @@ def _read_locked(package: Field, found: ForeignProject) -> str:
         return _key(repository, path)
     deployed = {file: re.search(_DEPLOYED_SKILL, file) for file in fields["deployed_files"].texts()}
     names = list(dict.fromkeys(match[1] for match in deployed.values() if match))
-    is_one_skill = len(names) == 1 and fields["package_type"].text() in ("claude_skill", "hybrid")
+    kind, commit = fields["package_type"].text(), hex_digits(fields["resolved_commit"], 40)
+    is_skill = kind in ("claude_skill", "hybrid") or bool(path and not kind and not path.endswith(".md"))
+    if not deployed and is_skill:
+        names = [fields["alias"].text() or posixpath.basename(path or project)]
+    elif not deployed:
+        written = local or _source(repository, path, commit)
+        found.sources.append(ForeignSource(written, package.at, fields["skill_subset"].texts()))
+    is_one_skill = is_skill and len(names) == 1
     found.skills += (
         ForeignSkill(
             name,
@@ -64,15 +71,14 @@ def _read_locked(package: Field, found: ForeignProject) -> str:
             is_sought_by_name=not is_one_skill,
             ref=fields["resolved_tag"].text() or fields["resolved_ref"].text(),
             version_range=fields["constraint"].text(),
-            commit=hex_digits(fields["resolved_commit"], 40),
+            commit=commit,
             is_renamed=is_one_skill and bool(fields["alias"]),
         )
         for name in names
     )
     if others := tuple(file for file, match in deployed.items() if not match):
         found.leave_out(f"the files of {project} that are not skills are", package.at, _STAYS, others)
-    # With no list of deployed files, only the manifest says what is wanted.
-    return _key(local or repository, path) if deployed else ""
+    return _key(local or repository, path)
 
 
 def _read_listed(item: Field, locked: set[str], found: ForeignProject) -> None:
@@ -90,15 +96,21 @@ def _read_listed(item: Field, locked: set[str], found: ForeignProject) -> None:
         (source, _, ref), path = item.text().partition("#"), ""
     if _key(source, path) in locked:
         return
-    if not is_local(source):
-        source = posixpath.join(tidy_paste(source).removesuffix(".git").removeprefix("https://github.com/"), path)
-        source = source.rstrip("/") + (f"@{ref}" if ref else "")
-    found.sources.append(ForeignSource(source, item.at, tuple(name for name in names if name != "*")))
+    written = source if is_local(source) else _source(source, path, ref)
+    found.sources.append(ForeignSource(written, item.at, tuple(name for name in names if name != "*")))
+
+
+def _source(repository: str, path: str, ref: str) -> str:
+    """Spell a package as `skills add` takes it."""
+    repository = tidy_paste(repository).removeprefix("https://github.com/")
+    separator = "//" if ":" in repository and not repository.endswith(".git") else "/"
+    return f"{repository}{separator}{path}".rstrip("/") + (f"@{ref}" if ref else "")
 
 
 def _key(source: str, path: str) -> str:
     """Return the same text for a package, however the manifest and the lock spell it."""
     if is_local(source):
         return posixpath.normpath(source)
-    project = tidy_paste(source).removeprefix("https://").removeprefix("github.com/").removesuffix(".git")
+    project = re.sub(r"^(?:\w+://)?(?:\w+@)?([^/:]+)(?::\d+(?=/))?[:/]", r"\1/", tidy_paste(source))
+    project = project.removeprefix("github.com/").removesuffix(".git")
     return posixpath.join(project, path).rstrip("/").lower()

@@ -17,7 +17,7 @@ from resolver.installer.targets import main_name, unknown_target
 from resolver.manifest.frontmatter import MARKERS, name_key, nearest_plain_name, parse_frontmatter
 from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
-from resolver.problems import Problem, Problems, SendlockError
+from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.project import SKILLS_MANIFEST
 from resolver.skills.discovery import discover
 from resolver.skills.folders import local_files
@@ -111,7 +111,14 @@ class Migration:
             if section.group == "skills" and any(entry.written == section.source for entry in self._manifest.entries)
         }
         for skill in self._foreign.skills:
-            top = self._repository(skill).item if skill.repository else Item("", "")
+            if ".." in skill.path.split("/") and skill.repository:
+                raise broken(f'"{skill.path}" leads out of its repository', skill.at)
+            try:
+                top = self._repository(skill).item if skill.repository else Item("", "")
+            except SendlockError as failure:
+                message, hint = f'"{skill.name}" is not imported: {failure}', failure.problems[0].hint
+                self.problems.append(Problem("not-imported", message, skill.at, hint, "warning"))
+                continue
             repository, path = top.repository, posixpath.normpath(f"/{skill.path or top.path}").lstrip("/")
             key = nearest_plain_name(skill.name) if skill.name.isascii() else name_key(skill.name)
             if key not in taken:
@@ -123,9 +130,10 @@ class Migration:
                 self.problems.append(Problem("not-imported", message, skill.at, hint, "warning"))
 
     def _repository(self, skill: ForeignSkill) -> SkillSource:
-        source = parse_source(tidy_paste(skill.repository).removeprefix("https://github.com/"), skill.at)
-        if not source.location or ".." in skill.path.split("/"):
-            raise broken(f'"{skill.repository}" and "{skill.path}" name no folder of a git repository', skill.at)
+        source = parse_source(tidy_paste(skill.repository).removeprefix("https://github.com/"), None)
+        if not source.location:
+            hint = "add it with `sendlock skills add SOURCE --force`"
+            raise error("invalid-source", f"{skill.repository} is no git repository", hint=hint)
         return source
 
     def _of_remote(self, skills: Sequence[ForeignSkill]) -> Iterator[_Match]:
@@ -155,7 +163,7 @@ class Migration:
         def at(version: FolderVersion, found_by: Evidence) -> _Match:
             is_ref_of_it = search.has_ref and recovery.is_on_ref and (search.may_move or version.commit == search.tip)
             ref = place.ref if is_ref_of_it else version.commit
-            source = SkillSource.remote(place._replace(ref=ref, path=version.path), "skill")
+            source = self._repository(skill)._replace(address=place.at(ref)).at_path(version.path)
             ranged = source._replace(address=source.address.at(skill.version_range))
             self._origins.stock(place, version.commit, search.objects)
             # A copy of another version is stale, and holds no edit.
