@@ -216,7 +216,10 @@ def test_the_search_is_bounded(plain, monkeypatch):
         ('{"version": 1}', "lists no skills"),
         ('{"version": 1, "skills": {"a": {}}}', "the value is missing"),
         ('{"version": 1, "skills": {"a": {"source": "a/b", "computedHash": "xyz"}}}', "hex digits"),
-        ('{"version": 1, "skills": {"a": {"source": "a/b", "skillPath": "../SKILL.md"}}}', "name no folder"),
+        (
+            '{"version": 1, "skills": {"a": {"source": "a/b", "skillPath": "../SKILL.md"}}}',
+            "leads out of its repository",
+        ),
     ],
 )
 def test_a_bad_lock_is_refused_with_its_cause(project, text, cause):
