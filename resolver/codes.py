@@ -94,7 +94,10 @@ CODES_BY_SUBJECT = {
         "unknown-skill": "No skill or subagent has the given name",
     },
     "The network and git servers": {
+        "gone-upstream": "A site no longer serves the files that are locked, and keeps no history. A bundle keeps them",
         "integrity": "Content does not match its pin or digest",
+        "invalid-archive": "A download is damaged, or is neither an archive nor a `SKILL.md`",
+        "invalid-index": "A site's index of skills is malformed, or is of a newer version",
         "invalid-token": "A token holds a control character",
         "network": "A server cannot be reached, refuses, or gives a bad reply",
         "no-repository": "A URL does not lead to a git repository that can be opened",

@@ -1,4 +1,4 @@
-"""Addresses: a local path, a place in a git repository or a plain download, and how a URL becomes one.
+"""Addresses: a local path, a place in a git repository, a plain download or what a site publishes.
 
 Every kind has `home`, `ref`, `path` and `url`, so most callers need not ask which kind they hold.
 """
@@ -13,6 +13,8 @@ from lockfiles.model import TREE_KINDS, Kind
 from resolver.manifest.forges import RAW_HOST as RAW_HOST
 from resolver.manifest.forges import URL_FORMS, ForgeName, ForgePage, UrlParts, View
 from resolver.problems import Position, Problem
+
+DOWNLOAD_ENDING = r"(?i)(?:\.(?:zip|skill|tar|tgz|tar\.gz)|(?:^|/)SKILL\.md)$"
 
 _URL = r"(?i)https://(?:[^/?#@\s\\\[\]:]+|\[[0-9a-f:.]+\])(?::\d*)?(?:[/?#][^\x00-\x1f\x7f]*)?"
 
@@ -64,6 +66,50 @@ class Download(NamedTuple):
         return False
 
 
+class Publication(NamedTuple):
+    """A path in what a web server publishes: a skill in a site's index, or a folder in an archive."""
+
+    origin: str
+    """The URL of the site, of its index, of an archive or of one SKILL.md."""
+    path: str
+    checksum: str = ""
+    """The SHA-256 that the archive or the SKILL.md must have as it is downloaded, if the URL gives one."""
+
+    @property
+    def host(self) -> str:
+        return host_of(self.origin)
+
+    @property
+    def home(self) -> str:
+        return self.origin
+
+    @property
+    def ref(self) -> str:
+        return ""
+
+    @property
+    def has_named_ref(self) -> bool:
+        return False
+
+    @property
+    def is_download(self) -> bool:
+        """Whether the origin is known to be one file, and so no site."""
+        return bool(
+            self.checksum or re.search(DOWNLOAD_ENDING, "".join(self.origin.partition("?")[0].split("/", 3)[3:]))
+        )
+
+    @property
+    def url(self) -> str:
+        checksum = f"sha256={self.checksum}&" if self.checksum else ""
+        return f"{self.origin}#{checksum}skill={quote(self.path or '.', safe='/*')}"
+
+    def at(self, ref: str) -> Publication:
+        return self
+
+    def with_path(self, path: str) -> Publication:
+        return self._replace(path=path)
+
+
 class Location(NamedTuple):
     """A path at a ref of a git repository."""
 
@@ -92,6 +138,9 @@ class Location(NamedTuple):
     def at(self, ref: str) -> Location:
         return self._replace(ref=ref)
 
+    def with_path(self, path: str) -> Location:
+        return self._replace(path=path)
+
     @property
     def url(self) -> str:
         """The location in its forge's own form."""
@@ -102,7 +151,7 @@ class Location(NamedTuple):
         return "https://" + URL_FORMS[self.forge].write(self.host, self.project, self.view, tail)
 
 
-type RemoteAddress = Location | Download
+type RemoteAddress = Location | Download | Publication
 type Address = LocalPath | RemoteAddress
 
 
@@ -137,7 +186,13 @@ def last_segment(source: str) -> str:
 
 def parse_url(url: str) -> RemoteAddress:
     """Return the address that a URL names."""
-    return locate(url) or Download(url)
+    return locate(url) or publication_at(url) or Download(url)
+
+
+def publication_at(url: str) -> Publication | None:
+    """Return the address of a URL that ends in `#skill=PATH`, or in `#sha256=DIGEST&skill=PATH`."""
+    found = re.fullmatch(r"([^#]+)#(?:sha256=([0-9a-fA-F]{64})&)?skill=([^#]*)", url) if "skill=" in url else None
+    return found and Publication(found[1], "" if found[3] == "." else unquote(found[3]), (found[2] or "").lower())
 
 
 @lru_cache(maxsize=1 << 14)
@@ -149,6 +204,8 @@ def locate(url: str) -> Location | None:
     try:
         split = urlsplit(url)
     except ValueError:
+        return None
+    if publication_at(url):
         return None
     segments = [segment for segment in map(unquote, split.path.split("/")) if segment not in ("", ".")]
     parts = UrlParts(host_of(url), segments, split.query)

@@ -50,7 +50,7 @@ def _read(request: PinRequest, allowed: AllowList) -> Steps[Used | Problem]:
     (content,) = yield [Want(url, kind in TREE_KINDS, request.pin)]
     if isinstance(content, Problem):
         return content
-    files = dict(_files(url, content))
+    files = dict(files_of(url, content))
     try:
         wants = _inherited(url, content, allowed) if kind == "harness" else []
     except SendlockError as failure:
@@ -58,7 +58,7 @@ def _read(request: PinRequest, allowed: AllowList) -> Steps[Used | Problem]:
     for want, answer in zip(wants, (yield wants) if wants else (), strict=True):
         if isinstance(answer, Problem):
             return answer
-        files.update(_files(want.url, answer))
+        files.update(files_of(want.url, answer))
     return Used(content.digest, files)
 
 
@@ -81,7 +81,7 @@ def _inherited(url: str, harness: Content, allowed: AllowList) -> list[Want]:
     return list(dict.fromkeys(use.want for use in uses))
 
 
-def _files(url: str, content: Content) -> Iterator[tuple[str, tuple[str, bool]]]:
+def files_of(url: str, content: Content) -> Iterator[tuple[str, tuple[str, bool]]]:
     path = parse_url(url).path
     if not content.files:
         yield path, (content.digest, bool(content.executable))

@@ -20,7 +20,7 @@ from resolver.problems import Position, Problems
 from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of_url
 from resolver.skills.manifest import read_entry
-from resolver.skills.sources import GROUPS, parse_source
+from resolver.skills.sources import GROUPS, parse_publication, parse_source
 from resolver.yamltext.fields import Field
 
 REF_COMMENT = r"^(\s*ref: )([^\s,;]+)"
@@ -67,6 +67,8 @@ class Site(NamedTuple):
 
     def _address(self) -> tuple[str, str]:
         """The repository and the path, as people read them. An invalid URL is not shown: it may hold a token."""
+        if self.kind == "skill" and not self.location and (published := parse_publication(self.written)):
+            return address_of_url(published.url, "", True).identity
         if not self.location and not is_url(self.written):
             return "", self.at.field
         url = self.location._replace(ref="HEAD").url if self.location else self.written.partition("#")[0]

@@ -21,6 +21,7 @@ from resolver.pins.following import (
     versions_in,
 )
 from resolver.pins.moves import followed
+from resolver.pins.publications import PublicationSurvey
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site
 from resolver.pins.status import NOWHERE, PinStatus, Revision, Status, could_not_check
@@ -83,6 +84,10 @@ class SkillsSurvey(Survey):
         self.check_urls(overrides)
         movable = self._edit_versions(movable)
         edited = {rewrite.site for rewrite in self.rewrites}
+        published = PublicationSurvey(self.origins, self.allowed, {site: self._sections_of(site) for site in entries})
+        self.problems += published.problems
+        movable = [site for site in movable if site in edited or site not in published.unchecked]
+        edited.update(() if self.to else published.changing)
         has_news = [
             s for s in movable if s in edited or any(_has_news(each, self._refs) for each in self._sections_of(s))
         ]
@@ -94,7 +99,8 @@ class SkillsSurvey(Survey):
                 self.problems += divergences(run)
             else:
                 self._mark([section for site in has_news for section in self._sections_of(site)], "unchecked")
-        self.pins += self._statuses(entries, after)
+                published.unchecked.update(has_news)
+        self.pins += (*self._statuses(entries, after), *published.statuses(self._before, after))
 
     def _move(self, sites: Sequence[Site], rewritable: tuple[str, ...]) -> _Attempt:
         """Resolve with these entries free to move. Follow skills to new paths, and hold back what brings a clash."""

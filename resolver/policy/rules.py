@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import quote
 
 from lockfiles import native
 from lockfiles.model import Resource, Section
@@ -12,7 +13,7 @@ from resolver.files import is_within
 from resolver.manifest.allowlist import normalise
 from resolver.manifest.image_names import ImageName
 from resolver.manifest.policy import Denial, RepositoryCommit, repository_name
-from resolver.manifest.urls import Download, parse_url
+from resolver.manifest.urls import Download, Publication, parse_url
 from resolver.policy import evidence
 from resolver.policy.loading import PolicyFiles, project_roots
 from resolver.problems import Position, Problem
@@ -151,6 +152,8 @@ def _submodules_of(resources: Sequence[Resource]) -> dict[Resource, Resource]:
 def place_of(resource: Resource) -> str:
     """Return the host and path that rules are compared with. It has no ref."""
     address = parse_url(resource.url)
+    if isinstance(address, Publication):
+        address = Download(f"{address.origin.partition('?')[0]}/{quote(address.path)}")
     url = (normalise(address.url) or "") if isinstance(address, Download) else f"{address.home}/{address.path}"
     return url.lower().partition("?")[0].rpartition("://")[2].removeprefix("www.").rstrip("/")
 

@@ -100,7 +100,7 @@ def _touched(then: Run, now: Run, checkout: Past) -> set[str] | None:
     relocked = {name for group, name in old.keys() | new.keys() if old.get((group, name)) != new.get((group, name))}
     if isinstance(now, SkillsRun):
         entries = now.manifest.entries
-        reads_disk = any(not entry.source.location or entry.overrides for entry in entries)
+        reads_disk = any(entry.source.is_local or entry.overrides for entry in entries)
         return None if relocked or SKILLS_MANIFEST in changed or (reads_disk and changed) else set()
     if not checkout.has_links():
         changed = {path for path in changed if not path.startswith("../")}

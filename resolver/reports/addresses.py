@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
-from resolver.manifest.urls import host_of, locate, short_repository
+from resolver.manifest.urls import host_of, locate, publication_at, short_repository
 
 SHORT_ID = 7
 
@@ -42,6 +42,8 @@ def address_of(resource: Resource) -> DisplayAddress:
 
 @lru_cache(maxsize=1 << 14)
 def address_of_url(url: str, commit: str, is_tree: bool) -> DisplayAddress:
+    if published := publication_at(url):
+        return DisplayAddress(published.origin.removeprefix("https://"), "", f"{published.path or '.'}/")
     location = locate(url) if commit else None
     if location is None:
         return DisplayAddress(host_of(url), "", "".join(url.split("/", 3)[3:]))

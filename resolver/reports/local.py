@@ -48,7 +48,7 @@ def local_uses(project: Project, subject: str, *, with_images: bool) -> tuple[li
         with problems:
             workspace = Workspace(project.skills_dir)
             for entry in load_skillset(workspace).entries:
-                uses += _of_entry(workspace, entry.source.item, entry.at, subject) if not entry.source.location else ()
+                uses += _of_entry(workspace, entry.source.item, entry.at, subject) if entry.source.is_local else ()
     return uses, [problem._replace(severity="warning") for problem in problems]
 
 

@@ -109,7 +109,7 @@ def _resource(resource: Resource) -> Json:
             purl = _purl(f"generic/{name}", resource.commit, place.path, vcs_url=f"git+{place.repository}")
         component |= {"version": resource.commit, "purl": purl}
     else:
-        name = address.path.partition("?")[0].rpartition("/")[2].strip() or address.repository
+        name = component["name"].partition("?")[0].rpartition("/")[2].strip() or address.repository
         component["purl"] = _purl(f"generic/{name}", checksum=f"sha256:{resource.sha256}", download_url=resource.url)
     return component | {
         "hashes": [{"alg": "SHA-256", "content": resource.sha256}],

@@ -10,7 +10,7 @@ from lockfiles.model import Lock, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
-from resolver.manifest.urls import Address, Location, locate
+from resolver.manifest.urls import Address, Location, locate, publication_at
 from resolver.manifest.versions import VersionTags
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
@@ -41,7 +41,7 @@ class Facts(NamedTuple):
 
 def source_of(resource: Resource) -> SkillSource | None:
     """A locked skill or subagent, at its locked ref."""
-    if resource.kind in GROUPS and (location := locate(resource.url)):
+    if resource.kind in GROUPS and (location := locate(resource.url) or publication_at(resource.url)):
         return SkillSource.remote(location, resource.kind)
     return None
 

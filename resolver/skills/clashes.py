@@ -69,7 +69,8 @@ def renaming_command(source: SkillSource, name: str) -> str:
     """Return the command that adds a skill under another name than the one that it has."""
     import shlex
 
-    owner = source.location.project.partition("/")[0] if source.location else "local"
+    owner = "local" if source.is_local else "site"
+    owner = source.location.project.partition("/")[0] if source.location else owner
     return shlex.join(["sendlock", "skills", "add", source.spelling, "--as", f"{owner}-{name}"])
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.urls import Location
+from resolver.manifest.urls import LocalPath, Location, Publication
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, error
 from resolver.skills.discovery import FileList, discover
@@ -22,6 +22,9 @@ from resolver.store.receipts import installed_in
 
 MAX_ENTRIES_SEARCHED = 500_000
 
+FLAWS = ("integrity", "invalid-archive", "invalid-index", "limit-exceeded", "name-collision", "symlink", "unsafe-path")
+"""The failures that are one skill's own, and say nothing about those beside it."""
+
 _SHUT = ("not-allowed", "no-repository", "unknown-ref", "unsupported-repository")
 _NEVER_ENTERED = (".git", ".venv", "__pycache__", "node_modules")
 
@@ -29,7 +32,7 @@ _NEVER_ENTERED = (".git", ".venv", "__pycache__", "node_modules")
 class CommitFolder:
     """A pattern's folder in one commit. Its trees are at hand, and its files are fetched as they are asked for."""
 
-    def __init__(self, place: Location, paths: Sequence[str], fetcher: Fetcher) -> None:
+    def __init__(self, place: Location | Publication, paths: Sequence[str], fetcher: Fetcher) -> None:
         self.commit = place.ref
         self.files = FileList(paths, self._read)
         self._place = place
@@ -41,8 +44,9 @@ class CommitFolder:
 
     def request(self, paths: Iterable[str], *, is_tree: bool = False) -> list[Want]:
         """Start to fetch these files or folders, so that they share a round trip with the next that is awaited."""
-        place = self._place._replace(view="tree" if is_tree else "raw")
-        wants = [Want(place._replace(path=path).url, is_tree) for path in paths]
+        place = self._place
+        place = place._replace(view="tree" if is_tree else "raw") if isinstance(place, Location) else place
+        wants = [Want(place.with_path(path).url, is_tree) for path in paths]
         self._fetcher.request(wants)
         return wants
 
@@ -64,7 +68,7 @@ class CommitFolder:
         paths = [path for path in paths if path not in self._shut]
         answers = dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
         problems = (answer for answer in answers.values() if isinstance(answer, Problem))
-        self.failures += (p for p in problems if p.code not in ("not-found", "symlink", "limit-exceeded"))
+        self.failures += (p for p in problems if p.code not in ("not-found", *FLAWS))
         files = {path: answer.data for path, answer in answers.items() if isinstance(answer, Content)}
         self._were_read.update(files)
         return files
@@ -85,8 +89,8 @@ def commit_folders(
     """
 
     def folder_of(pattern: SkillSource, listed: _Listed) -> CommitFolder:
-        place = pattern.location
-        assert place
+        place = pattern.address
+        assert not isinstance(place, LocalPath)
         place = place.at(fetcher.commits[ref_of(place)]) if place.has_named_ref else place
         folder = CommitFolder(place, listed.files, fetcher)
         folder.enter(door for door in listed.doors if door in locked.get(pattern, listed.doors))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.entries import Origin, Setting, SkillEntry, check_overrides, read_overrides, read_skill_entry
 from resolver.manifest.frontmatter import MARKERS, is_usable_name, name_key
-from resolver.manifest.urls import RAW_HOST, is_url, url_problem
+from resolver.manifest.urls import RAW_HOST, Publication, is_url, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error, likeliest
 from resolver.project import SKILLS_MANIFEST
@@ -58,6 +58,10 @@ class SkillSet(NamedTuple):
             yield f"https://{owner}/"
             if owner.startswith("github.com/"):
                 yield f"https://{RAW_HOST}/{owner.removeprefix('github.com/')}/"
+        for site in (entry.source.address for entry in self.entries):
+            if isinstance(site, Publication):
+                # As with a repository, the first folder of a URL is taken for its owner's.
+                yield from (f"{site.origin}#", "/".join(site.origin.partition("?")[0].split("/")[:4]) + "/")
         values = (value.value for entry in self.entries for value in entry.overrides.values())
         yield from map(prefix_for, filter(is_url, values))
 

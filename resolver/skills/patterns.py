@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from lockfiles.model import Lock, Section
 from resolver.manifest.frontmatter import name_key
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import Publication, locate, publication_at
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, did_you_mean
 from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members
-from resolver.skills.folders import CommitFolder, commit_folders, local_files
+from resolver.skills.folders import FLAWS, CommitFolder, commit_folders, local_files
 from resolver.skills.manifest import SkillSetEntry
 from resolver.skills.sources import GROUPS, Item, SkillSource
 from resolver.sources.fetcher import Fetcher
@@ -35,7 +35,7 @@ class Pattern(NamedTuple):
         """Return the entry's sections by the paths of their skills."""
         item = self.source.item
         own = (s for s in lock.sections if s.source == self.entry.written and s.group == GROUPS[item.kind])
-        located = ((locate(section.source_url), section) for section in own)
+        located = ((locate(s.source_url) or publication_at(s.source_url), s) for s in own)
         return {at.path: section for at, section in located if at and item.covers(item._replace(path=at.path))}
 
     def at(self, commit: str) -> SkillSource:
@@ -64,6 +64,21 @@ def expand_remote(
 
     With `trusts_names`, a locked member has the name that the lock gives it, and its file is not read to learn that.
     """
+    staying = [pattern for pattern in patterns if _is_kept_site(pattern, lock, fetcher)]
+    searched = [pattern for pattern in patterns if pattern not in staying]
+    found = iter(_search(searched, lock, fetcher, trusts_names=trusts_names))
+    return [expand_locked(pattern, lock) if pattern in staying else next(found) for pattern in patterns]
+
+
+def _is_kept_site(pattern: Pattern, lock: Lock, fetcher: Fetcher) -> bool:
+    """Whether only the lock can say what the members are, since a site does not keep what it once listed."""
+    sections = pattern.locked(lock).values() if isinstance(pattern.source.address, Publication) else ()
+    return any(fetcher.kept(section.source_url, is_tree=True) for section in sections)
+
+
+def _search(
+    patterns: Sequence[Pattern], lock: Lock, fetcher: Fetcher, *, trusts_names: bool
+) -> list[Expansion | Problem]:
     locked = [pattern.locked(lock) for pattern in patterns]
     # A member that was a dependency before the pattern was added may be held at an older commit than the rest.
     places = [
@@ -109,7 +124,7 @@ def request_likely_files(source: SkillSource, folder: CommitFolder, *, whole: bo
 
 def exclusion_advice(item: Item, entry: SkillSetEntry | None, failure: Problem | None) -> list[Problem]:
     """Return a note on how to have the rest of a pattern, if the item is a member that can never be installed."""
-    is_hopeless = failure and failure.code in ("limit-exceeded", "name-collision", "symlink", "unsafe-path")
+    is_hopeless = failure and failure.code in FLAWS
     if not (is_hopeless and entry and entry.source.item.is_pattern):
         return []
     import shlex

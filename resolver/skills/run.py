@@ -9,7 +9,7 @@ from lockfiles.model import Lock, Section
 from resolver.content import Blob, Content
 from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.frontmatter import Frontmatter, is_valid_identity
-from resolver.manifest.urls import parse_url
+from resolver.manifest.urls import parse_url, publication_at
 from resolver.manifest.versions import abbreviates
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems
@@ -62,6 +62,8 @@ class SkillsRun(Run):
         moving = {ref_of(parse_url(resource.url)) for section in self._moving for resource in section.resources}
         staying = {r.url for s in self.before.sections if s.name in self.request.staying for r in s.resources}
         fetcher.held = {r.url: r.commit for r, ref in locked if ref not in moving or r.url in staying}
+        renewed = {resource.url for section in self._moving for resource in section.resources} - staying
+        fetcher.held |= {url: "" for url, _ in self.pins.resources if publication_at(url) and url not in renewed}
         fetcher.ancestors = {ref: sorted({r.commit for r, its_ref in locked if its_ref == ref}) for ref in moving}
         if self.origins and not self.origins.network.offline:
             fetcher.commits = {ref: commit for ref, commit in fetcher.commits.items() if abbreviates(ref.name, commit)}

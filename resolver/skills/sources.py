@@ -8,7 +8,18 @@ from urllib.parse import urljoin
 from lockfiles.model import TREE_KINDS, Group
 from resolver.manifest.clone_urls import SshAddress, usual_clone_url
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.urls import LocalPath, Location, is_url, locate, short_repository, split_pin
+from resolver.manifest.urls import (
+    DOWNLOAD_ENDING,
+    LocalPath,
+    Location,
+    Publication,
+    host_of,
+    is_url,
+    locate,
+    publication_at,
+    short_repository,
+    split_pin,
+)
 from resolver.manifest.versions import Range, looks_like_range
 from resolver.problems import Position, SendlockError, error
 
@@ -22,15 +33,16 @@ DEFAULT_BRANCH = "HEAD"
 _SHORT_FORM = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?(?:/(.*))?"
 _SSH_START = r"(?:git\+)?ssh://(?:\w[\w.-]*@)?(?![^/]*@)|\w[\w.-]*@(?=[\w.-]+:)"
 _GIT_URL = r"(.*?[^/:](?:\.git(?=/|$)|(?=//)|(?=(?:/\*\*?)?/*$)))/*(.*)"
-_CASE_BLIND_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com")
-_FORMS = "write OWNER/REPO/PATH@VERSION, a git URL, a forge's page, or a local path that starts with ./"
+_WELL_KNOWN = r"(.*)/\.well-known/(?:agent-)?skills(?:/index\.json|/([\w-]+)(?:/SKILL\.md)?)?"
+CASE_BLIND_HOSTS = ("github.com", "gitlab.com", "bitbucket.org", "dev.azure.com")
+_FORMS = "write OWNER/REPO/PATH@VERSION, a git URL, the URL of a forge's page, site or archive, or ./PATH"
 
 
 class Item(NamedTuple):
     """A skill or subagent, without a version. A path that ends in `*` or `**` is a pattern, and stands for many."""
 
     repository: str
-    """The repository's URL. Empty for a local item, whose path starts at the manifest's folder."""
+    """The URL of the repository, site or archive. Empty for a local item, whose path starts at the manifest."""
     path: str
     kind: ItemKind = "skill"
 
@@ -68,7 +80,7 @@ class Item(NamedTuple):
     @property
     def folder_name(self) -> str:
         """The name that the item takes if it declares none."""
-        name = posixpath.basename(self.path or self.repository)
+        name = posixpath.basename(self.path or re.sub(DOWNLOAD_ENDING, "", self.repository.partition("?")[0]))
         return name if self.is_tree else name.removesuffix(".md")
 
     def __str__(self) -> str:
@@ -81,7 +93,7 @@ class SkillSource(NamedTuple):
     """An item, and the version of it that is asked for."""
 
     item: Item
-    address: LocalPath | Location
+    address: LocalPath | Location | Publication
     """Its ref is the version: a range, a tag, a branch, a commit, or empty for any."""
     pin: str = ""
     clone_url: str = ""
@@ -92,7 +104,9 @@ class SkillSource(NamedTuple):
         return cls(Item("", path, kind), LocalPath(path))
 
     @classmethod
-    def remote(cls, location: Location, kind: ItemKind, pin: str = "") -> SkillSource:
+    def remote(cls, location: Location | Publication, kind: ItemKind, pin: str = "") -> SkillSource:
+        if isinstance(location, Publication):
+            return cls(Item(location.origin, location.path, kind), location)
         location = location._replace(project=location.project.lower(), view="tree" if kind in TREE_KINDS else "raw")
         return cls(Item(location.repository, location.path, kind), location, pin)
 
@@ -117,6 +131,9 @@ class SkillSource(NamedTuple):
     @property
     def spelling(self) -> str:
         """The shortest text that `parse_source` reads as this source, less its pin."""
+        if isinstance(published := self.address, Publication):
+            short = published.origin + (f"#sha256={published.checksum}" if published.checksum else "")
+            return short if parse_publication(short) == published else published.url
         place, version = self.location, self.version
         suffix = f"@{version}" if version else ""
         if place and self.clone_url not in ("", place.repository):
@@ -134,8 +151,8 @@ class SkillSource(NamedTuple):
 
     def at_path(self, path: str, kind: ItemKind | None = None) -> SkillSource:
         """Return the source of another path in the same repository, at the same version."""
-        if self.location:
-            source = SkillSource.remote(self.location._replace(path=path), kind or self.item.kind)
+        if not isinstance(self.address, LocalPath):
+            source = SkillSource.remote(self.address.with_path(path), kind or self.item.kind)
             return source._replace(clone_url=self.clone_url)
         return SkillSource.local(path or ".", kind or self.item.kind)
 
@@ -174,6 +191,8 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
         return SkillSource.local(_tidy(written.replace("\\", "/"), kind) or ".", kind)
     if "://" in written and not (re.match(_SSH_START, written) or (written.startswith("https://") and is_url(written))):
         raise _invalid("a source URL must start with ssh://, or with https:// and have no user@ part", at)
+    if published := parse_publication(written):
+        return _of_publication(published, written, at, kind)
     text, pin = split_pin(written)
     if "#sha256" in text:
         raise error("missing-pin", "#sha256= needs 64 hex digits", at, hint="drop it: the lock holds the digest")
@@ -181,11 +200,7 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     location, clone_url = _locate(text)
     if location is None:
         raise _invalid(f'"{written}" is not a source', at)
-    path = _tidy(location.path, kind)
-    if ".." in location.path.split("/") or "*" in re.sub(r"(^|/)\*\*?$", "", path):
-        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` or `**` only as its whole last segment', at)
-    if kind == "subagent" and not path.endswith((".md", "*")):
-        raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
+    path = _checked_path(location.path, written, at, kind)
     source = SkillSource.remote(location._replace(ref=version or location.ref, path=path), kind, pin)
     if clone_url != usual_clone_url(location.repository):
         source = source._replace(clone_url=clone_url)
@@ -197,9 +212,54 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     return source
 
 
+def parse_publication(written: str) -> Publication | None:
+    """Read the URL of a site or a download. Return None for any other, which may be a git repository's.
+
+    A site alone stands for all its skills, and a download alone for the skill at its top.
+    """
+    if not is_url(written):
+        return None
+    if published := publication_at(written):
+        return published._replace(origin=_tidy_origin(published.origin))
+    url, checksum = split_pin(written)
+    if "#sha256" in url or locate(url):
+        return None
+    published = Publication(_tidy_origin(url.partition("#")[0]), "", checksum)
+    if index := re.fullmatch(_WELL_KNOWN, published.origin):
+        return None if checksum else Publication(index[1], index[2] or "**")
+    path = "".join(published.origin.partition("?")[0].split("/", 3)[3:])
+    # A repository may have any name, and a source in one may end in SKILL.md.
+    is_git = re.search(r"\.git(/|$)|//|@", path) or (published.host in CASE_BLIND_HOSTS and path.count("/") < 2)
+    if is_git:
+        return None
+    if re.search(DOWNLOAD_ENDING, path):
+        return published
+    return None if path or checksum else published.with_path("**")
+
+
+def _tidy_origin(url: str) -> str:
+    rest = re.sub(r"^[^/?]*", "", url.partition("://")[2])
+    return f"https://{host_of(url)}{rest if '?' in rest else rest.rstrip('/')}"
+
+
+def _of_publication(published: Publication, written: str, at: Position | None, kind: ItemKind) -> SkillSource:
+    if kind != "skill":
+        raise error("invalid-source", f"only skills come from a site or an archive, and no {kind}", at, hint=_FORMS)
+    return SkillSource.remote(published.with_path(_checked_path(published.path.strip("/"), written, at, kind)), kind)
+
+
+def _checked_path(given: str, written: str, at: Position | None, kind: ItemKind) -> str:
+    path = _tidy(given, kind)
+    if ".." in given.split("/") or "*" in re.sub(r"(^|/)\*\*?$", "", path):
+        raise _invalid(f'the path in "{written}" may hold no `..`, and `*` or `**` only as its whole last segment', at)
+    if kind == "subagent" and not path.endswith((".md", "*")):
+        raise error("invalid-source", f'the subagent "{written}" is not a Markdown file', at, hint="name its .md file")
+    return path
+
+
 def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) -> SkillSource | None:
     """Parse one of a skill's `dependencies:`. Return None if it names no skill, as a Python or npm package does."""
-    if not parent.is_local and split_pin(written)[1] and "://" not in written:
+    if parent.location and split_pin(written)[1] and "://" not in written:
         # The form that fullsend knows, in which a bare name is a sibling.
         return parse_source(urljoin(parent.url_at(ref), written), at)
     if not is_local(written):
@@ -211,7 +271,7 @@ def parse_dependency(written: str, at: Position, parent: SkillSource, ref: str) 
         raise _invalid(f'"{written}" is not a folder inside the skill\'s repository', at)
     # A sibling comes from the same ref, unless the parent is itself at no version in particular.
     ref = "" if ref == DEFAULT_BRANCH else ref
-    return SkillSource.remote(parent.address._replace(ref=ref, path="" if path == "." else path), "skill")
+    return SkillSource.remote(parent.address.at(ref).with_path("" if path == "." else path), "skill")
 
 
 def _locate(text: str) -> tuple[Location | None, str]:
@@ -221,7 +281,7 @@ def _locate(text: str) -> tuple[Location | None, str]:
         short = re.fullmatch(_SHORT_FORM, text)
         return short and Location("github.com", short[1], "", short[2] or "", "tree", "github"), ""
     if not is_ssh and (location := locate(text)):
-        is_unknown_server = location.host not in _CASE_BLIND_HOSTS and "/-/" in text
+        is_unknown_server = location.host not in CASE_BLIND_HOSTS and "/-/" in text
         return location, text.partition("/-/")[0] if is_unknown_server else ""
     # Any other URL is a repository's, perhaps with a path after `.git/` or `//`, or with a pattern.
     if not (parts := re.fullmatch(_GIT_URL, text.partition("?")[0])):
@@ -231,7 +291,7 @@ def _locate(text: str) -> tuple[Location | None, str]:
     location = locate(f"{home}/{'tree' if home.startswith('https://github.com/') else '-/tree'}/{DEFAULT_BRANCH}")
     if not (home and location) or location.path:
         return None, ""
-    return location._replace(ref="", path=path), clone_url if is_ssh or location.host not in _CASE_BLIND_HOSTS else ""
+    return location._replace(ref="", path=path), clone_url if is_ssh or location.host not in CASE_BLIND_HOSTS else ""
 
 
 def _tidy(path: str, kind: ItemKind) -> str:

@@ -11,10 +11,19 @@ from urllib.parse import unquote
 from lockfiles.digests import is_commit
 from resolver.manifest.forges import URL_FORMS
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.urls import Location, is_url, locate
-from resolver.problems import error
+from resolver.manifest.urls import Location, Publication, is_url, locate
+from resolver.problems import SendlockError, error
 from resolver.skills.browsing import Browser
-from resolver.skills.sources import ItemKind, SkillSource, is_local, parse_source, split_version
+from resolver.skills.sources import (
+    CASE_BLIND_HOSTS,
+    DEFAULT_BRANCH,
+    ItemKind,
+    SkillSource,
+    is_local,
+    parse_publication,
+    parse_source,
+    split_version,
+)
 
 _RESPELLINGS = (
     (r"^(?:(?:git\+)?ssh://git@(git(?:hub|lab)\.com)(?::22)?/|git@(git(?:hub|lab)\.com):)", r"https://\1\2/"),
@@ -46,6 +55,9 @@ def read_typed(given: str, folder: str, browser: Browser, *, absolute_paths: boo
         if not source.item.is_pattern and not os.path.exists(os.path.join(folder, source.item.path)):
             raise error("not-found", f"{given} does not exist", hint="name a skill's folder or SKILL.md, or a subagent")
         return TypedSource(str(source), source)
+    if site := parse_publication(given) or _site_at(given, browser):
+        source = parse_source(site.url, None)
+        return TypedSource(source.spelling, source)
     text = tidy_paste(given)
     text, _, fragment = (text, "", "") if "#sha256" in text else text.partition("#")
     if is_url(text) and (place := locate(text)):
@@ -55,6 +67,32 @@ def read_typed(given: str, folder: str, browser: Browser, *, absolute_paths: boo
     if fragment and (typed := _of_fragment(_parse(text), unquote(fragment), browser, is_page=is_page)):
         return typed
     return _of_suffix(text, browser)
+
+
+def _site_at(url: str, browser: Browser) -> Publication | None:
+    """Return what is published at a URL that may as well be a repository's, if no repository answers there."""
+    if (
+        not is_url(url)
+        or locate(url)
+        or re.search(r"\.git(/|$)|[@#*]", url)
+        or tidy_paste(url) != url.partition("?")[0]
+    ):
+        return None
+    site = parse_source(f"{url}#skill=**", None)
+    assert isinstance(site.address, Publication)
+    if site.address.host in CASE_BLIND_HOSTS:
+        return None
+    is_repository_url = False
+    with suppress(SendlockError):
+        if browser.has_ref(parse_source(url, None), DEFAULT_BRANCH) is not None:
+            return None
+        is_repository_url = True
+    try:
+        return site.address.with_path("" if browser.offer(site).is_skill else "**")
+    except SendlockError as failure:
+        if is_repository_url and failure.problems[0].code in ("not-found", "not-allowed", "network", "offline"):
+            return None
+        raise
 
 
 def path_on_disk(given: str, folder: str, *, absolute: bool) -> str | None:

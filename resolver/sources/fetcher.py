@@ -13,7 +13,7 @@ from lockfiles.model import Resource
 from resolver.content import Content, Gap
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Address, Download, Location, RemoteAddress, parse_url
+from resolver.manifest.urls import Address, Download, Location, Publication, RemoteAddress, parse_url
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.dates import old_enough_commit
@@ -155,7 +155,9 @@ class Fetcher:
     def _start(self, want: Want) -> None:
         address = parse_url(want.url)
         locked = self._pins.resources.get((want.url, want.is_tree))
-        is_trusted = self._trust.digests or (self._trust.downloads and locked and not locked.commit)
+        # Nothing could prove what has no commit, and an update of something else must not need it from its origin.
+        is_taken_on_trust = self._trust.downloads or (want.url in self.held and not self._trust.refs)
+        is_trusted = self._trust.digests or (is_taken_on_trust and locked and not locked.commit)
         binds = bool(locked and is_trusted and want.pin in ("", locked.sha256))
         if locked and locked.commit and address.has_named_ref:
             binds = binds and self.held.get(want.url, self.commits.get(ref_of(address))) == locked.commit
@@ -170,7 +172,8 @@ class Fetcher:
         else:
             kept = self.kept(want.url, is_tree=want.is_tree)
             whole = self._whole and not (kept and not kept.whole and want.pin in ("", kept.sha256))
-            reading = SourceReading(address, want.is_tree, self._allowed, guess, settle, whole)
+            then = partial(_unless_gone, kept, settle) if kept and isinstance(address, Publication) else settle
+            reading = SourceReading(address, want.is_tree, self._allowed, guess, then, whole)
             ask = partial(self._read, self._origins, want.url, reading)
             if locked and binds:
                 self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)
@@ -268,3 +271,19 @@ class Fetcher:
             answer = answer._replace(url=want.url)
             self._origins.note_lacking(want.url, answer.code)
         self._answers[want] = answer
+
+
+def _unless_gone(locked: Resource, then: Then[Content], answer: Answer) -> None:
+    """Pass on what a site gives only if it is what was locked. Unlike a repository, a site keeps nothing older."""
+    if isinstance(answer, Content) and (answer.digest, answer.executable) != (locked.sha256, locked.executable):
+        reason = "the site serves other files now"
+    elif isinstance(answer, Problem) and answer.code == "not-found":
+        reason = answer.message
+    else:
+        then(answer)
+        return
+    hint = (
+        "run `sendlock update` to take what is there now; "
+        "or get the locked files with --cache-from, from a bundle that `sendlock bundle` makes where they are cached"
+    )
+    then(Problem("gone-upstream", f"the locked files are gone upstream, which keeps no history: {reason}", hint=hint))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from resolver.content import Content
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Address, Download, Location
+from resolver.manifest.urls import Address, Download, Location, Publication
 from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
 from resolver.sources.downloads import DownloadSource
@@ -16,6 +16,7 @@ from resolver.sources.git.source import GitSource
 from resolver.sources.interface import Answer, Source, Then
 from resolver.sources.network import Network
 from resolver.sources.provenance import Provenance
+from resolver.sources.sites import SiteSource
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
@@ -41,7 +42,11 @@ class Origins:
         self._progress = project.progress
         self._workers = Workers()
         self._git = GitSource(self)
-        self._sources: dict[type, Source[Any]] = {Location: self._git, Download: DownloadSource(self)}
+        self._sources: dict[type, Source[Any]] = {
+            Location: self._git,
+            Download: DownloadSource(self),
+            Publication: SiteSource(self),
+        }
         self._asked = self._answered = 0
         self._connected = False
 
