@@ -120,14 +120,19 @@ def course_of(standing: Standing, place: Location, to: str | None, remote: Remot
             if along.status == "outdated":
                 course = course._replace(status="held", newest=str(along.target), branch_ahead=standing.recorded)
     else:
-        course = _along_branch(
-            current, standing.written if current.name else standing.recorded or "HEAD", place, remote
-        )
-        if standing.ceiling and course.status == "outdated":
-            course = _capped(course, standing.ceiling, remote)
-        if course.status == "outdated":
-            course = _aged(course, standing.cutoff, remote)
+        followed = standing.written if current.name else standing.recorded or "HEAD"
+        course = course_along(followed, current, standing, place, remote)
     return course._replace(old_tags=tags_at(commit, refs), default_branch=refs.default_branch)
+
+
+def course_along(ref: str, current: Revision, standing: Standing, place: Location, remote: Remote) -> Course:
+    """Move towards the head of `ref`, as far as ancestry, the runner's release and the policy's `min_age` allow."""
+    course = _along_branch(current, ref, place, remote)
+    if standing.ceiling and course.status == "outdated":
+        course = _capped(course, standing.ceiling, remote)
+    elif standing.ceiling and current.is_branch and not standing.locked and course.status == "current":
+        course = _capped_from_tip(course, standing.ceiling, remote)
+    return _aged(course, standing.cutoff, remote) if course.status == "outdated" else course
 
 
 def _next_release(current: Revision, standing: Standing, remote: Remote) -> Course:
@@ -154,7 +159,7 @@ def _capped(course: Course, ceiling: str, remote: Remote) -> Course:
     """Stop a move along a branch at the last release that the ceiling admits, if that lies on the way."""
     current, target, tags = course.current, course.target, remote.refs().tags
     held = Course("held", current, current, str(target), is_capped=True)
-    if not (last := next((tag for tag in newest_first(tags) if not exceeds(tag, ceiling)), "")):
+    if not (last := _last_release(ceiling, remote)):
         return held
     lineage = Lineage(remote, current.commit, [target.commit, tags[last]])
     if lineage.descends(tags[last], target.commit):
@@ -165,6 +170,21 @@ def _capped(course: Course, ceiling: str, remote: Remote) -> Course:
     return (
         held._replace(status="outdated", target=Revision(tags[last], last, is_release=True)) if is_on_the_way else held
     )
+
+
+def _capped_from_tip(course: Course, ceiling: str, remote: Remote) -> Course:
+    """No lock says where this branch stood. If its pin turns out stale, it goes no further than the ceiling."""
+    tip = course.target
+    if not (last := _last_release(ceiling, remote)):
+        raise error("unknown-release", f"it has no release up to {ceiling}", hint="choose a ref with --to")
+    release = Revision(remote.refs().tags[last], last, is_release=True)
+    if Lineage(remote, tip.commit, [release.commit]).descends(release.commit, tip.commit):
+        return course
+    return course._replace(target=release, newest=str(tip), is_capped=True)
+
+
+def _last_release(ceiling: str, remote: Remote) -> str:
+    return next((tag for tag in newest_first(remote.refs().tags) if not exceeds(tag, ceiling)), "")
 
 
 def _aged(course: Course, cutoff: int | None, remote: Remote) -> Course:

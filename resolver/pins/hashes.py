@@ -19,14 +19,14 @@ def right_hashes(
 ) -> dict[Site, str | Problem]:
     """Return the right digest of each pin at a commit that has a wrong one, or why it could not be checked.
 
-    A pin that agrees with the lock costs no request. For digests `to_write`, the lock has no say on what git can prove,
-    and the commit must be its repository's own.
+    The lock has no say on what git can prove, since a bot may have moved the commit there too.
+    For digests `to_write`, the commit must be its repository's own.
     """
     urls = {site: url for site in sites if site.digest and (url := _url_at_commit(site)) and allowed.allows(url)}
     if not urls:
         return {}
     resources = (resource for section in read_lock(workspace).sections for resource in section.resources)
-    locked = {(resource.url, resource.sha256) for resource in resources if not (to_write and resource.commit)}
+    locked = {(resource.url, resource.sha256) for resource in resources if not resource.commit}
     urls = {site: url for site, url in urls.items() if (url, site.digest) not in locked}
     pasted = [Pasted(url, site.is_tree) for site, url in urls.items()]
     answers = pin_urls(origins, pasted, allowed, load_policy(workspace) if to_write else None) if urls else []

@@ -154,9 +154,10 @@ class Survey:
             is_gone = new.code == "not-found" and course.status == "outdated"
             self.problems.append(_gone(pin, new) if is_gone else could_not_check(pin.path, new, site.at))
             return pin._replace(status="broken" if is_gone else "unchecked", changes=None)
-        if course.status != "outdated" and new.digest == site.digest:
-            return pin
-        if course.status == "unversioned" or (course.status == "current" and not course.target.is_branch):
+        if course.status != "outdated" and isinstance(old, Used) and old.digest == site.digest:
+            return pin._replace(target=course.current)
+        is_on_a_branch = course.target.is_branch or course.is_capped
+        if course.status == "unversioned" or (course.status == "current" and not is_on_a_branch):
             message = f"{split_pin(site.written)[0]} no longer has the pinned content"
             hint = f"if you trust what is there now, write #sha256={new.digest}"
             self.problems.append(Problem("integrity", message, site.at, hint))

@@ -91,17 +91,17 @@ def update(
 
 
 def agent_update(project: Project, name: str, commit: str | None = None, *, images: bool = True) -> UpdateReport:
-    """Move one pin, the agent's URL or its own `base:`, to `commit` or else to the head of its branch.
+    """Move one pin, the agent's URL or its own `base:`, to `commit` or else along its branch.
 
-    As in fullsend, releases and ancestry play no part, and the hash is computed anew even if the commit stays.
-    Raises SendlockError.
+    Without `commit` it moves only to a descendant, and not past the runner's release. The hash is computed anew even
+    if the commit stays. Raises SendlockError.
     """
     if commit is not None and not is_commit(commit):
         hint = f"write 40 lower-case hex digits, or run `sendlock update {name} --to REF`"
         raise error("invalid-commit", f'invalid commit SHA "{commit}"', hint=hint)
     with Context(project, only="agents", enforcement="new") as context:
         agents = Agents(project.require_fullsend_dir())
-        pin, rewrite = move_own_pin(context.origins, agents, name, commit)
+        pin, rewrite, notes = move_own_pin(context.origins, agents, name, commit)
         edits = rewritten(agents.workspace, [rewrite])
         pins = [pin]
         if images:
@@ -110,7 +110,7 @@ def agent_update(project: Project, name: str, commit: str | None = None, *, imag
             edits |= followed.edits
             pins += followed.pins
         lock = context.write(_relock_agents(context, edits), edits)
-    return UpdateReport(tuple(pins), lock._replace(warnings=distinct([*lock.warnings, *context.warnings])))
+    return UpdateReport(tuple(pins), lock._replace(warnings=distinct([*notes, *lock.warnings, *context.warnings])))
 
 
 def _relock_agents(context: Context, edits: dict[str, bytes]) -> list[Run]:

@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from lockfiles import native
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock
+from resolver.manifest.policy import repository_name
 from resolver.manifest.urls import Location, locate
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.context import Context
-from resolver.problems import SendlockError
+from resolver.problems import Position, SendlockError, error
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.git.lineage import Lineage
@@ -46,7 +48,7 @@ def resolve_merge(context: Context, request: Request) -> list[Run]:
 
 
 def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
-    """Give each ref with rival commits the newest one that is in its history, or else leave the ref to move."""
+    """Give each ref with rival commits the newest one that is in its history. Raises SendlockError if none is."""
     pins = {(r.url, r.commit) for lock in locks for section in lock.sections for r in section.resources if r.commit}
     places: dict[Ref, Location] = {}
     candidates: dict[Ref, set[str]] = {}
@@ -64,9 +66,19 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
     for ref, answer in zip(doubtful, origins.ask_all(questions, run.allowed), strict=True):
         if isinstance(answer, str):
             run.supply.commits[ref] = answer
+        elif answer is None:
+            raise _rewritten(run, ref)
 
 
-def _newest(commits: set[str], ref: str, remote: Remote) -> str:
+def _rewritten(run: Run, ref: Ref) -> SendlockError:
+    (repository, name), lock = ref, run.workspace.label(native.FILE_NAME)
+    message = f"{name} of {repository_name(repository)} has diverged: it contains none of its locked commits"
+    update = f"sendlock update --repo {repository_name(repository)} --to {name}"
+    hint = f"to follow it all the same, take one side with `git checkout HEAD -- {lock}`, then run `{update}`"
+    return error("diverged", message, Position(lock), hint=hint)
+
+
+def _newest(commits: set[str], ref: str, remote: Remote) -> str | None:
     tip = remote.resolve(ref)
     if not remote.may_move(ref):
         return next((commit for commit in sorted(commits) if abbreviates(ref, commit)), tip)
@@ -75,4 +87,4 @@ def _newest(commits: set[str], ref: str, remote: Remote) -> str:
         lineage = Lineage(remote, commit, [tip])
         if lineage.descends(tip, commit) and not (newest and lineage.descends(newest, commit)):
             newest = commit
-    return newest or tip
+    return newest

@@ -52,12 +52,26 @@ def test_target_is_the_recorded_branch_else_the_default(project, kit):
     register(project, first.pin(FIX), ref="next")
     project.run("agent", "update", "fix")
     assert project.read("config.yaml").endswith(f"{ahead.pin(FIX)}\n    ref: next\n")
-    for start in (first, ahead):
-        register(project, start.pin(FIX))
-        project.run("agent", "update", "fix")
-        assert project.read("config.yaml").endswith(f"{head.pin(FIX)}\n")
+    register(project, first.pin(FIX))
+    project.run("agent", "update", "fix")
+    assert project.read("config.yaml").endswith(f"{head.pin(FIX)}\n")
     register(project, first.pin(FIX), ref="gone")
     assert codes(project.run("agent", "update", "fix", "--json", expect=1), "error", "warning") == ["unknown-ref"]
+
+
+@pytest.mark.parametrize("written", [None, "main"], ids=["commit", "branch"])
+def test_a_rewritten_branch_is_followed_only_to_a_given_commit(project, kit, written):
+    kit.commit(FILES)
+    other = reword(kit, "Rewritten.", branch="other")
+    register(project, reword(kit, "Reviewed.").pin(FIX, written))
+    project.run("lock")
+    kit.git("update-ref", "refs/heads/main", other.id)
+    before = project.snapshot()
+
+    (problem,) = project.run("agent", "update", "fix", "--json", expect=1).json["problems"]
+    assert problem["code"] == "diverged" and project.snapshot() == before
+    project.run(*problem["hint"].split("`")[1].split()[1:])
+    assert other.pin(FIX) in project.read("config.yaml")
 
 
 def test_branch_in_the_url_is_recorded(project, kit):

@@ -94,3 +94,20 @@ def test_other_repositories_are_not_held(project, forge, kit):
     project.run("update")
     assert new.id in project.read("config.yaml")
     assert not [request for request in forge.requests if "fullsend-ai" in request.path]
+
+
+@pytest.mark.parametrize("start", ["v0.34.0", "v0.35.0"])
+def test_agent_update_stops_at_the_runner_s_release(project, releases, start):
+    pin_at(project, releases[start][1], reusable("v0.35.0"))
+    assert "held-by-runner" in codes(project.run("agent", "update", "review", "--json"))
+    assert releases["v0.35.0"][1].id in project.read("config.yaml")
+    project.run("agent", "update", "review", newest := releases["v0.36.0"][1].id)
+    assert newest in project.read("config.yaml")
+
+
+@pytest.mark.parametrize("command", [["update"], ["agent", "update", "review"]])
+def test_a_branch_that_no_lock_records_stops_at_the_runner_s_release(project, forge, command):
+    old, released, _ = (publish_release(forge, f"v0.3{n}.0", model=f"m{n}")[1] for n in (4, 5, 6))
+    project.write({"config.yaml": config({"review": old.pin(REVIEW, "main")}), **reusable("v0.35.0")})
+    project.run(*command)
+    assert released.pin(REVIEW) in project.read("config.yaml")

@@ -60,3 +60,16 @@ def test_an_entry_of_the_skills_manifest_is_rehashed(project, kit):
 
     assert project.read("../sendlock.yaml") == f"skills:\n- {new.pin('skills/tidy')}\n"
     project.run("lock", "--check")
+
+
+@pytest.mark.parametrize("command", ["pin", "outdated", "update"])
+def test_a_bot_that_moves_the_commit_in_the_locks_too_is_found_out(project, kit, command):
+    old = kit.commit(FILES)
+    project.write({FIX: f"base: {old.pin(FIX)}\n", "config.yaml": config({"fix": FIX})})
+    project.run("lock")
+    new = kit.commit({FIX: FILES[FIX] + "model: opus\n"})
+    project.write({name: project.read(name).replace(old.id, new.id) for name in (FIX, "sendlock.lock", "lock.yaml")})
+
+    assert codes(project.run(command, "--json", expect=1)) == ["integrity"]
+    project.run("pin", "--rehash")
+    project.run("lock", "--check")

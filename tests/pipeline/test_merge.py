@@ -174,3 +174,24 @@ def test_a_conflict_in_a_manifest_is_named_as_one(locked, name):
 
     (problem,) = locked.run("lock", "--merge", "--json", expect=1).json["problems"]
     assert (problem["code"], problem["file"], problem["line"]) == ("merge-conflict", f".fullsend/{name}", 2)
+
+
+def test_a_merge_does_not_follow_a_branch_that_has_lost_both_commits(forge, project):
+    kit = forge.repo("acme/kit")
+    kit.commit({"maps/SKILL.md": skill("maps")})
+    rewritten = kit.commit({"maps/more.md": "Rewritten."}, branch="other")
+    kit.commit({"maps/more.md": "Zero."})
+    skills_only(project, "acme/kit/maps@main")
+
+    def move(text):
+        return lambda: (kit.commit({"maps/more.md": text}), project.run("update"))
+
+    merge(project, move("Ours."), move("Theirs."))
+    kit.git("update-ref", "refs/heads/main", rewritten.id)
+
+    (problem,) = project.run("lock", "--merge", "--json", expect=1).json["problems"]
+    assert problem["code"] == "diverged" and rewritten.id not in project.read("../sendlock.lock")
+    take_side, update = (command.split()[1:] for command in problem["hint"].split("`")[1::2])
+    git(project, *take_side)
+    project.run(*update)
+    assert rewritten.id in project.read("../sendlock.lock")
