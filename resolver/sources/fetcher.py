@@ -161,6 +161,9 @@ class Fetcher:
         binds = bool(locked and is_trusted and want.pin in ("", locked.sha256))
         if locked and locked.commit and address.has_named_ref:
             binds = binds and self.held.get(want.url, self.commits.get(ref_of(address))) == locked.commit
+        is_enterprise_raw = isinstance(address, Location) and address.forge in ("github-raw-host", "github-raw-path")
+        if is_enterprise_raw and locked and binds and not locked.commit:
+            address = Download(want.url)  # The lock holds it as a plain file, with no commit to read it from.
         settle = partial(self._settle, want, locked if binds else None)
         guess = partial(self._on_disk, locked.sha256 if locked else want.pin, want.is_tree)
         if locked and binds and (content := guess()):

@@ -65,6 +65,20 @@ def test_a_raw_url_of_github_enterprise_gets_its_token_and_its_proof(forge, proj
     assert [each["commit"] for each in resources(project).values()] == [commit.id] * 3
 
 
+def test_a_raw_url_that_was_locked_as_a_plain_file_is_fetched_as_one(forge, project):
+    commit = forge.repo("acme/other", HOST).commit({"p.yaml": "p"})
+    policy = forge.file(f"https://raw.{HOST}/acme/kit/{commit.id}/p.yaml", "p")
+    project.write({"config.yaml": config(allow=[f"https://raw.{HOST}/"])})
+    add_agent(project, policy=policy, allowed_remote_resources=None)
+    project.run("lock")
+    forge.repo("acme/kit", HOST, clone=commit.repo.path)
+
+    project.clone().run("fetch")
+
+    project.run("lock", "--update")
+    assert [each["commit"] for each in resources(project).values()] == [commit.id]
+
+
 def test_a_harness_is_told_the_plain_form_of_a_page(forge, project):
     commit = forge.repo("acme/My Team/_git/kit", "dev.azure.com").commit({"p.yaml": "p"})
     pin = f"#sha256={commit.digest('p.yaml')}"
