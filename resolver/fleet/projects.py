@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from importlib import import_module
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -82,8 +81,6 @@ class Fleet:
 
         What the projects share is fetched once. A remote project is a temporary copy that ends with the call.
         """
-        # Threads that import one package's modules in different orders may see them half made.
-        import_module("resolver.pipeline.context")
         with ExitStack() as exits:
             network = SharedNetwork(offline=self._settings.offline)
             exits.callback(network.close)

@@ -44,7 +44,7 @@ class RemoteCopy:
         self._files = self._bytes = self._visited = 0
         # Searches for a policy or a workflow end at the folder that holds `.git`.
         os.makedirs(os.path.join(root, ".git"))
-        self._copy([""] if os.path.basename(root) == FULLSEND_DIR else self._manifests())
+        self._copy(self._config_in("") if os.path.basename(root) == FULLSEND_DIR else self._manifests())
 
     def provide(self, path: str) -> None:
         """Put on disk what the repository has at an absolute path, and refuse a path outside the repository."""
@@ -61,10 +61,16 @@ class RemoteCopy:
         folders = [""]
         for folder in folders:
             for name, entry in self._entries(folder).items():
-                if name in _AT_A_PROJECTS_ROOT:
+                if name == FULLSEND_DIR and stat.S_ISDIR(entry.mode):
+                    yield from self._config_in(posixpath.join(folder, name))
+                elif name in _AT_A_PROJECTS_ROOT:
                     yield posixpath.join(folder, name)
                 elif stat.S_ISDIR(entry.mode) and is_searched(name):
                     folders.append(posixpath.join(folder, name))
+
+    def _config_in(self, fullsend_dir: str) -> list[str]:
+        """Return all that a `.fullsend` directory holds but `bin`, where fullsend may keep its large executable."""
+        return [posixpath.join(fullsend_dir, name) for name in self._entries(fullsend_dir) if name != "bin"]
 
     def _copy(self, paths: Iterable[str]) -> bool:
         """Copy files and whole folders, with all that their links lead to. Return whether anything was new."""

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import sendlock
-from tests.support import config, harness, skill
+from tests.support import Reply, config, harness, skill
 from tests.support.project import codes
 from tests.support.world import ALLOWED, solo
 
@@ -116,3 +116,21 @@ def test_the_api_runs_any_command(monorepo):
 @pytest.mark.parametrize("extra", ["--personal", "--fullsend-dir=app-0/.fullsend", "--repos=x", "--max-depth=-1"])
 def test_bad_usage(monorepo, extra):
     monorepo.run("lock", "--recursive", extra, expect=2)
+
+
+def test_each_project_follows_a_redirect_under_its_own_allow_list(project, forge):
+    kit = forge.repo("moved/kit").commit({"s/SKILL.md": skill("s")})
+    pin = kit.pin("s").replace("moved/kit", "acme/kit")
+
+    def redirect(reply):
+        return Reply(301, b"", {"Location": "https://github.com/moved/kit.git/info/refs?service=git-upload-pack"})
+
+    forge.inject(redirect, when="acme/kit", forever=True)
+    for name, owners in {"a": ["acme"], "b": ["acme", "moved"], "c": ["acme"]}.items():
+        allowed = [f"https://github.com/{owner}/" for owner in owners]
+        files = {"config.yaml": config(allow=allowed), "agents/solo.md": "Work.\n"}
+        files["harness/solo.yaml"] = solo(pin, allowed_remote_resources=allowed)
+        project.write({f"../{name}/.fullsend/{path}": text for path, text in files.items()})
+    project.write({".": None})
+    result = project.run("lock", "--recursive", "--json", expect=1)
+    assert states(result) == {"a": "failed", "b": "ok", "c": "failed"}

@@ -39,7 +39,7 @@ def test_each_reading_command_runs_and_a_missing_repository_stops_no_other(publi
 
 
 def test_why_reads_only_the_manifests(publish, world, forge):
-    publish("org/one", {"data.bin": random.Random(1).randbytes(1 << 20)})
+    publish("org/one", dict.fromkeys(("data.bin", ".fullsend/bin/fullsend"), random.Random(1).randbytes(1 << 20)))
     forge.clear_traffic()
     result = publish.user.run("why", world.kit.id, *REPOS)
     assert "org/one  ok     A change would reach 1 entry: agent alpha." in result.stdout
@@ -151,3 +151,10 @@ def test_bad_entries_are_reported_and_leave_nothing_behind(publish, forge, tmp_p
 @pytest.mark.parametrize("command", ["lock", "update", "install"])
 def test_a_command_that_changes_a_project_is_refused(project, command):
     assert "only reads" in project.run(command, *REPOS, expect=2).stderr
+
+
+def test_an_organisations_own_config_repository(publish, locked, forge):
+    files = {path.removeprefix(".fullsend/"): data for path, data in locked.clone().snapshot().items()}
+    forge.repo("org/.fullsend").commit(files)
+    publish.user.write({"../repos.txt": "org/.fullsend\n"})
+    assert states(publish.user.run("lock", "--check", *REPOS, "--json")) == {"org/.fullsend": "ok"}
