@@ -103,6 +103,22 @@ def test_gh_skill_is_found_by_its_tree_and_its_frontmatter_is_no_edit(project, o
     project.run("verify")
 
 
+@pytest.mark.parametrize("served", ["old", "new"])
+def test_a_sites_skill_comes_over_only_while_it_is_served_unchanged(project, forge, served):
+    folder = "https://skills.example.com/.well-known/skills"
+    index = {"skills": [{"name": "notes", "description": "Helps.", "files": ["SKILL.md"]}]}
+    forge.file(f"{folder}/index.json", json.dumps(index))
+    forge.file(f"{folder}/notes/SKILL.md", marker("notes", served))
+    files = {"SKILL.md": marker("notes", "old")}
+    lock = skills_lock(hash_v1(files), source="skills.example.com", sourceType="well-known", skillPath=None)
+    project.write({".": None, **lock})
+    if served == "new":
+        assert "keeps no history" in refusal(project)["details"][0]
+    else:
+        assert "skills.example.com#skill=notes, found by its hash" in project.run("init").stdout
+        assert files_in(project) == files
+
+
 def test_the_users_lock_goes_to_the_personal_manifest(project, old):
     entry = {"source": "acme/kit", "skillPath": "skills/notes/SKILL.md", "skillFolderHash": tree_id(old)}
     lock = json.dumps({"version": 3, "skills": {"notes": entry}})

@@ -1,10 +1,13 @@
 """dotagents' `agents.toml` and `agents.lock`."""
 
+import re
+
 from resolver.authoring.importing.records import (
     ForeignProject,
     ForeignSkill,
     ForeignSource,
     hex_digits,
+    published_skill,
     read_document,
     require_version,
     required,
@@ -64,6 +67,8 @@ def _skill(name: str, item: Field, pin: Fields | None, host: str, folder: str) -
     source = fields["source"].text()
     if source.startswith("path:"):
         return ForeignSkill(name, item.at, "", folder + source.removeprefix("path:"), is_sought_by_name=True)
+    if name != "*" and re.match(r"https://(?!git(hub|lab)\.com/)", source):
+        return ForeignSkill(name, item.at, published_skill(source, name), is_unlocked=True)
     repository, ref = (source, "") if source.startswith(("git:", "git@", "ssh:")) else split_version(source)
     repository = repository.removeprefix("git:") if ":" in repository else f"{host}:{repository}"
     path = (pin["resolved_path"].text() if pin else "") or fields["path"].text()

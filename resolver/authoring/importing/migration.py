@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from resolver.authoring.importing.adoption import Adoption, differing_copies
+from resolver.authoring.importing.folder_hashes import folder_hashes, is_never_copied
 from resolver.authoring.importing.history import FolderVersion, HistorySearch, Recovery
 from resolver.authoring.importing.installed import ForeignCopy, ToolFolders, copies_at
 from resolver.authoring.importing.records import ForeignProject, ForeignSkill, broken
@@ -85,7 +86,11 @@ class Migration:
     def edits(self) -> dict[str, bytes]:
         """Return the new manifest and the files of its overrides, by path. It is empty if there is nothing new."""
         matches = [match for skill in self._copies if not skill.repository and (match := self._of_local(skill))]
-        matches += self._of_remote([skill for skill in self._copies if skill.repository])
+        sources = {skill: self._repository(skill) for skill in self._copies if skill.repository}
+        new = (SkillSetEntry(str(source), source, skill.at) for skill, source in sources.items())
+        self._allowed = self._manifest._replace(entries=(*self._manifest.entries, *new)).allowed()
+        matches += self._of_git({skill: source for skill, source in sources.items() if source.location})
+        matches += self._of_sites({skill: source for skill, source in sources.items() if not source.location})
         self.problems.raise_errors()
         listed = {entry.source.item for entry in self._manifest.entries}
         matches = [match for match in matches if match.listed.item not in listed]
@@ -131,20 +136,42 @@ class Migration:
 
     def _repository(self, skill: ForeignSkill) -> SkillSource:
         source = parse_source(tidy_paste(skill.repository).removeprefix("https://github.com/"), None)
-        if not source.location:
+        if source.is_local:
             hint = "add it with `sendlock skills add SOURCE --force`"
-            raise error("invalid-source", f"{skill.repository} is no git repository", hint=hint)
+            raise error("invalid-source", f"{skill.repository} is no repository or site", hint=hint)
         return source
 
-    def _of_remote(self, skills: Sequence[ForeignSkill]) -> Iterator[_Match]:
+    def _of_sites(self, sources: Mapping[ForeignSkill, SkillSource]) -> Iterator[_Match]:
+        """A site keeps no history, so only what it serves now can match."""
+        answers = self._fetch([source.address.url for source in sources.values()])
+        for (skill, source), answer in zip(sources.items(), answers, strict=True):
+            match, copies = None, self._copies[skill]
+            if isinstance(answer, Problem):
+                if answer.code in _ANSWERS:
+                    match = self._without_match(skill, (answer.message,), has_latest=False)
+                else:
+                    self.problems.append(answer._replace(at=skill.at))
+            elif skill.digest in folder_hashes({path: blob.data for path, blob in answer.files.items()}):
+                match = _Match(skill, source, "hash", copies)
+            elif any(all(map(is_never_copied, copy.changes_to(answer.files))) for copy in copies):
+                match = _Match(skill, source, "copy", copies)
+            elif self._unmatched == "latest" or (skill.is_unlocked and not copies):
+                match = _Match(skill, source, "latest")
+            else:
+                reason = f"{source.item.repository} serves other files now, and keeps no history"
+                match = self._without_match(skill, (reason,), has_latest=True)
+            yield from filter(None, [match])
+
+    def _fetch(self, urls: Sequence[str]) -> list[Content | Problem]:
+        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed, whole=True)
+        return fetcher.get([Want(url, True) for url in urls]) if urls else []
+
+    def _of_git(self, sources: Mapping[ForeignSkill, SkillSource]) -> Iterator[_Match]:
         groups: dict[Location, list[Recovery]] = {}
-        sources = {skill: self._repository(skill) for skill in skills}
         for skill, source in sources.items():
             assert source.location
             recovery = Recovery(skill, self._copies[skill])
             groups.setdefault(source.location._replace(ref=skill.ref or source.version, path=""), []).append(recovery)
-        new = (SkillSetEntry(str(source), source, skill.at) for skill, source in sources.items())
-        self._allowed = self._manifest._replace(entries=(*self._manifest.entries, *new)).allowed()
         searches = {place: HistorySearch(place.ref, recoveries) for place, recoveries in groups.items()}
         failures = self._origins.ask_all([(place, search.run) for place, search in searches.items()], self._allowed)
         for (place, search), failure in zip(searches.items(), failures, strict=True):
@@ -239,9 +266,8 @@ class Migration:
 
     def _originals(self, matches: Sequence[_Match]) -> list[Mapping[str, Blob] | Problem]:
         """Return each skill's files as they would be installed. The search has fetched most of them already."""
-        wants = {m.skill: Want(m.listed.url_at(m.commit), True) for m in matches if not m.listed.is_local}
-        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed, whole=True)
-        answers = dict(zip(wants, fetcher.get(list(wants.values())) if wants else (), strict=True))
+        urls = {match.skill: match.listed.url_at(match.commit) for match in matches if not match.listed.is_local}
+        answers = dict(zip(urls, self._fetch(list(urls.values())), strict=True))
         return [
             ForeignCopy(self._workspace.path(match.listed.item.path)).files
             if (answer := answers.get(match.skill)) is None

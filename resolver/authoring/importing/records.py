@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from resolver.installer.places import InstallScope
+from resolver.manifest.urls import Publication
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.yamltext.fields import Field
@@ -98,6 +99,11 @@ def read_document(workspace: Workspace, name: str) -> Field | None:
     except (ValueError, RecursionError) as failure:
         raise broken(f"the file cannot be read: {failure}", Position(label)) from None
     return Field.parse(flow.encode(errors="replace"), label, first_line=0, large=True)
+
+
+def published_skill(url: str, name: str, *, is_download: bool = False) -> str:
+    """Spell the source of one skill of a site, or of the skill at the top of a download."""
+    return Publication(url.partition("/.well-known/")[0] if not is_download else url, "" if is_download else name).url
 
 
 def broken(message: str, at: Position) -> SendlockError:
