@@ -101,9 +101,9 @@ def read_document(workspace: Workspace, name: str) -> Field | None:
     return Field.parse(flow.encode(errors="replace"), label, first_line=0, large=True)
 
 
-def published_skill(url: str, name: str, *, is_download: bool = False) -> str:
-    """Spell the source of one skill of a site, or of the skill at the top of a download."""
-    return Publication(url.partition("/.well-known/")[0] if not is_download else url, "" if is_download else name).url
+def published_skill(url: str, path: str) -> str:
+    """Spell the source of a site's skill, by its name, or of a folder in a download."""
+    return Publication(url.partition("/.well-known/")[0], path).url
 
 
 def broken(message: str, at: Position) -> SendlockError:

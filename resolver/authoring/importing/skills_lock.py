@@ -42,17 +42,17 @@ def _read(root: Field, versions: range, digest_key: str, found: ForeignProject) 
     for name, entry in top["skills"].mapping().items():
         fields = entry.mapping()
         kind, source = fields["sourceType"].text() or "github", required(fields["source"])
+        marker = fields["skillPath"].text().replace("\\", "/")
+        folder = posixpath.dirname(marker) if posixpath.basename(marker) in MARKERS else marker
         if kind in ("well-known", "download"):
             url = fields["sourceBaseUrl"].text() or fields["sourceUrl"].text() or source
-            site = published_skill(url if "://" in url else f"https://{url}", name, is_download=kind == "download")
+            site = published_skill(url if "://" in url else f"https://{url}", folder if kind == "download" else name)
             found.skills.append(ForeignSkill(name, entry.at, site, digest=hex_digits(fields[digest_key], 40, 64)))
             continue
         if kind not in ("github", "gitlab", "git", "local"):
             hint = _NO_COUNTERPART.get(kind, "add it with `sendlock skills add SOURCE`")
             found.leave_out(f'"{name}", whose source is of the kind {kind}, is', entry.at, hint)
             continue
-        marker = fields["skillPath"].text().replace("\\", "/")
-        folder = posixpath.dirname(marker) if posixpath.basename(marker) in MARKERS else marker
         if kind == "local":
             found.skills.append(ForeignSkill(name, entry.at, "", source, is_sought_by_name=True))
             continue

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from resolver.authoring.init import InitReport
 
 _EVIDENCE = {
-    "commit": " at {}, as recorded",
-    "hash": " at {}, found by its hash",
-    "copy": " at {}, found by the installed copy",
-    "latest": " at its newest version",
+    "commit": ", as recorded",
+    "hash": ", found by its hash",
+    "copy": ", found by the installed copy",
+    "latest": ", the newest version",
     "local": "",
 }
 
@@ -87,6 +87,7 @@ def _imports(report: InitReport) -> Iterator[str]:
         yield f"{'Would import' if report.dry_run else 'Imported'} from {file}:"
         for skill in skills:
             kept = f"; overrides keep your {', '.join(skill.overrides)}" if skill.overrides else ""
-            yield f"  {skill.name}: {skill.source}{_EVIDENCE[skill.found_by].format(skill.commit[:12])}{kept}"
+            at = f" at {skill.commit[:12]}" if skill.commit else ""
+            yield f"  {skill.name}: {skill.source}{at}{_EVIDENCE[skill.found_by]}{kept}"
     if folders := dict.fromkeys(posixpath.dirname(step.path) for step in report.installed):
         yield f"{'Would install' if report.dry_run else 'Installed'} in {', '.join(folders)}."
