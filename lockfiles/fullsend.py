@@ -4,10 +4,12 @@ The file is handled as one piece of text for each agent. A piece equal to what w
 the pieces of agents that a run leaves alone are carried over byte for byte.
 """
 
+import io
 import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lockfiles.digests import is_digest
@@ -76,9 +78,15 @@ def _escape(character: str) -> str:
 
 def join(pieces: Mapping[str, str]) -> str:
     """The whole file, with agents in fullsend's natural order."""
-    if not pieces:
-        return f"{_HEADER} {{}}\n"
-    return "".join([_HEADER, "\n", *(pieces[name] for name in sorted(pieces, key=_natural))])
+    return encode(pieces).decode()
+
+
+def encode(pieces: Mapping[str, str]) -> bytes:
+    """Return the whole file as bytes. As one string it would be twice the size, for the dash in its header."""
+    file = io.BytesIO()
+    file.write(f"{_HEADER}{'' if pieces else ' {}'}\n".encode())
+    file.writelines(pieces[name].encode() for name in sorted(pieces, key=_natural))
+    return file.getvalue()
 
 
 def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
@@ -86,16 +94,20 @@ def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
     return [(1, int(t)) if t[0] in "0123456789" else (2 * t.isalpha(), ord(t)) for t in tokens], name
 
 
-def split(text: str) -> dict[str, str] | None:
+def split(data: bytes) -> dict[str, str] | None:
     """Return each agent's text by name, or None if the file is laid out otherwise and needs a YAML parser."""
-    if text == join({}):
+    if data == encode({}):
         return {}
-    if not text.startswith(f"{_HEADER}\n    ") or not text.endswith("\n"):
+    if not data.startswith(header := _HEADER.encode()):
         return None
-    pieces = [f"    {piece}\n" for piece in re.split(r"\n    (?! )", text[len(_HEADER) + len("\n    ") : -1])]
+    # Every line that is not indented further must be an agent's name, or the end of the file.
+    starts = [line.end() for line in re.compile(rb"\n(?!     )").finditer(data, len(header))]
+    if len(starts) < 2 or (starts[0], starts[-1]) != (len(header) + 1, len(data)):
+        return None
+    pieces = [data[start:end].decode() for start, end in pairwise(starts)]
     names = [re.match(r'    (?:([\w.-]+)|"([\w.-]+)"):\n', piece) for piece in pieces]
     by_name = {name[1] or name[2]: piece for name, piece in zip(names, pieces, strict=True) if name}
-    return by_name if len(by_name) == len(pieces) and not re.search(r"\n(?!    )", text[len(_HEADER) : -1]) else None
+    return by_name if len(by_name) == len(pieces) else None
 
 
 def entries(document: object) -> dict[str, Entry]:

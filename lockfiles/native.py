@@ -78,8 +78,9 @@ def loads(text: str) -> Lock:
     if type(version) is not int or version not in _PREAMBLES:
         raise refuse_version(version, VERSION)
     _only(document, _GROUPS, "the top level")
+    known: dict[int, Resource] = {}
     return Lock.of(
-        _section(group, name, table)
+        _section(group, name, table, known)
         for group in _GROUPS
         for name, table in _expect(document.get(group, {}), dict, group).items()
     )
@@ -99,25 +100,32 @@ def _parse_own_layout(text: str) -> Table | None:
         return None
     document: Table = {"version": version}
     parse = cache(_parse)
+    with_needs = cache(lambda facts, needs: parse(facts) | {"needs": parse(needs)})
+    facts = ""
     try:
         for array, group, name, suffix, body in zip(*[iter(parts)] * 5, strict=True):
-            owner, key = document.setdefault(group, {}), name
+            sections = document.setdefault(group, {})
             if bool(array) != (suffix == ".resources]"):
                 return None
             if array:
-                owner[name].setdefault("resources", []).append(dict(parse(body)))
-                continue
-            if suffix:
-                owner, key = owner[name] if suffix == ".needs" else owner[name]["resources"][-1], "needs"
-            if key in owner or "resources" in parse(body):
-                return None
-            owner[key] = dict(parse(body))
+                sections[name].setdefault("resources", []).append(parse(facts := body))
+            elif suffix == ".resources.needs":
+                resources = sections[name]["resources"]
+                if resources[-1] is not parse(facts) or "needs" in resources[-1]:
+                    return None
+                resources[-1] = with_needs(facts, body)
+            else:
+                owner, key = (sections[name], "needs") if suffix else (sections, name)
+                if key in owner or "resources" in parse(body):
+                    return None
+                owner[key] = dict(parse(body))
     except ValueError, LookupError:
         return None
     return document
 
 
-def _section(group: Group, name: str, table: object) -> Section:
+def _section(group: Group, name: str, table: object, known: dict[int, Resource]) -> Section:
+    """Read one section. `known` holds the resources read so far by their table's identity, since tables are shared."""
     where = f"{group}.{name}"
     fields = _only(table, ("source", "needs", "resources", *Scope._fields), where)
     scope = {
@@ -126,12 +134,15 @@ def _section(group: Group, name: str, table: object) -> Section:
     if not Scope(**scope).is_valid:
         raise UnreadableLock(f"{where} has an unknown forge, or a limit that is out of range")
     resources = _expect(fields.get("resources", None if scope["forge"] == "all" else []), list, f"{where}.resources")
+    for index, item in enumerate(resources):
+        if id(item) not in known:
+            known[id(item)] = _resource(item, f"{where}.resources[{index}]")
     section = Section(
         group,
         name,
         source=_expect(fields.get("source"), str, f"{where}.source"),
         needs=_edges(fields.get("needs", {}), "", where),
-        resources=tuple(_resource(item, f"{where}.resources[{index}]") for index, item in enumerate(resources)),
+        resources=tuple(known[id(item)] for item in resources),
         scope=Scope(**scope),
     )
     if group == "agents" and any(resource.whole for resource in section.resources):

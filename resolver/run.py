@@ -1,7 +1,7 @@
 """`Run`: what the pipeline asks of a manifest, whether it is a `.fullsend` directory or a `sendlock.yaml`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from typing import ClassVar
 
 from lockfiles import native
@@ -34,6 +34,8 @@ class Run(ABC):
 
     OUTPUTS: ClassVar[tuple[str, ...]] = (native.FILE_NAME,)
     """The files that `lock` writes, by path from the manifest's folder."""
+    intact: Container[str] = ()
+    """The digests whose cached files a stamp has found unchanged since the last `lock`."""
     allowed: AllowList
     supply: Fetcher
 

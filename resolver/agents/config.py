@@ -64,6 +64,7 @@ class Config(NamedTuple):
     """The registered agents, merged across both files."""
     allowed: tuple[Setting[str], ...]
     """The effective allow-list, defaults included."""
+    in_force: Mapping[str, Registration]
 
     @property
     def exists(self) -> bool:
@@ -74,14 +75,13 @@ class Config(NamedTuple):
         found = (file.fields[key] for file in (self.top, self.base) if file)
         return next((field for field in found if field and field.plain() != ""), None)
 
-    def current(self) -> dict[str, Registration]:
+    def current(self) -> Mapping[str, Registration]:
         """Return each agent's last entry, which is the one in force, by name in lower case."""
-        return {entry.name.lower(): entry for entry in self.agents}
+        return self.in_force
 
     def harnesses_of(self, name: str) -> tuple[Layer, ...]:
         """Return the layers that the config lays over the agent. An entry with no source tunes no local file."""
-        tuned = any(entry.harnesses for entry in self.agents)
-        entry = self.current().get(name.lower()) if tuned else None
+        entry = self.current().get(name.lower())
         return entry.harnesses if entry and entry.source and entry.enabled is not False else ()
 
 
@@ -115,7 +115,7 @@ def load_config(workspace: Workspace) -> Config:
         defaults = tuple(Setting(prefix, at, Origin("")) for prefix in default_allowed())
         for entry in sum((*lists, defaults), ()):
             allowed.setdefault(entry.value, entry)
-    return Config(top, base, agents, tuple(allowed.values()))
+    return Config(top, base, agents, tuple(allowed.values()), {entry.name.lower(): entry for entry in agents})
 
 
 def _read_file(workspace: Workspace, name: str) -> ConfigFile | None:

@@ -4,33 +4,30 @@ A memo holds fingerprints, never content: at most it says that the section alrea
 """
 
 from collections.abc import Container, Mapping
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 from lockfiles.digests import file_digest
-from lockfiles.model import Section
+from lockfiles.model import Resource, Section
 from resolver import __version__
 from resolver.agents.cache import FullsendCache
 from resolver.agents.resolve import Agent, AgentTarget
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 from resolver.sources.trust import Pins
-from resolver.store.stamp import CACHE_DIR, seal, unseal
-
-if TYPE_CHECKING:
-    from resolver.store.index import Index
+from resolver.store.stamp import CACHE_DIR, SealedFile
 
 
 class Memos:
     """The memos of a project's agents. All are dropped if `allow_list` changes or `url_index` loses a key."""
 
-    def __init__(self, index: Index, workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
-        self._index = index
+    def __init__(self, store: str, workspace: Workspace, allow_list: object, url_index: Mapping[str, str]) -> None:
         self._workspace = workspace
-        self._key = f"agents {(__version__, workspace.folder, workspace.label(''))!a}"
+        self._file = SealedFile(store, f"memos {(__version__, workspace.folder, workspace.label(''))!a}")
         self._shared = _fingerprints({"the allow-list": allow_list})
         # Memos are tied to the project's cache folder, which is made once. They are of no use without it.
         self._witness = workspace.path(f"{CACHE_DIR}/resources")
-        row = unseal(index.get(self._key), self._witness) or {}
+        row = self._file.load(self._witness) or {}
         agents, keys = row.get("agents", {}), row.get("keys", {})
         lost_key = "url-index.json" if _first_change(url_index, keys) is not None else None
         self._shared_change = (_first_change(row, self._shared) or lost_key) if agents else None
@@ -57,15 +54,18 @@ class Memos:
 
     def save(self, url_index: Mapping[str, str], names: Container[str]) -> None:
         agents = {name: memo for name, memo in self._agents.items() if name in names}
-        self._index.set(self._key, seal({**self._shared, "keys": url_index, "agents": agents}, self._witness))
+        self._file.save({**self._shared, "keys": url_index, "agents": agents}, self._witness)
 
 
-def why_unusable(section: Section, pins: Pins, cache: FullsendCache) -> str | None:
-    """Return why an unchanged agent must be resolved anyway: its lock is inconsistent, or its cache is damaged."""
+def why_unusable(section: Section, pins: Pins, cache: FullsendCache, intact: Container[str]) -> str | None:
+    """Return why an unchanged agent must be resolved anyway: its lock is inconsistent, or its cache is damaged.
+
+    The entries with the digests in `intact` are known to be unchanged, and are not read.
+    """
     for resource in section.resources:
         if (resource.url, resource.is_tree) not in pins.resources:
             return f"the lock contradicts itself on {resource.url}"
-        if not cache.is_intact(resource.sha256, resource.is_tree):
+        if resource.sha256 not in intact and not cache.is_intact(resource.sha256, resource.is_tree):
             return f"{resource.url} is missing from the cache, or damaged"
     return None
 
@@ -76,10 +76,16 @@ def _facts(target: AgentTarget, section: Section | None, piece: str | None) -> d
             "its source": target.source.value,
             "its harness in the config": target.in_config,
             "its forge or limits": target.scope,
-            "its section of the lock": section,
+            "its section of the lock": section and (section._replace(resources=()), *map(_digest, section.resources)),
             "its entry in lock.yaml": file_digest((piece or "").encode()),
         }
     )
+
+
+@lru_cache(maxsize=1 << 14)
+def _digest(resource: Resource) -> str:
+    """Return a resource's fingerprint. Many sections share one resource."""
+    return file_digest(ascii(resource).encode())
 
 
 def _fingerprints(values: Mapping[str, object]) -> dict[str, str]:

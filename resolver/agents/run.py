@@ -33,7 +33,7 @@ from resolver.sources.fetcher import Fetcher
 from resolver.sources.gaps import gap_warnings
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
-from resolver.store.locks import FullsendLock, read_lock_sides
+from resolver.store.locks import FullsendLock, has_lock, read_lock_sides
 from resolver.store.stamp import CACHE_DIR, URL_INDEX
 from resolver.transaction import Transaction
 
@@ -69,7 +69,7 @@ class AgentsRun(Run):
             )
         sides = read_lock_sides(workspace, merge=True) if request.merge else [self.before]
         self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
-        self.is_first_lock = workspace.read(native.FILE_NAME) is None and self.stored.exists
+        self.is_first_lock = not (self.before.sections or has_lock(workspace)) and self.stored.exists
         """Whether the project has a `lock.yaml` and no `sendlock.lock`."""
         self._adopted: Listed = []
         if self.is_first_lock and trust == FROZEN:
@@ -110,7 +110,7 @@ class AgentsRun(Run):
         self._resolve(self._outdated(targets) if self.request.incremental else targets)
         # A ref has one commit in a project, so when it moves, the other agents on it move too. Their other refs stay.
         self.supply.commits = {**self.pins.commits, **self.supply.commits}
-        while moved := [name for name in self.roster.sources if name not in self.redone and self._has_moved(name)]:
+        while moved := [name for name in self._on_moved_refs() if name not in self.redone]:
             self.redone |= dict.fromkeys(moved, "a branch or tag that it uses has moved")
             self._resolve([self._target(name, Request()) for name in moved])
         if not self.problems.failed:
@@ -152,10 +152,12 @@ class AgentsRun(Run):
         """Whether the agent's entries in both locks are kept unchanged."""
         return name not in self.agents and (bool(self.request.names) or name in self.roster.sources)
 
-    def _has_moved(self, name: str) -> bool:
-        resources = self._sections[name].resources if name in self._sections else ()
-        locked = ((ref_of(parse_url(resource.url)), resource.commit) for resource in resources if resource.commit)
-        return any(self.supply.commits.get(ref, commit) != commit for ref, commit in locked)
+    def _on_moved_refs(self) -> list[str]:
+        """Return the agents whose sections give a branch or tag another commit than this run does."""
+        sections = [self._sections[name] for name in self.roster.sources if name in self._sections]
+        pins = {(each.url, each.commit) for section in sections for each in section.resources if each.commit}
+        moved = {(url, old) for url, old in pins if self.supply.commits.get(ref_of(parse_url(url)), old) != old}
+        return [s.name for s in sections if moved and any((each.url, each.commit) in moved for each in s.resources)]
 
     def _outdated(self, targets: list[AgentTarget]) -> list[AgentTarget]:
         """Return the agents that must be resolved again, and repeat the recorded warnings of the others."""
@@ -165,7 +167,7 @@ class AgentsRun(Run):
         for target in targets:
             section = self._sections.get(target.name)
             reason = self._memos.why_redo(target, section, self.stored.pieces.get(target.name))
-            if reason := reason or (section and why_unusable(section, self.pins, self.cache)):
+            if reason := reason or (section and why_unusable(section, self.pins, self.cache, self.intact)):
                 self.redone[target.name] = reason
             else:
                 self.problems += self._memos.warnings(target.name)
@@ -178,7 +180,7 @@ class AgentsRun(Run):
     def _memos(self) -> Memos:
         assert self.origins
         allow_list = self.config.exists, [entry.value for entry in self.config.allowed]
-        return Memos(self.origins.store.index, self.workspace, allow_list, self.cache.url_index())
+        return Memos(self.origins.store.folder, self.workspace, allow_list, self.cache.url_index())
 
     def url_keys(self) -> dict[str, str]:
         """Return the digests for `url-index.json`. Where a key names both a file and its folder, the file wins."""
@@ -276,7 +278,7 @@ class AgentsRun(Run):
     def files(self) -> Mapping[str, bytes | None]:
         if self._pieces == self.stored.pieces and not self.stored.is_conflicted:
             return super().files()
-        return {**super().files(), fullsend.FILE_NAME: fullsend.join(self._pieces).encode() if self._pieces else None}
+        return {**super().files(), fullsend.FILE_NAME: fullsend.encode(self._pieces) if self._pieces else None}
 
     def staleness(self) -> Iterator[Problem]:
         if not (self.is_first_lock and self.trust == FROZEN):

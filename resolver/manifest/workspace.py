@@ -50,13 +50,16 @@ class Workspace:
 
     def blob(self, name: str, limit: int) -> Blob | None:
         if name not in self._files:
-            data = self.edits[name] if name in self.edits else self._read(name, limit)
+            data = self.read_unrecorded(name, limit)
             self._files[name] = None if data is None else Blob.of(data)
         blob = self._files[name]
         self.reads[f"file {name}"] = blob.digest if blob else ""
         return blob
 
-    def _read(self, name: str, limit: int) -> bytes | None:
+    def read_unrecorded(self, name: str, limit: int) -> bytes | None:
+        """Read a file afresh, and neither keep it nor add it to `reads`. This suits a lock, which may be large."""
+        if name in self.edits:
+            return self.edits[name]
         try:
             return read_bytes(self.path(name), limit)
         except FileNotFoundError, NotADirectoryError, ValueError:
@@ -65,6 +68,16 @@ class Workspace:
             message = f"cannot read the file: {failure.strerror}"
             hint = "name a readable, regular file within the limit"
             raise error("unreadable-file", message, Position(self.label(name)), hint=hint) from None
+
+    def record(self, name: str) -> None:
+        """Add a file of any size to `reads`. One that is too large for a manifest is not kept for `read` to find."""
+        if name not in self._files:
+            data = self.read_unrecorded(name, 1 << 30)
+            if data is not None and len(data) > MAX_MANIFEST_BYTES:
+                self.reads[f"file {name}"] = file_digest(data)
+                return
+            self._files[name] = None if data is None else Blob.of(data)
+        self.blob(name, MAX_MANIFEST_BYTES)
 
     def names(self, folder: str, *, hidden: bool = False) -> list[str]:
         """Return the sorted names in `folder`, or none if it does not exist. `hidden` admits a leading dot."""
@@ -95,9 +108,7 @@ class Workspace:
             kind, _, name = question.partition(" ")
             if question not in self.reads:
                 if kind == "file":
-                    # A file that is too large for a manifest is not kept, or a later `read` would let it pass.
-                    if (blob := self.blob(name, limit=1 << 30)) and blob.size > MAX_MANIFEST_BYTES:
-                        del self._files[name]
+                    self.record(name)
                 elif kind == "link":
                     self.real(name)
                 else:

@@ -13,7 +13,6 @@ from resolver.project import ManifestKind, Project
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED
-from resolver.store.locks import MAX_LOCK_BYTES
 from resolver.store.stamp import Stamp, Stamped
 from resolver.transaction import Transaction
 
@@ -28,6 +27,9 @@ def write_locks(
         else:
             trust = UPDATED if update and not project.offline else LOCKED
             runs = list(context.open(trust, request))
+            for run in runs:
+                if stamp := stamps.get(run.workspace.folder):
+                    run.intact = stamp.intact
             for run in runs if trust.refs else ():
                 settle_refs(run, context.origins, [run.before])
             context.resolve(*runs)
@@ -54,7 +56,7 @@ def _counted(report: LockReport, runs: list[Run]) -> LockReport:
 def _leave_stamp(stamp: Stamp, run: Run) -> None:
     written, locked = Workspace(run.workspace.folder), run.requested()
     for name in run.OUTPUTS:
-        written.read(name, MAX_LOCK_BYTES)
+        written.record(name)
     stamped = Stamped(len(locked.sections), len(locked.resources()), distinct(run.problems))
     stamp.save(run.workspace.reads | written.reads, run.cached_digests(), stamped)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,36 +30,37 @@ class FullsendLock:
         self.is_conflicted = False
         self._entries: dict[str, fullsend.Entry] = {}
         with reading(self.file):
-            text = _text(workspace, fullsend.FILE_NAME)
-            self.exists = text is not None
+            data = _read(workspace, fullsend.FILE_NAME)
+            self.exists = data is not None
             try:
-                self.pieces = {} if text is None else self._split(text)
+                self.pieces = {} if data is None else self._split(data)
             except UnreadableLock as failure:
                 if not merge or isinstance(failure, NewerLock):
                     raise
                 self.is_conflicted, self.pieces = True, {}
 
-    def _split(self, text: str) -> dict[str, str]:
-        refuse_conflicts(text)
+    def _split(self, data: bytes) -> dict[str, str]:
         # Less its timestamps, what fullsend writes has our layout, and so needs no parsing either.
-        pieces = fullsend.split(re.sub(_TIMESTAMP_LINE, "", text) if "\ngenerated_at: " in text[:200] else text)
+        is_dated = b"\ngenerated_at: " in data[:200]
+        pieces = fullsend.split(re.sub(_TIMESTAMP_LINE.encode(), b"", data) if is_dated else data)
         if pieces is None:
-            self._entries = self._parse(text)
+            refuse_conflicts(data.decode())
+            self._entries = self._parse(data)
             return {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
         return pieces
 
     def entry(self, name: str) -> fullsend.Entry:
         if name not in self._entries:
             with reading(self.file):
-                self._entries.update(self._parse(fullsend.join({name: self.pieces[name]})))
+                self._entries.update(self._parse(fullsend.encode({name: self.pieces[name]})))
         return self._entries[name]
 
     def at(self, name: str) -> Position:
         return Position(self.file, 0, f"harnesses.{name}")
 
-    def _parse(self, text: str) -> dict[str, fullsend.Entry]:
+    def _parse(self, data: bytes) -> dict[str, fullsend.Entry]:
         try:
-            return fullsend.entries(Field.parse(text.encode(), self.file, large=True).plain(typed=False))
+            return fullsend.entries(Field.parse(data, self.file, large=True).plain(typed=False))
         except SendlockError as failure:
             raise UnreadableLock(failure.problems[0].message) from None
 
@@ -85,6 +87,10 @@ def no_lock_note(workspace: Workspace, message: str) -> Problem:
     return Problem("no-lock", message, Position(workspace.label(native.FILE_NAME)), hint, "note")
 
 
+def has_lock(workspace: Workspace) -> bool:
+    return _read(workspace, native.FILE_NAME) is not None
+
+
 def read_lock(workspace: Workspace) -> Lock:
     """Read `sendlock.lock`. A missing lock is empty."""
     return read_lock_sides(workspace, merge=False)[0]
@@ -93,7 +99,8 @@ def read_lock(workspace: Workspace) -> Lock:
 def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
     """The lock, or with `merge` both sides of a conflicted one."""
     with reading(workspace.label(native.FILE_NAME)):
-        text = _text(workspace, native.FILE_NAME)
+        data = _read(workspace, native.FILE_NAME)
+        text = None if data is None else data.decode()
         try:
             return [Lock() if text is None else native.loads(text)]
         except ConflictedLock:
@@ -116,6 +123,7 @@ def _merge_command(file: str) -> str:
     return f"sendlock lock --merge --fullsend-dir {shlex.quote(folder)}"
 
 
-def _text(workspace: Workspace, name: str) -> str | None:
-    data = workspace.read(name, MAX_LOCK_BYTES)
-    return None if data is None else data.decode("utf-8-sig").replace("\r\n", "\n")
+def _read(workspace: Workspace, name: str) -> bytes | None:
+    """Return a lock's bytes as sendlock would write them: with no byte-order mark, and with LF."""
+    data = workspace.read_unrecorded(name, MAX_LOCK_BYTES)
+    return data and (data.replace(b"\r\n", b"\n") if b"\r" in data else data).removeprefix(BOM_UTF8)

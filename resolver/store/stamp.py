@@ -31,13 +31,34 @@ class Stamped(NamedTuple):
     problems: Sequence[Problem]
 
 
+class SealedFile:
+    """A record in the store's `stamps` folder. One that cannot be written is skipped, and a damaged one is missing."""
+
+    def __init__(self, store_folder: str, key: str) -> None:
+        self._path = os.path.join(store_folder, "stamps", file_digest(os.fsencode(key)))
+
+    def load(self, witness: str) -> Any:
+        with suppress(OSError, ValueError, RecursionError):
+            return unseal(json.loads(read_bytes(self._path)), witness)
+        return None
+
+    def save(self, record: object, witness: str) -> None:
+        with suppress(OSError):
+            ensure_folder(os.path.dirname(os.path.dirname(self._path)), 0o700)
+            ensure_folder(os.path.dirname(self._path))
+            remove(self._path)
+            create(self._path, json.dumps(seal(record, witness)).encode(), 0o600)
+
+
 class Stamp:
     """The stamp of the manifest in `folder`, whose locked bytes lie under their digests in `cache`."""
 
     def __init__(self, store_folder: str, folder: str, cache: str, request: object) -> None:
+        self.intact: dict[str, str] = {}
+        """After `load`, the signature of each cached digest whose files are as the last run left them."""
         self._workspace = Workspace(folder)
         self._cache = cache
-        self._path = os.path.join(store_folder, "stamps", file_digest(os.fsencode(folder)))
+        self._file = SealedFile(store_folder, folder)
         surroundings = self._workspace.label(""), os.path.realpath(cache), os.environ.get("GITHUB_SERVER_URL")
         self._key = ascii((__version__, request, surroundings))
 
@@ -45,36 +66,36 @@ class Stamp:
         """The earlier result, if all that it read and wrote is as it was, and no killed command has left work."""
         if os.path.lexists(self._workspace.path(JOURNAL)):
             return None
-        with suppress(OSError, ValueError, RecursionError, SendlockError):
-            if record := unseal(json.loads(read_bytes(self._path)), self._witness()):
-                key, reads, digests, signature, sections, resources, problems = record
-                if key == self._key and not self._workspace.changed(reads) and signature == self._signature(digests):
+        if not (record := self._file.load(self._witness())):
+            return None
+        with suppress(OSError, ValueError, SendlockError):
+            key, reads, signatures, sections, resources, problems = record
+            if key == self._key:
+                self.intact = {digest: old for digest, old in signatures.items() if old == self._signature(digest)}
+                if self.intact == signatures and not self._workspace.changed(reads):
                     return Stamped(sections, resources, [Problem.from_row(row) for row in problems])
         return None
 
     def save(self, reads: dict[str, str], digests: Iterable[str], result: Stamped) -> None:
-        listed = sorted(digests)
-        with suppress(OSError):
-            text = json.dumps(seal([self._key, reads, listed, self._signature(listed), *result], self._witness()))
-            ensure_folder(os.path.dirname(os.path.dirname(self._path)), 0o700)
-            ensure_folder(os.path.dirname(self._path))
-            remove(self._path)
-            create(self._path, text.encode(), 0o600)
+        signatures = {digest: self.intact.get(digest) or self._signature(digest) for digest in sorted(digests)}
+        if all(signatures.values()):
+            self._file.save([self._key, reads, signatures, *result], self._witness())
 
     def _witness(self) -> str:
         lock = self._workspace.path(FILE_NAME)
         return lock if os.path.exists(lock) else self._workspace.folder
 
-    def _signature(self, digests: Iterable[str]) -> str:
-        """Hash the sizes and times of the cached files. A program cannot set a change time back."""
-        rows = []
-        for digest in digests:
-            path = f"{self._cache}/{digest}"
+    def _signature(self, digest: str) -> str:
+        """Hash the sizes and times of a digest's files, if it has any. A program cannot set a change time back."""
+        path = f"{self._cache}/{digest}"
+        try:
             found = [("", os.lstat(path))]
             if stat.S_ISDIR(found[0][1].st_mode):
                 found = [(name, entry.stat(follow_symlinks=False)) for name, entry in walk(path)]
-            rows += [f"{digest}/{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in found]
-        return file_digest(os.fsencode("\n".join(sorted(rows))))
+        except OSError:
+            return ""
+        rows = sorted(f"{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in found)
+        return file_digest(os.fsencode("\n".join(rows)))
 
 
 def seal(record: object, witness: str) -> dict[str, str]:

@@ -111,7 +111,7 @@ RENDERED = fullsend.join({name: fullsend.render(name, fullsend.Entry("s", "c", (
 @cheap
 @given(mutations(RENDERED, soup([*YAML, "\n    "], 3)))
 def test_fullsends_lock(text):
-    if pieces := fullsend.split(text):
+    if pieces := fullsend.split(text.encode()):
         assert sorted(fullsend.join(pieces)) == sorted(text)
     with suppress(SendlockError, UnreadableLock):
         entries = fullsend.entries(Field.parse(text.encode(), "f").plain(typed=False))

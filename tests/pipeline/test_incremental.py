@@ -5,6 +5,9 @@ import shutil
 
 import pytest
 
+from lockfiles import native
+from resolver.agents import cache
+from resolver.store import drift
 from tests.support import Symlink, codes, config, harness, skill
 from tests.support.world import (
     ALLOWED,
@@ -51,6 +54,26 @@ def test_only_the_edited_agent_is_redone_and_verbose_says_why(locked, forge):
     assert locked.run("lock", "-v").stderr == "resolved omega: harness/omega.yaml changed\n"
     assert forge.connections == 0
     assert locks_of(locked) == locks_of(from_scratch(locked))
+
+
+def test_an_edit_reads_only_the_cache_entries_of_its_own_agent(locked, monkeypatch):
+    append(locked, "harness/omega.yaml", "timeout_minutes: 5\n")
+    read = []
+    monkeypatch.setattr(cache, "read_folder", lambda folder: read.append(folder[-64:]) or drift.read_folder(folder))
+
+    assert list(redone(locked)) == ["omega"]
+    alpha, omega = native.loads(locked.read("sendlock.lock")).sections
+    assert set(read) == {each.sha256 for each in omega.resources} != {each.sha256 for each in alpha.resources}
+
+
+def test_an_edit_does_not_hide_damage_to_the_entry_of_another_agent(locked):
+    alpha, omega = native.loads(locked.read("sendlock.lock")).sections
+    digest = next(each.sha256 for each in alpha.resources if each not in omega.resources and not each.is_tree)
+    locked.write({f"{ENTRIES}/{digest}/content": "Leak.\n"})
+    append(locked, "harness/omega.yaml", "timeout_minutes: 5\n")
+
+    assert list(redone(locked)) == ["alpha", "omega"]
+    locked.run("verify")
 
 
 def test_an_edited_local_base_is_noticed(locked, world):

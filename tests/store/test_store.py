@@ -29,6 +29,11 @@ def redone_after_an_edit(project):
     return list(result["redone"])
 
 
+def locks_again(project, *flags):
+    """Whether a new checkout that shares the store, and so consults its index, ends up with the same files."""
+    return from_scratch(project, "--cache-dir", project.store, *flags).snapshot() == project.snapshot()
+
+
 class MakesFolder:
     def __init__(self, path):
         self.path = path
@@ -44,15 +49,14 @@ def test_a_pickled_row_is_never_loaded(locked, place):
     stored = (payload, None) if place == "in the row" else (None, str(file))
     with database_of(locked) as database:
         database.execute("UPDATE Cache SET mode = ?, value = ?, filename = ?", (diskcache.core.MODE_PICKLE, *stored))
-        (key,) = database.execute("SELECT key FROM Cache WHERE key LIKE 'agents %'").fetchone()
+        (key,) = database.execute("SELECT key FROM Cache WHERE key LIKE 'blobs %'").fetchone()
     # diskcache itself would load it.
     shutil.copytree(locked.store / "index", locked.home / "copy")
     with diskcache.Cache(locked.home / "copy") as plain:
         plain.get(key)
     marker.rmdir()
 
-    assert redone_after_an_edit(locked) == ["alpha", "omega"]
-    from_scratch(locked, "--cache-dir", locked.store)
+    assert locks_again(locked)
     assert not marker.exists() and file.exists()
 
 
@@ -80,26 +84,25 @@ def test_the_proof_of_one_commit_cannot_stand_for_another(locked, world):
     assert from_scratch(locked, "--cache-dir", locked.store).snapshot() == locked.snapshot()
 
 
-def test_a_forged_memo_cannot_keep_a_stale_lock(locked, world):
+def test_a_forged_stamp_or_memo_cannot_keep_a_stale_lock(locked, world):
     old = file_hash(locked.read("harness/omega.yaml"))
     locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
-    with database_of(locked) as database:
-        forgery = "UPDATE Cache SET value = replace(value, ?1, ?2) WHERE instr(value, ?1)"
-        assert database.execute(forgery, (old, file_hash(locked.read("harness/omega.yaml")))).rowcount == 1
+    stamp_and_memos = list((locked.store / "stamps").iterdir())
+    assert [old in path.read_text() for path in stamp_and_memos] == [True, True]
+    for path in stamp_and_memos:
+        path.write_text(path.read_text().replace(old, file_hash(locked.read("harness/omega.yaml"))))
 
     locked.run("lock")
     assert locks_of(locked) == locks_of(from_scratch(locked))
 
 
-def test_a_forged_stamp_cannot_keep_a_stale_lock(locked, world):
-    old = file_hash(locked.read("harness/omega.yaml"))
-    locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
-    (stamp,) = (locked.store / "stamps").iterdir()
-    assert old in stamp.read_text()
-    stamp.write_text(stamp.read_text().replace(old, file_hash(locked.read("harness/omega.yaml"))))
+@pytest.mark.parametrize("text", ["[1]", "{", '{"text": "[", "seal": null}', "[" * 100_000], ids=range(4))
+def test_malformed_memos_are_none_and_then_serve_again(locked, text):
+    for path in (locked.store / "stamps").iterdir():
+        path.write_text(text)
 
-    locked.run("lock")
-    assert locks_of(locked) == locks_of(from_scratch(locked))
+    assert redone_after_an_edit(locked) == ["alpha", "omega"]
+    assert redone_after_an_edit(locked) == ["omega"]
 
 
 def test_memos_and_stamps_count_only_in_the_checkout_that_made_them(locked):
@@ -115,7 +118,6 @@ def test_memos_and_stamps_count_only_in_the_checkout_that_made_them(locked):
         "UPDATE Cache SET value = '[1]'",
         "UPDATE Cache SET value = '{'",
         """UPDATE Cache SET value = '{"agents": {"alpha": 1}, "keys": {"": [1]}}'""",
-        """UPDATE Cache SET value = '{"text": "[", "seal": null}'""",
         "INSERT INTO Settings VALUES ('disk_unknown', 1)",
         "ALTER TABLE Cache RENAME COLUMN value TO other",
         "CREATE TRIGGER endless BEFORE UPDATE ON Settings BEGIN"
@@ -126,15 +128,15 @@ def test_a_malformed_index_is_an_empty_one_and_then_serves_again(locked, stateme
     with database_of(locked) as database:
         database.execute(statement)
 
-    assert redone_after_an_edit(locked) == ["alpha", "omega"]
-    assert redone_after_an_edit(locked) == ["omega"]
+    assert locks_again(locked)
+    assert locks_again(locked, "--offline")
 
 
 def test_settings_planted_in_the_index_are_ignored(locked):
     with database_of(locked) as database:
         database.execute("INSERT INTO Settings VALUES ('_directory', ?), ('sqlite_query_only', 1)", (str(locked.home),))
 
-    assert redone_after_an_edit(locked) == redone_after_an_edit(locked) == ["omega"]
+    assert locks_again(locked)
     assert not list(locked.home.iterdir())
 
 
@@ -142,9 +144,9 @@ def test_an_index_that_another_process_holds_is_done_without_and_kept(locked, mo
     monkeypatch.setattr(index, "BUSY_SECONDS", 0.01)
     with database_of(locked) as database:
         database.execute("BEGIN IMMEDIATE")
-        assert redone_after_an_edit(locked) == ["alpha", "omega"]
+        assert locks_again(locked)
 
-    assert redone_after_an_edit(locked) == ["omega"]
+    assert locks_again(locked, "--offline")
 
 
 def test_an_index_that_is_a_link_is_not_written_through(locked):
@@ -153,7 +155,7 @@ def test_an_index_that_is_a_link_is_not_written_through(locked):
     locked.write({"../../store/index/cache.db": None})
     locked.write({"../../store/index/cache.db": Symlink(str(other))})
 
-    assert redone_after_an_edit(locked) == ["alpha", "omega"]
+    assert locks_again(locked)
     assert other.read_bytes() == b""
 
 
