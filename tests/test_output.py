@@ -1,5 +1,6 @@
 """What never reaches a terminal or a log, and what happens when output cannot be written."""
 
+import json
 import os
 import re
 
@@ -54,6 +55,23 @@ def test_no_report_prints_a_token(forge, project):
         for flags in ([], ["--json"]):
             result = project.run(*command.split(), *flags)
             assert result.stdout and "invented" not in result.stdout + result.stderr, command
+
+
+def test_urls_that_differ_only_in_a_token_stay_apart_in_documents(forge, project):
+    forge.inject(faults.status(200, {}, b"Text.\n"), forever=True)
+    one, two = (f"https://{HOST}/acme/a.md?k=invented{end}#sha256={file_hash(b'Text.\n')}" for end in ("é", "2"))
+    add_agent(project, agent=one, policy=two)
+    project.run("lock")
+    for command in ("graph --format json", "graph --json"):
+        graph = json.loads(project.run(*command.split()).stdout)
+        assert len({node["id"] for node in graph["nodes"]}) == 3 and "invented" not in str(graph)
+        assert {edge["to"] for edge in graph["edges"]} == {node["id"] for node in graph["nodes"][1:]}
+    for bill in (project.run("sbom").json, project.run("sbom", "--json").json["sbom"]):
+        refs = {component["bom-ref"] for component in bill["components"]}
+        assert len(refs) == len(bill["components"]) and "invented" not in str(bill)
+        assert {ref for each in bill["dependencies"] for ref in each["dependsOn"]} == refs
+    for form in ("dot", "mermaid"):
+        assert "invented" not in project.run("graph", "--format", form).stdout
 
 
 def test_remote_text_is_no_workflow_command(forge, project):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-from resolver.cli.redaction import with_each_text, without_credentials, without_workflow_commands
+from resolver.cli.redaction import redacted_json, without_credentials, without_workflow_commands
 from resolver.problems import Problem
 
 _SUGGESTED_COMMAND = r"(`sendlock (?![^`]*--(?:user|personal|help))(?!cache|completion)[a-z][^`]*)`"
@@ -55,6 +55,14 @@ class Console:
             self._clear_progress()
             sys.stdout.write(_as_output(map(self._redacted, lines)))
 
+    def show_json(self, document: Any) -> None:
+        """Print a result that is JSON. Credentials are hidden in its values, since the finished text has escapes."""
+        if not self.as_json:
+            import json
+
+            self.results = "verbatim"
+            self.show(*json.dumps(redacted_json(document), indent=2).split("\n"))
+
     def annotate(self, *commands: str) -> None:
         """Print our own workflow commands, whose text is already escaped and redacted."""
         self._clear_progress()
@@ -90,8 +98,8 @@ class Console:
         if self.as_json:
             import json
 
-            results = with_each_text(self._document, self._redacted)
-            problems = with_each_text([problem.to_json() for problem in self._problems], without_credentials)
+            results = redacted_json(self._document, self._redacted)
+            problems = redacted_json([problem.to_json() for problem in self._problems])
             print(without_workflow_commands(json.dumps({"ok": status == 0, **results, "problems": problems}, indent=2)))
 
     def _in_scope(self, text: str) -> str:

@@ -1,7 +1,9 @@
 """Keeping the credentials in URLs out of output, and keeping a CI runner from taking output for its own commands."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 _HIDDEN = "***"
@@ -44,13 +46,28 @@ def _hide_value(parameter: re.Match[str]) -> str:
     return parameter[0] if name in _HARMLESS else f"{name}={_HIDDEN}" if name else _HIDDEN
 
 
-def with_each_text(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON value with `change` applied to every string in it, keys included."""
-    if isinstance(value, Mapping):
-        return {with_each_text(key, change): with_each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [with_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def redacted_json(document: Any, hide: Callable[[str], str] = without_credentials) -> Any:
+    """Return a copy of a JSON value with `hide` applied to every string in it, keys included.
+
+    URLs serve as ids, so those that differ only in what is hidden are told apart by a number, as in `***2`.
+    """
+    namesakes: Counter[str] = Counter()
+
+    @cache
+    def shown(text: str) -> str:
+        if (hidden := hide(text)) == text:
+            return text
+        namesakes[hidden] += 1
+        return hidden if namesakes[hidden] == 1 else hidden.replace(_HIDDEN, f"{_HIDDEN}{namesakes[hidden]}", 1)
+
+    def copy(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {copy(key): copy(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(copy, value))
+        return shown(value) if isinstance(value, str) else value
+
+    return copy(document)
 
 
 def without_workflow_commands(text: str) -> str:

@@ -157,7 +157,8 @@ def opencode_limits(fields: Mapping[str, Any]) -> Limits:
     ]
     limiting = {key for key, _, allows, _ in rules if not allows}
     denied, narrowed = set(limiting & _TOOLS.keys()), set()
-    for name in _ABILITIES:
+    # A rule such as `"*": deny` covers the folders outside the project too.
+    for name in (*_ABILITIES, "external_directory"):
         # Later rules win, so one for the whole tool settles all that came before it.
         for _, pattern, allows, denies in reversed([rule for rule in rules if fnmatchcase(name, rule[0])]):
             denied.update([] if allows else [name])
@@ -170,8 +171,9 @@ def opencode_limits(fields: Mapping[str, Any]) -> Limits:
     lost = {"disable"} if fields.get("disable") else set()
     lost.update(limiting & {"doom_loop"})
     # A subagent that can reach no file loses nothing with a rule about folders.
-    if "external_directory" in limiting and not denied >= _REACH_FILES:
+    if "external_directory" in denied and not denied >= _REACH_FILES:
         lost.add("external_directory")
+    denied.discard("external_directory")
     return Limits(frozenset(denied), frozenset(narrowed & denied), bool(others), frozenset(lost))
 
 

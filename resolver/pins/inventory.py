@@ -7,8 +7,9 @@ from lockfiles.model import Lock
 from resolver.agents.config import Config, load_config
 from resolver.agents.roster import Roster, built_in_note
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import short_repository
+from resolver.manifest.urls import locate, short_repository
 from resolver.manifest.workspace import Workspace
+from resolver.pins.following import short_name
 from resolver.pins.sites import Site, agent_sites, skill_sites
 from resolver.problems import Problem, Problems, error
 from resolver.project import Project, as_names
@@ -39,6 +40,8 @@ class Inventory:
         self.skills_lock = read_lock(self.skills) if self.skills else Lock()
         self.urls = agent_sites(self.agents.workspace, self.agents.config, self.agents.roster) if self.agents else []
         self.entries, self.overrides = skill_sites(self.skills, self.skills_lock) if self.skills else ([], [])
+        self.dependency = ""
+        """The repository that `--repo` names, if the entries reach it only through their dependencies."""
         if names:
             self._require_known()
             wanted = {name.lower() for name in names}
@@ -51,10 +54,12 @@ class Inventory:
     def notes(self) -> list[Problem]:
         return [built_in_note(name) for name in self.built_in() if self.agents and not self.agents.roster.find(name)]
 
-    def keep_repository(self, repository: str) -> None:
+    def keep_repository(self, repository: str, to: str | None = None) -> None:
         """Keep the pins on one repository: `OWNER/NAME` on GitHub, `HOST/PROJECT` elsewhere, or the URL of either."""
         wanted = short_repository(repository.lower()).rstrip("/").removesuffix(".git")
         known = _repositories(self._all())
+        if wanted not in known and to and self._keep_dependents(wanted, to):
+            return
         if wanted not in known:
             hint = f"name one of {', '.join(known)}" if known else "drop --repo"
             raise error("unknown-repository", f"no pin here is on the repository {repository}", hint=hint)
@@ -71,6 +76,21 @@ class Inventory:
             raise error("usage", message, hint=f"choose one, as in --repo {known[0]}")
         if known:
             self.keep_repository(known[0])
+
+    def _keep_dependents(self, repository: str, ref: str) -> bool:
+        """Keep the entries that have a dependency on this ref of the repository, if there are any."""
+        places = {
+            section.source: place
+            for section in self.skills_lock.sections
+            for resource in section.resources
+            if (place := locate(resource.url))
+            and (short_repository(place.repository), short_name(place.ref)) == (repository, short_name(ref))
+        }
+        dependents = [site for site in self.entries if site.written in places]
+        if dependents:
+            self.dependency = places[dependents[0].written].repository
+            self._keep(dependents.__contains__)
+        return bool(dependents)
 
     def _all(self) -> list[Site]:
         return [*self.urls, *self.entries, *self.overrides]

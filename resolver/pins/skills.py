@@ -36,7 +36,7 @@ from resolver.skills.browsing import Browser
 from resolver.skills.manifest import load_skillset
 from resolver.skills.run import SkillsRun
 from resolver.skills.sources import split_version
-from resolver.sources.trust import LOCKED, UPDATED, Ref, Trust, ref_of
+from resolver.sources.trust import LOCKED, UPDATED, Pins, Ref, Trust, ref_of
 
 if TYPE_CHECKING:
     from resolver.sources.git.protocol import Refs
@@ -62,10 +62,14 @@ class _Attempt(NamedTuple):
 
 
 class SkillsSurvey(Survey):
-    def __init__(self, context: Context, workspace: Workspace, lock: Lock, to: str | None) -> None:
+    def __init__(
+        self, context: Context, workspace: Workspace, lock: Lock, to: str | None, dependency: str = ""
+    ) -> None:
+        """With a `dependency`, `to` is a ref of that repository, and the entries themselves stay."""
         self._manifest = load_skillset(workspace)
         super().__init__(workspace, context.origins, self._manifest.allowed(), to)
         self._context = context
+        self._dependency = dependency
         self._lock = self._before = lock
         self._sections: dict[str, list[Section]] = {}
         """The sections of `_before`, by the entry as it is written."""
@@ -82,7 +86,7 @@ class SkillsSurvey(Survey):
         self._ask_for_refs(entries)
         movable = [site for site in entries if self._may_move(site)]
         self.check_urls(overrides)
-        movable = self._edit_versions(movable)
+        movable = movable if self._dependency else self._edit_versions(movable)
         edited = {rewrite.site for rewrite in self.rewrites}
         published = PublicationSurvey(self.origins, self.allowed, {site: self._sections_of(site) for site in entries})
         self.problems += published.problems
@@ -93,7 +97,7 @@ class SkillsSurvey(Survey):
         ]
         if has_news or self.rewrites:
             rewritable = tuple(site.location.repository for site in movable if self.to and site.location)
-            if run := self._keep(self._move(has_news, rewritable)):
+            if run := self._keep(self._move(has_news, (self._dependency,) if self._dependency else rewritable)):
                 after = run.after
                 self._mark_diverged(run.supply.diverged)
                 self.problems += divergences(run)
@@ -169,6 +173,9 @@ class SkillsSurvey(Survey):
         edits, run = self.edits(), None
         try:
             run = self._context.open_skills(trust, request, edits, folder=self.workspace.folder)
+            if self._dependency:
+                locked = Pins.of(self._lock.sections).commits
+                run.supply.commits |= {ref: at for ref, at in locked.items() if ref.repository != self._dependency}
             self._context.resolve(run)
         except SendlockError as failure:
             return _Attempt(run, failure.problems)

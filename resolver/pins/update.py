@@ -23,7 +23,7 @@ def _survey(
     refuse_empty(repo=repository, to=to)
     inventory = Inventory(context.project, names)
     if repository:
-        inventory.keep_repository(repository)
+        inventory.keep_repository(repository, to)
     elif to:
         inventory.keep_one_repository()
     surveys: list[Survey] = []
@@ -41,7 +41,9 @@ def _survey(
     if inventory.skills and (inventory.entries or inventory.overrides):
         from resolver.pins.skills import SkillsSurvey
 
-        surveys.append(skills := SkillsSurvey(context, inventory.skills, inventory.skills_lock, to))
+        surveys.append(
+            skills := SkillsSurvey(context, inventory.skills, inventory.skills_lock, to, inventory.dependency)
+        )
         skills.check_entries(inventory.entries, inventory.overrides)
     return surveys, Problems([*inventory.notes(), *(problem for each in surveys for problem in each.problems)])
 

@@ -60,9 +60,16 @@ def divergences(run: Run) -> Iterator[Problem]:
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):
-            if any(ref_of(parse_url(edge.url)) == (repository, ref) for edge in section.needs):
+            if _is_moved_by_to(section, Ref(repository, ref)):
                 hint = f"to move it all the same, run `sendlock update {section.name} --repo {name} --to {ref}`"
         yield Problem("diverged", message, Position(run.workspace.label(native.FILE_NAME)), hint, "warning")
+
+
+def _is_moved_by_to(section: Section, ref: Ref) -> bool:
+    """Whether `update NAME --repo --to` reaches the ref: the entry names it, or a skill depends on it elsewhere."""
+    named = [ref_of(parse_url(edge.url)) for edge in section.needs]
+    is_elsewhere = section.noun != "agent" and all(each.repository != ref.repository for each in named)
+    return ref in named or (is_elsewhere and any(ref_of(parse_url(each.url)) == ref for each in section.resources))
 
 
 def _places(sections: Sequence[Section]) -> dict[RepositoryCommit, Location]:

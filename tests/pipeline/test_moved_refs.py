@@ -120,3 +120,21 @@ def test_an_agent_on_a_rewritten_branch_moves_only_with_to(project, rewrite):
     }
     project.run(*hint.split("`")[1].split()[1:])
     assert other.id in project.read("sendlock.lock")
+
+
+def test_to_reaches_a_rewritten_branch_that_only_a_dependency_uses(project, forge, rewrite):
+    locked, force_push = rewrite
+    needs = ["https://github.com/acme/kit/tree/main/skills/maps"]
+    own = forge.repo("acme/own").commit({"trips/SKILL.md": skill("trips", dependencies=needs)})
+    manifest = "allowed_remote_resources: [https://github.com/acme/]\nskills: [acme/own/trips@main]\n"
+    project.write({".": None, "../sendlock.yaml": manifest})
+    project.run("lock")
+    other = force_push()
+
+    (warning,) = project.run("update", "--json").json["problems"]
+    assert warning["code"] == "diverged" and locked.id in project.read(LOCK)
+    own.repo.commit({"trips/more.md": "Unasked for."})
+    project.run(*warning["hint"].split("`")[1].split()[1:])
+    assert other.id in project.read(LOCK) and own.id in project.read(LOCK)
+    assert project.read("../sendlock.yaml") == manifest
+    project.run("lock", "--check")

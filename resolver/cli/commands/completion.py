@@ -11,6 +11,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace, console: Console) -> int:
     script = SHELLS[args.shell](commands())
+    console.results = "verbatim"
     console.show(*script.split("\n"))
     console.data({"script": f"{script}\n"})
     return 0

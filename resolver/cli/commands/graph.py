@@ -1,4 +1,3 @@
-import json
 from argparse import ArgumentParser, Namespace
 
 import resolver
@@ -19,7 +18,8 @@ def run(args: Namespace, console: Console) -> int:
     if console.as_json:
         console.data(graph_json(graph))
     elif args.format == "json":
-        console.show(*json.dumps(graph_json(graph), indent=2).split("\n"))
+        console.show_json(graph_json(graph))
     else:
+        console.results = "verbatim"  # Each label is redacted before it is escaped.
         console.show(*(dot if args.format == "dot" else mermaid)(graph))
     return 0

@@ -98,7 +98,9 @@ def _picture(graph: DependencyGraph) -> tuple[dict[str, list[_Box]], list[_Arrow
 def _dot_text(text: str) -> str:
     """Escape a label for Graphviz, which decodes entities and then its own backslash sequences."""
     return re.sub(
-        r'["&]|[^ -~]', lambda match: f"&#{ord(match[0])};", printable(without_credentials(text)).replace("\\", "\\\\")
+        r'["&]|#(?=\[)|[^ -~]',
+        lambda match: f"&#{ord(match[0])};",
+        printable(without_credentials(text)).replace("\\", "\\\\"),
     )
 
 
