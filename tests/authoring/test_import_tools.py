@@ -119,6 +119,13 @@ def test_a_sites_skill_comes_over_only_while_it_is_served_unchanged(project, for
         assert files_in(project) == files
 
 
+def test_each_enabled_plugin_is_named(project, old):
+    settings = json.dumps({"enabledPlugins": {"tools@acme": True, "off@acme": False}})
+    project.write({"../.claude/settings.json": settings, **skills_lock(hash_v1(notes(0)))})
+    problems = project.run("init", "--json").json["problems"]
+    assert [problem["message"] for problem in problems] == ["the plugin tools@acme is not imported"]
+
+
 def test_the_users_lock_goes_to_the_personal_manifest(project, old):
     entry = {"source": "acme/kit", "skillPath": "skills/notes/SKILL.md", "skillFolderHash": tree_id(old)}
     lock = json.dumps({"version": 3, "skills": {"notes": entry}})
