@@ -1,5 +1,6 @@
 """Running one command on many projects, side by side."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -91,6 +92,9 @@ class Fleet:
             exits.push(lambda kind, *_: threads.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True))
             visit = partial(self._visit, command, network, scratch)
             for done, outcomes in enumerate(threads.map(visit, self._members, buffersize=_MOST_WAITING), 1):
+                if done % (2 * PROJECTS_AT_ONCE) == 0:
+                    # A finished project's runs refer to each other, and the collector seldom visits objects that old.
+                    gc.collect()
                 if self._settings.progress:
                     self._settings.progress(done, len(self._members))
                 yield from outcomes

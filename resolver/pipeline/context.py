@@ -20,7 +20,6 @@ from resolver.project import ManifestKind, Project, distinct_projects, may_have_
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.origins import Origins
-from resolver.sources.sharing import MemberNetwork, shared_network
 from resolver.sources.trust import LOCKED, Trust
 from resolver.transaction import Notify, Transaction, held_folders, holding_folders
 
@@ -105,9 +104,6 @@ class Context:
         else:
             origins = Origins(self.project)
             self._exits.callback(origins.close)
-            if fleet := shared_network.get():
-                self._exits.callback(origins.network.close)
-                origins.network = MemberNetwork(fleet, offline=self.project.offline)
         self._exits.push(self._settle)
         return origins
 

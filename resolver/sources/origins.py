@@ -16,6 +16,7 @@ from resolver.sources.git.source import GitSource
 from resolver.sources.interface import Answer, Source, Then
 from resolver.sources.network import Network
 from resolver.sources.provenance import Provenance
+from resolver.sources.sharing import open_network
 from resolver.sources.sites import SiteSource
 from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
@@ -33,7 +34,7 @@ class Origins:
 
     def __init__(self, project: Project) -> None:
         self.store = Store(project.cache_dir)
-        self.network = Network(offline=project.offline)
+        self.network = open_network(offline=project.offline)
         self.warnings = Problems()
         """The list that bundles and registries add their warnings to, until `take_problems` empties it."""
         self._lacking: dict[str, str] = {}

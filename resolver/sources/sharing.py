@@ -194,3 +194,9 @@ class _SharedRemote:
             if not self._upstream.redirects.was_asked:
                 raise
         return question(self._own())
+
+
+def open_network(*, offline: bool) -> Network:
+    """Return a project's view of its fleet's network, or else a network of its own."""
+    fleet = shared_network.get()
+    return MemberNetwork(fleet, offline=offline) if fleet else Network(offline=offline)
