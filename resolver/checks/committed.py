@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from resolver.agents.effective import runnable
 from resolver.agents.harness import Block
 from resolver.agents.run import AgentsRun
 from resolver.agents.vendored import git_path
-from resolver.files import is_within, read_bytes, shown, walk
+from resolver.files import folders_of, is_within, read_bytes, shown, walk
 from resolver.manifest.urls import is_url
 from resolver.outputs.agent_files import named_in
 from resolver.outputs.file_trees import LITTER
@@ -28,7 +29,7 @@ def check_before_vendoring(run: AgentsRun) -> Iterator[Problem]:
     if checkout := _checkout_of(run):
         # Only a final slash tells git that a path which does not exist yet will be a folder.
         folder = git_path(run.cache.folder) + ("" if os.path.isdir(run.cache.folder) else os.sep)
-        yield from _left_out(run, checkout, [folder, *_link_of(run)], "delete that rule")
+        yield from _left_out(run, checkout, [folder, *_link_of(run)])
         yield from _left_out(run, checkout, _own_files(run))
 
 
@@ -114,16 +115,28 @@ def _files_below(folder: str) -> Iterator[str]:
 def _left_out(run: AgentsRun, checkout: Checkout, paths: Iterable[str], hint: str = "") -> Iterator[Problem]:
     by_rule: dict[IgnoreRule, list[str]] = {}
     for path, rule in checkout.ignoring_rules(path for path in paths if is_within(path, checkout.root)).items():
-        by_rule.setdefault(rule, []).append(shown(path))
+        by_rule.setdefault(rule, []).append(path)
     for rule, ignored in by_rule.items():
-        fix = "delete that rule, or add the files with `git add --force`"
         if is_within(rule.file, git_path(run.cache.folder)):
             is_ours = os.path.dirname(rule.file) == git_path(run.cache.folder)
             fix = _VENDOR if is_ours else "the rule is itself a locked file, so add these with `git add --force`"
+        else:
+            fix = hint or _readmission(checkout, rule, ignored)
         message = f"the rule `{rule.pattern}` keeps git from committing what a run needs"
-        yield Problem(
-            "git-ignores", message, Position(shown(rule.file), rule.line), hint or fix, details=tuple(ignored)
-        )
+        at = Position(shown(rule.file), rule.line)
+        yield Problem("git-ignores", message, at, hint or fix, details=tuple(map(shown, ignored)))
+
+
+def _readmission(checkout: Checkout, rule: IgnoreRule, paths: list[str]) -> str:
+    """Say which lines admit the paths. To delete the rule might admit secrets too."""
+    is_committed = os.path.basename(rule.file) == ".gitignore" and is_within(rule.file, checkout.root)
+    home = os.path.dirname(rule.file) if is_committed else checkout.root
+    inner = [os.path.relpath(path, home).replace(os.sep, "/") for path in paths]
+    # git does not look inside an ignored folder, so the line must name the outermost one.
+    hidden = checkout.ignoring_rules(os.path.join(home, folder) for folder in folders_of(inner))
+    tops = {next((top for top in folders_of([path]) if os.path.join(home, top) in hidden), path) for path in inner}
+    lines = " and ".join("`!/" + re.sub(r"[\\*?[]", r"\\\g<0>", top) + "`" for top in sorted(tops))
+    return f"add {lines} at the end of {shown(os.path.join(home, '.gitignore'))}"
 
 
 def _converted(run: AgentsRun, checkout: Checkout, paths: list[str]) -> Iterator[Problem]:

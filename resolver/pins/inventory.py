@@ -6,6 +6,7 @@ from functools import cached_property
 from lockfiles.model import Lock
 from resolver.agents.config import Config, load_config
 from resolver.agents.roster import Roster, built_in_note
+from resolver.agents.run import refuse_strays
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import locate, short_repository
 from resolver.manifest.workspace import Workspace
@@ -20,6 +21,7 @@ class Agents:
     """A `.fullsend` directory, read as far as is asked for."""
 
     def __init__(self, folder: str) -> None:
+        refuse_strays(folder)
         self.workspace = Workspace(folder)
         self.config: Config = load_config(self.workspace)
         self.allowed = AllowList(entry.value for entry in self.config.allowed)

@@ -236,3 +236,17 @@ def test_remove_undoes_it(vendored):
     vendored.run("fetch")
     assert git(vendored, "status", "--porcelain") == ""
     assert vendored.run("vendor", "--remove").stdout == "Nothing is vendored.\n"
+
+
+@pytest.mark.parametrize("file", ["../.gitignore", ".gitignore", "../.git/info/exclude"])
+@pytest.mark.parametrize("rules", [".fullsend-cache/\r\n", "*cache\n*.lock\n", "lib/\n"])
+def test_the_lines_that_the_hint_gives_admit_what_a_run_needs(checkout, file, rules):
+    own = harness(agent="lib/deep/a.md", role="r")
+    checkout.write({"../.gitignore": "", file: rules, "harness/own.yaml": own, "lib/deep/a.md": "Work.\n"})
+
+    for problem in checkout.run("vendor", "--json", expect=1).json["problems"]:
+        path = checkout.root / problem["hint"].rpartition(" ")[2]
+        path.write_text(path.read_text() + "".join(f"{line}\n" for line in problem["hint"].split("`")[1::2]))
+
+    checkout.run("vendor")
+    checkout.run("verify")

@@ -192,3 +192,10 @@ def test_update_is_not_advised_while_it_would_fail(project, kit):
     assert "`sendlock update` moves nothing until" in project.run("outdated", expect=1).stdout
     project.run("update", expect=1)
     project.run("update", "fix")
+
+
+def test_a_wrong_fullsend_dir_is_not_called_up_to_date(project):
+    project.write({"../docs/index.md": "Hello.\n"})
+    for command in ("outdated", "update", "pin"):
+        result = project.run(command, "--no-images", "--fullsend-dir", "docs", expect=1)
+        assert "docs has no config.yaml" in result.stderr

@@ -85,7 +85,8 @@ def show_update(report: UpdateReport, console: Console) -> None:
 def show_agent_update(name: str, report: UpdateReport, console: Console) -> None:
     pin, *_images = report.pins
     _show_moves(report.moved, console)
-    console.say(f'Updated agent "{name}" to {pin.target.commit[:12]}')
+    outcome = 'Updated agent "{}" to {}' if report.moved else 'Agent "{}" stays at {}'
+    console.say(outcome.format(name, pin.target.commit[:12]))
     console.data({"name": name, "commit": pin.target.commit})
     _finish(report, console)
 
