@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple
 from lockfiles.digests import file_digest
 
 Kind = Literal["harness", "file", "subagent", "skill", "plugin", "scripts"]
-Group = Literal["agents", "skills", "subagents"]
+Group = Literal["agents", "skills", "subagents", "plugins"]
 
 TREE_KINDS = frozenset({"skill", "plugin", "scripts"})
 FORGES = ("github", "gitlab", "jira")
 MAX_DEPTH = 200
+MARKETPLACE_FIELD = "marketplace"
+"""The field of the edge from a plugin to the `marketplace.json` that defines it or lists its dependencies."""
 
 
 class Edge(NamedTuple):
@@ -67,7 +69,7 @@ class Scope(NamedTuple):
 
 
 class Section(NamedTuple):
-    """An agent, skill or subagent with everything that it needs, sorted by URL."""
+    """An agent, skill, subagent or plugin with everything that it needs, sorted by URL."""
 
     group: Group
     name: str
@@ -88,7 +90,7 @@ class Section(NamedTuple):
 
     @property
     def noun(self) -> str:
-        """`agent`, `skill` or `subagent`."""
+        """`agent`, `skill`, `subagent` or `plugin`."""
         return self.group.removesuffix("s")
 
     @property

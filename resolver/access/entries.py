@@ -8,7 +8,7 @@ from resolver.access.agents import Situation, agent_facts, situations_of
 from resolver.access.changes import AccessChange, compare_facts, compare_situations
 from resolver.access.documents import settings, unknown_settings
 from resolver.access.facts import Fact, Topic
-from resolver.access.folders import skill_facts
+from resolver.access.folders import plugin_facts, skill_facts
 from resolver.access.markdown import prompt_facts
 from resolver.agents.config import BASE_FILE, TOP_FILE, Config
 from resolver.agents.effective import runnable
@@ -42,7 +42,8 @@ Entry = ConfiguredAgent | Package | Problem
 def package_facts(package: Package) -> set[Fact]:
     if package.kind == "subagent":
         return set(prompt_facts(package.files[""], is_agent=True))
-    return set(skill_facts(package.files, on_host=True))
+    read = plugin_facts if package.kind == "plugin" else skill_facts
+    return set(read(package.files, on_host=True))
 
 
 def manifest_facts(run: Run) -> set[Fact]:

@@ -170,6 +170,6 @@ def _missing(
 def _needs_plugin(name: str, skill: Skill, references: Sequence[Reference], files: SkillFiles) -> Problem:
     message = f"skill {name} uses {PLUGIN_ROOT}, which is set only for a plugin, so these will be missing"
     home = f" of {short_repository(skill.source.item.repository)}" if not skill.is_local else ""
-    hint = f"install the whole plugin{home} in Claude Code, or give the skill its own copies with `overrides:`"
+    hint = f"add the whole plugin{home} with `skills add --plugin`, or give the skill its own copies with `overrides:`"
     details = _listed([f"{PLUGIN_ROOT}/{reference.written}" for reference in references])
     return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)

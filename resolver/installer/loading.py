@@ -20,6 +20,7 @@ from resolver.manifest.frontmatter import (
     parse_frontmatter,
 )
 from resolver.project import SKILLS_MANIFEST
+from resolver.skills.marketplace import PLUGIN_FILE, json_object
 from resolver.skills.sources import ItemKind
 
 MARKER = "SKILL.md"
@@ -145,6 +146,13 @@ def skills_in(root: Root, target: Target, passing_over: Container[str] = ()) -> 
             yield Sighting(name, path, root, front, "rejected" if reason else "loaded", reason)
         if target.finds_nested and depth < _MAX_NESTING:
             pending += ((inner, depth + 1) for inner in _entries(path, target))
+
+
+def plugins_among_skills(root: Root, target: Target) -> Iterator[Sighting]:
+    for path in _entries(root.path, target) if target.loads_plugins else ():
+        if manifest := json_object(_read(os.path.join(path, PLUGIN_FILE)) or b""):
+            front = Frontmatter(str(manifest.get("name") or ""), str(manifest.get("description") or ""))
+            yield Sighting(front.name or os.path.basename(path), path, root, front)
 
 
 def subagents_in(root: Root, target: Target, passing_over: Container[str] = ()) -> Iterator[Sighting]:

@@ -1,4 +1,4 @@
-"""A package is a skill or subagent as it is to be installed, with overrides applied."""
+"""A package is a skill, subagent or plugin as it is to be installed, with overrides applied."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -7,6 +7,13 @@ from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem
 from resolver.skills.sections import Skill
 from resolver.skills.sources import ItemKind
+
+
+class PluginParts(NamedTuple):
+    skills: tuple[str, ...] = ()
+    """The folder of each skill, inside the plugin."""
+    evidence: tuple[bytes, ...] = ()
+    """The locked listing and manifests, from which `verify` works out what the plugin installs."""
 
 
 class Package(NamedTuple):
@@ -26,6 +33,7 @@ class Package(NamedTuple):
     warnings: tuple[Problem, ...] = ()
     replaced_marker: File | None = None
     """The locked SKILL.md, if another takes its place and `verify` needs its text: for a name, or to rename it."""
+    plugin: PluginParts = PluginParts()
 
     @property
     def title(self) -> str:

@@ -79,6 +79,8 @@ class Target(NamedTuple):
     """TOML files whose `skill_paths` come before `skills`. The first that has the key counts."""
     home: str = ""
     """A folder that the tool makes when it runs, which shows that the user has it."""
+    loads_plugins: bool = False
+    """Whether the tool loads a plugin that lies among its skills."""
 
     def searched(self, kind: ItemKind) -> tuple[str, ...]:
         """Return the folders where the tool looks for that kind."""
@@ -104,6 +106,7 @@ MAIN_TARGETS = {
         subagents=(".claude/agents", "{claude}/agents"),
         naming="folder-if-odd",
         home="{claude}",
+        loads_plugins=True,
         searches_upward=True,
         finds_hidden=True,
     ),
@@ -217,7 +220,7 @@ def main_name(name: str) -> str:
 def any_tool() -> Target:
     """Return a made-up tool that reads every tool's folders, the project's first."""
     folders = {folder: None for target in TARGETS.values() for folder in target.skills if is_reserved_for_tools(folder)}
-    return Target("any tool", (), tuple(sorted(folders, key=is_users)), searches_upward=True)
+    return Target("any tool", (), tuple(sorted(folders, key=is_users)), searches_upward=True, loads_plugins=True)
 
 
 def unknown_target(name: str, at: Position | None = None) -> Problem | None:

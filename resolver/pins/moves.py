@@ -16,6 +16,8 @@ def followed(rewrite: Rewrite, name: str, browser: Browser) -> Rewrite | None:
     The skill is known by `name`. A fixture or a copy for the repository's own tools is never taken for it.
     """
     site = rewrite.site
+    if site.kind == "plugin":
+        return None
     source = parse_source(rewrite.text, site.at, "skill" if site.is_tree else "subagent")
     if source.is_local or source.pin or source.item.is_pattern:
         return None

@@ -35,7 +35,7 @@ from resolver.run import Run
 from resolver.skills.browsing import Browser
 from resolver.skills.manifest import load_skillset
 from resolver.skills.run import SkillsRun
-from resolver.skills.sources import split_version
+from resolver.skills.sources import GROUPS, LISTED_AS, split_version
 from resolver.sources.trust import LOCKED, UPDATED, Pins, Ref, Trust, ref_of
 
 if TYPE_CHECKING:
@@ -365,13 +365,16 @@ def _located(sections: Iterable[Section]) -> Iterator[tuple[Resource, Location]]
     """The skills and subagents of these sections. Their other resources are overrides, which have pins of their own."""
     for section in sections:
         for resource in section.resources:
-            if resource.kind in ("skill", "subagent") and (place := locate(resource.url)):
+            if resource.kind in GROUPS and (place := locate(resource.url)):
                 yield resource, place
 
 
 def _with_version(site: Site, version: str) -> str:
     """The entry at another version, which goes where the old one stood. Any `#sha256=` is dropped."""
     assert site.location
+    folder, mark, listed = site.written.partition(LISTED_AS)
+    if mark:
+        return _with_version(site._replace(written=folder), version) + mark + listed
     text, old = split_version(site.written.partition("#")[0] if "://" in site.written else split_pin(site.written)[0])
     if not old and site.location.ref and not looks_like_range(version):
         # Gitea's `tag/NAME` says what kind of ref it is, and holds only the short name.

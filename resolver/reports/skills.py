@@ -5,22 +5,33 @@ import re
 from collections.abc import Sequence
 from html import escape
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
 from resolver.files import is_within, read_bytes, walk
-from resolver.installer.loading import MARKER, Level, Sighting, Status, roots_of, settle, skills_in, subagents_in
+from resolver.installer.loading import (
+    MARKER,
+    Level,
+    Sighting,
+    Status,
+    plugins_among_skills,
+    roots_of,
+    settle,
+    skills_in,
+    subagents_in,
+)
 from resolver.installer.places import checked_targets
 from resolver.installer.targets import any_tool, target_named
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import did_you_mean, error
 from resolver.project import PathArgument, Project
+from resolver.skills.sources import ItemKind
 from resolver.store.receipts import receipts_in
 
 
 class ListedSkill(NamedTuple):
     name: str
-    kind: Literal["skill", "subagent"]
+    kind: ItemKind
     description: str
     path: str
     """The absolute path of a skill's folder, or of a subagent's file."""
@@ -42,7 +53,7 @@ class ShownSkill(NamedTuple):
 def skills_list(
     project: Project, target: str | None = None, *, built_in: PathArgument | None = None
 ) -> list[ListedSkill]:
-    """List the skills and subagents that `target` finds, by name and then by precedence. Raises SendlockError.
+    """List the skills, plugins and subagents that `target` finds, by name and precedence. Raises SendlockError.
 
     With no target, list the skills in any tool's folders. `built_in` is the folder of the skills that ship with the
     tool, which comes last.
@@ -131,12 +142,14 @@ def _discover(project: Project, name: str | None, built_in: PathArgument | None)
         for _, source in receipt.of(entry, "source")
     }
 
-    def listed(kind: Literal["skill", "subagent"], seen: Sighting) -> ListedSkill:
+    def listed(kind: ItemKind, seen: Sighting) -> ListedSkill:
         description, source = seen.frontmatter.description, sources.get(seen.path, "")
         return ListedSkill(seen.name, kind, description, seen.path, seen.root.level, seen.status, seen.reason, source)
 
     by_name = attrgetter("name")
     found = [(listed("skill", seen), seen) for seen in sorted(skills, key=by_name)]
+    plugins = settle([one for root in skill_roots for one in plugins_among_skills(root, target)], "first")
+    found += [(listed("plugin", seen), seen) for seen in sorted(plugins, key=by_name)]
     return found + [(listed("subagent", seen), seen) for seen in sorted(subagents, key=by_name)]
 
 

@@ -102,7 +102,7 @@ class Browser:
     def has_ref(self, source: SkillSource, ref: str) -> bool | None:
         """Whether the source's repository has the branch, tag or commit. None if it cannot be asked."""
         assert source.location
-        (found,) = self._origins.ask_all([(source.location, partial(_has_ref, ref))], self._allowed(source))
+        (found,) = self._origins.ask_all([(source.location, partial(_has_ref, ref))], self.allowed(source))
         return None if isinstance(found, Problem) else found
 
     def lists(self, item: Item) -> bool:
@@ -138,7 +138,7 @@ class Browser:
         """List the pattern's folder at the newest version that the pattern admits. Raises SendlockError."""
         if pattern.is_local:
             return Offer(pattern, local_files(pattern.item, self._workspace))
-        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self._allowed(pattern), whole=True)
+        fetcher = Fetcher(self._origins, Pins.of(()), LOCKED, self.allowed(pattern), whole=True)
         catalog = SkillCatalog(
             self._listing(pattern), self._workspace, self._origins, fetcher, Lock(), {}, trust=LOCKED
         )
@@ -155,7 +155,8 @@ class Browser:
         entry = SkillSetEntry(source.spelling, source, Position(SKILLS_MANIFEST))
         return self._manifest._replace(entries=(*self._manifest.entries, entry))
 
-    def _allowed(self, source: SkillSource) -> AllowList:
+    def allowed(self, source: SkillSource) -> AllowList:
+        """Return the allow-list that the manifest would have if it named the source."""
         return self._listing(source).allowed()
 
 

@@ -4,7 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.model import Lock, Resource
 from resolver.content import Content
@@ -18,11 +18,14 @@ from resolver.skills.manifest import SkillSet
 from resolver.skills.patterns import NOT_LOCKED, Expansion, Pattern, expand_local, expand_locked, expand_remote
 from resolver.skills.siblings import linked_siblings
 from resolver.skills.solver import Choice, Need
-from resolver.skills.sources import GROUPS, Item, SkillSource, parse_dependency
+from resolver.skills.sources import GROUPS, LISTED_AS, Item, SkillSource, parse_dependency
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.git.dates import old_enough_tags
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Trust
+
+if TYPE_CHECKING:
+    from resolver.skills.plugin_needs import PluginReader
 
 _MOST_VERSIONS_TRIED_IN_VAIN = 10
 
@@ -37,12 +40,14 @@ class Facts(NamedTuple):
     is_absent: bool = False
     failure: Problem | None = None
     """Why it could not be fetched."""
+    marketplace: str = ""
+    """The URL or local path of the `marketplace.json` that a plugin needs."""
 
 
 def source_of(resource: Resource) -> SkillSource | None:
-    """A locked skill or subagent, at its locked ref."""
+    """A locked skill, subagent or plugin, at its locked ref."""
     if resource.kind in GROUPS and (location := locate(resource.url) or publication_at(resource.url)):
-        return SkillSource.remote(location, resource.kind)
+        return SkillSource.remote(location, resource.kind).listed_as(resource.url.partition(LISTED_AS)[2])
     return None
 
 
@@ -61,6 +66,7 @@ class SkillCatalog:
         trust: Trust,
     ) -> None:
         self.facts: dict[Choice, Facts] = {}
+        self._manifest = manifest
         self._allowed = manifest.allowed()
         self._entries = {entry.source.item: entry for entry in reversed(manifest.entries)}
         self._workspace = workspace
@@ -124,6 +130,7 @@ class SkillCatalog:
     def _add_siblings(self, sources: Sequence[SkillSource]) -> None:
         """Add the skills that these link to, to their needs. With no bytes to read, the lock's edges already have."""
         read = ((source, self.facts[Choice(source)].content) for source in sources if self._origins)
+        read = ((source, content) for source, content in read if source.item.kind == "skill")
         skills = {source: content for source, content in read if content and content.files}
         for source, found in linked_siblings(skills, self._fetcher, self._entries, self._resources).items():
             facts = self.facts[Choice(source)]
@@ -196,14 +203,32 @@ class SkillCatalog:
         if not self._origins:
             edges = ((edge.field, self._resources.get(edge.url)) for edge in self._resources[url].needs)
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
-            return Facts(needs=needs, content=answer)
+            marketplace = self._plugins.locked_marketplace(source, needs) if source.item.kind == "plugin" else ""
+            return Facts(needs=needs, content=answer, marketplace=marketplace)
+        if source.item.kind == "plugin":
+            return self._of_plugin(source, answer)
         if source.item.kind != "skill":
             return Facts(parse_frontmatter(answer.data, url), content=answer)
         if marker := next((name for name in MARKERS if name in answer.files), None):
             return self._of_skill(source, answer.files[marker].data, f"{url}/{marker}")._replace(content=answer)
         return Facts(problems=[_no_marker(source)], content=answer)
 
+    @cached_property
+    def _plugins(self) -> PluginReader:
+        from resolver.skills.plugin_needs import PluginReader
+
+        return PluginReader(self._manifest, self._workspace, self._fetcher, self._resources, self)
+
+    def _of_plugin(self, source: SkillSource, content: Content | None) -> Facts:
+        try:
+            plugin = self._plugins.read(source, content)
+        except SendlockError as failure:
+            return Facts(problems=failure.problems, content=content)
+        return Facts(Frontmatter(plugin.name), plugin.needs, content=content, marketplace=plugin.marketplace)
+
     def _of_local(self, source: SkillSource) -> Facts:
+        if source.item.kind == "plugin":
+            return self._of_plugin(source, None)
         path = source.item.path
         for name in (
             [posixpath.normpath(f"{path}/{marker}") for marker in MARKERS] if source.item.kind == "skill" else [path]

@@ -1,4 +1,4 @@
-"""`sendlock.yaml`: the skills and subagents that a project wants in its agent tools."""
+"""`sendlock.yaml`: the skills, subagents and plugins that a project wants in its agent tools."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from resolver.yamltext.fields import Field, UnknownKey
 
 _DECISIVE_KEYS = ("targets", *GROUPS.values())
 _KEYS = (*_DECISIVE_KEYS, "allow")
-_ENTRY_KEYS = ("source", "exclude", "as", "overrides")
+_ENTRY_KEYS = ("source", "exclude", "as", "overrides", "marketplace")
 _ORIGIN = Origin(SKILLS_MANIFEST)
 
 
@@ -30,6 +30,8 @@ class SkillSetEntry(NamedTuple):
     """The names that a pattern leaves out."""
     alias: str = ""
     """The name that `as:` gives in place of the skill's own."""
+    marketplace: SkillSource | None = None
+    """The marketplace that lists a plugin which lies in another repository."""
 
     def excludes(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.exclude)
@@ -38,20 +40,24 @@ class SkillSetEntry(NamedTuple):
 class SkillSet(NamedTuple):
     targets: tuple[Setting[str], ...]
     entries: tuple[SkillSetEntry, ...]
-    """The entries of `skills:`, then those of `subagents:`."""
+    """The entries of `skills:`, then those of `subagents:` and of `plugins:`."""
     allow: tuple[str, ...]
     unknown: tuple[UnknownKey, ...]
+
+    def sources(self) -> list[SkillSource]:
+        """Return the source of each entry, and of each marketplace that an entry names."""
+        return [source for entry in self.entries for source in (entry.source, entry.marketplace) if source]
 
     def allowed(self) -> AllowList:
         """Return the allow-list: the owners of the manifest's repositories, and the entries of its `allow:`."""
         refusal = "is from an owner that the manifest neither names nor allows"
         fix = "if you trust it, add {} to `allow:` in sendlock.yaml"
-        sources = (entry.source for entry in self.entries if entry.source.clone_url)
+        sources = (source for source in self.sources() if source.clone_url)
         clone_urls = {source.item.repository: source.clone_url for source in sources}
         return AllowList(self._prefixes(), refusal=refusal, fix=fix, clone_urls=clone_urls)
 
     def _prefixes(self) -> Iterator[str]:
-        places = filter(None, (entry.source.location for entry in self.entries))
+        places = filter(None, (source.location for source in self.sources()))
         for owner in (*self.allow, *(f"{place.host}/{place.project.partition('/')[0]}" for place in places)):
             owner = owner.removeprefix("https://").strip("/")
             owner = owner if "." in owner.partition("/")[0] or ":" in owner else f"github.com/{owner}"
@@ -116,7 +122,10 @@ def _entry(item: Field, kind: ItemKind) -> SkillSetEntry:
     urls = (url_problem(value.value, "file", value.at) for value in overrides.values() if "://" in value.value)
     if problems := [*check_overrides(listed), *filter(None, urls)]:
         raise SendlockError(*problems)
-    if overrides and kind != "skill":
+    if alias and kind == "plugin":
+        hint = "drop `as:`; the name is part of each of the plugin's commands"
+        raise error("invalid-skill-entry", "a plugin cannot be renamed", at, hint=hint)
+    if overrides and kind == "subagent":
         raise error("invalid-override", "a subagent takes no overrides", at, hint="list a local copy in its place")
     if overrides and source.item.is_pattern:
         hint = "list the one skill beside the pattern, and put the overrides on that entry"
@@ -130,7 +139,17 @@ def _entry(item: Field, kind: ItemKind) -> SkillSetEntry:
     if exclude and not source.item.is_pattern:
         hint = f"drop it, or write {source.everything().spelling}"
         raise error("invalid-skill-entry", "`exclude:` needs a source that ends in `*` or `**`", at, hint=hint)
-    return SkillSetEntry(written, source, at, overrides, exclude, alias)
+    return SkillSetEntry(written, source, at, overrides, exclude, alias, _marketplace(item, kind))
+
+
+def _marketplace(item: Field, kind: ItemKind) -> SkillSource | None:
+    if not has_named_fields(item) or not (field := item.mapping()["marketplace"]):
+        return None
+    source = parse_source(field.text(), field.at, "plugin")
+    if kind != "plugin" or source.range:
+        message = "`marketplace:` is for a plugin, and takes no range of versions"
+        raise error("invalid-skill-entry", message, field.at, hint="drop it, or write OWNER/REPO@COMMIT")
+    return source
 
 
 def _exclusions_and_alias(item: Field) -> tuple[tuple[str, ...], str]:

@@ -227,7 +227,9 @@ class SkillsRun(Run):
                 facts = catalog.facts[choice]
                 url = item.path if item.is_local else choice.url
                 name = (entry and entry.alias) or self._name(item, url, facts.frontmatter)
-                skills[item] = Skill(name, choice.source, url, facts.frontmatter, at, facts.needs, entry)
+                skills[item] = Skill(
+                    name, choice.source, url, facts.frontmatter, at, facts.needs, entry, facts.marketplace
+                )
                 queue += (_Asked(needed.item, place, None) for needed, place in facts.needs)
         return skills
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockfiles.model import Edge, Scope, Section, is_link_field
+from lockfiles.model import MARKETPLACE_FIELD, Edge, Scope, Section, is_link_field
 from resolver.content import Content
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
@@ -18,7 +18,7 @@ from resolver.skills.sources import GROUPS, Item, SkillSource, is_local
 
 
 class Skill(NamedTuple):
-    """A skill or subagent at its chosen version."""
+    """A skill, subagent or plugin at its chosen version."""
 
     name: str
     source: SkillSource
@@ -30,6 +30,8 @@ class Skill(NamedTuple):
     needs: Sequence[tuple[SkillSource, Position]]
     entry: SkillSetEntry | None
     """The manifest's entry, or None for a skill that is only a dependency."""
+    marketplace: str = ""
+    """The URL or local path of the `marketplace.json` that a plugin needs."""
 
     @property
     def is_local(self) -> bool:
@@ -76,6 +78,8 @@ def section_of(
         else:
             written = f"{skill.url}#sha256={needed.pin}" if needed.pin else skill.url
             uses.append(Use.pinned(written, kind, at, parent or trail.title, ""))
+        if is_url(skill.marketplace):
+            uses.append(Use.pinned(skill.marketplace, "file", at._replace(field=MARKETPLACE_FIELD), skill.url, ""))
     yield from trail.fetch(uses)
     for use in uses:
         with problems:

@@ -30,7 +30,7 @@ class Choice(NamedTuple):
 
     @property
     def url(self) -> str:
-        return self.source.address.url
+        return self.source.url
 
 
 class Catalog(Protocol):

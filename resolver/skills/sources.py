@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from lockfiles.model import TREE_KINDS, Group
 from resolver.manifest.clone_urls import SshAddress, usual_clone_url
-from resolver.manifest.frontmatter import MARKERS
+from resolver.manifest.frontmatter import MARKERS, is_valid_identity
 from resolver.manifest.urls import (
     DOWNLOAD_ENDING,
     LocalPath,
@@ -23,12 +23,14 @@ from resolver.manifest.urls import (
 from resolver.manifest.versions import Range, looks_like_range
 from resolver.problems import Position, SendlockError, error
 
-ItemKind = Literal["skill", "subagent"]
+ItemKind = Literal["skill", "subagent", "plugin"]
 
-GROUPS: dict[ItemKind, Group] = {"skill": "skills", "subagent": "subagents"}
+GROUPS: dict[ItemKind, Group] = {"skill": "skills", "subagent": "subagents", "plugin": "plugins"}
 """The key that lists each kind of item, in `sendlock.yaml` and in the lock."""
 
 DEFAULT_BRANCH = "HEAD"
+LISTED_AS = "#plugin="
+"""What follows it in a source or a locked URL is `Item.listed`."""
 
 _SHORT_FORM = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?(?:/(.*))?"
 _SSH_START = r"(?:git\+)?ssh://(?:\w[\w.-]*@)?(?![^/]*@)|\w[\w.-]*@(?=[\w.-]+:)"
@@ -39,12 +41,18 @@ _FORMS = "write OWNER/REPO/PATH@VERSION, a git URL, the URL of a forge's page, s
 
 
 class Item(NamedTuple):
-    """A skill or subagent, without a version. A path that ends in `*` or `**` is a pattern, and stands for many."""
+    """A skill, subagent or plugin, without a version. A path that ends in `*` or `**` is a pattern for many."""
 
     repository: str
     """The URL of the repository, site or archive. Empty for a local item, whose path starts at the manifest."""
     path: str
     kind: ItemKind = "skill"
+    listed: str = ""
+    """The marketplace's entry that defines a plugin, where its folder alone does not. Several may share a folder."""
+
+    @property
+    def fragment(self) -> str:
+        return self.listed and LISTED_AS + self.listed
 
     @property
     def is_local(self) -> bool:
@@ -80,10 +88,14 @@ class Item(NamedTuple):
     @property
     def folder_name(self) -> str:
         """The name that the item takes if it declares none."""
-        name = posixpath.basename(self.path or re.sub(DOWNLOAD_ENDING, "", self.repository.partition("?")[0]))
+        name = posixpath.basename(
+            self.listed or self.path or re.sub(DOWNLOAD_ENDING, "", self.repository.partition("?")[0])
+        )
         return name if self.is_tree else name.removesuffix(".md")
 
     def __str__(self) -> str:
+        if self.listed:
+            return f"{self._replace(listed='')}{self.fragment}"
         if self.is_local:
             return self.path if self.path.startswith(("/", "..")) else f"./{self.path}"
         return f"{short_repository(self.repository)}/{self.path}".rstrip("/")
@@ -126,11 +138,14 @@ class SkillSource(NamedTuple):
     @property
     def range(self) -> Range | None:
         is_range = looks_like_range(self.version)
-        return Range.parse(self.version, self.item.repository, self.item.path) if is_range else None
+        path = "/".join(filter(None, (self.item.path, self.item.listed)))
+        return Range.parse(self.version, self.item.repository, path) if is_range else None
 
     @property
     def spelling(self) -> str:
         """The shortest text that `parse_source` reads as this source, less its pin."""
+        if self.item.listed:
+            return self.listed_as("").spelling + self.item.fragment
         if isinstance(published := self.address, Publication):
             short = published.origin + (f"#sha256={published.checksum}" if published.checksum else "")
             return short if parse_publication(short) == published else published.url
@@ -145,6 +160,14 @@ class SkillSource(NamedTuple):
             return f"{place.repository}/{place.path}".rstrip("/") + suffix
         place = place.at(DEFAULT_BRANCH) if self.range or not version else place
         return place.url.replace("@", "%40").replace("%2A", "*") + (suffix if self.range else "")
+
+    @property
+    def url(self) -> str:
+        """The URL that the lock has for the source."""
+        return self.address.url + self.item.fragment
+
+    def listed_as(self, name: str) -> SkillSource:
+        return self._replace(item=self.item._replace(listed=name))
 
     def url_at(self, ref: str) -> str:
         return self.address.at(ref).url
@@ -161,7 +184,7 @@ class SkillSource(NamedTuple):
         return self.at_path(posixpath.join(self.item.folder, "**"), kind)
 
     def __str__(self) -> str:
-        return f"{self.item}@{self.version}" if self.version else str(self.item)
+        return f"{self.item._replace(listed='')}{self.version and '@'}{self.version}{self.item.fragment}"
 
 
 def is_local(written: str) -> bool:
@@ -187,6 +210,21 @@ def parse_source(written: str, at: Position | None, kind: ItemKind = "skill") ->
     """Parse a source as `sendlock.yaml` writes it. Raises SendlockError."""
     if not written.isprintable():
         raise _invalid("a source must not hold control characters", at)
+    if kind == "plugin":
+        return _parse_plugin(written, at)
+    return _parse_place(written, at, kind)
+
+
+def _parse_plugin(written: str, at: Position | None) -> SkillSource:
+    text, has_name, listed = written.partition(LISTED_AS)
+    source = _parse_place(text, at, "plugin")
+    if source.item.is_pattern or (has_name and not is_valid_identity(listed)):
+        hint = f"write its folder, with any `{LISTED_AS}NAME` last; `skills add SOURCE --plugin NAME` does that"
+        raise error("invalid-source", f'"{written}" does not name one plugin', at, hint=hint)
+    return source.listed_as(listed)
+
+
+def _parse_place(written: str, at: Position | None, kind: ItemKind) -> SkillSource:
     if is_local(written):
         return SkillSource.local(_tidy(written.replace("\\", "/"), kind) or ".", kind)
     if "://" in written and not (re.match(_SSH_START, written) or (written.startswith("https://") and is_url(written))):

@@ -33,7 +33,7 @@ inode     the inode of the owner's folder, if it is in no checkout
 source    where a skill or subagent came from
 file      a file that we wrote, with its digest
 upstream  the digest that an overridden file has in the locked skill, or ABSENT
-original  the locked text of a subagent that was converted, or of a SKILL.md that was replaced, as a JSON string
+original  as a JSON string, the locked text of a converted subagent or a replaced SKILL.md, or one that defines a plugin
 """
 
 
@@ -41,6 +41,10 @@ class Row(NamedTuple):
     path: str
     kind: Kind
     value: str
+
+
+def original_row(entry: str, text: bytes) -> Row:
+    return Row(entry, "original", json.dumps(text.decode(errors="surrogateescape")))
 
 
 class Receipt:

@@ -1,0 +1,83 @@
+"""A marketplace's entries, as sources of plugins."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from resolver.problems import Position, SendlockError, error
+from resolver.skills.marketplace import MARKETPLACE_FILE, JsonObject, PublishedPlugin, plugins_in
+from resolver.skills.plugin_definition import defines_parts, strict_object
+from resolver.skills.sources import SkillSource, parse_source
+from resolver.skills.typed import tidy_paste
+
+_GIT_KINDS = {"github": "repo", "url": "url", "git-subdir": "url"}
+_REFUSALS = {
+    "command": "needs a command to be run",
+    "npm": "needs npm to be run",
+    "pip": "needs pip to be run",
+    "archive": "is an archive, and plugins are locked only from git",
+}
+
+
+class Marketplace(NamedTuple):
+    source: SkillSource
+    """The folder that holds `.claude-plugin`, at the version that is asked for."""
+    name: str
+    plugins: dict[str, PublishedPlugin]
+
+    @classmethod
+    def read(cls, source: SkillSource, data: bytes) -> Marketplace:
+        """Raises SendlockError."""
+        name = strict_object(data, f"{source.item}/{MARKETPLACE_FILE}").get("name")
+        return cls(source, str(name or ""), listed_plugins(data))
+
+    def source_of(self, name: str, at: Position | None = None) -> SkillSource:
+        """Return the folder of a listed plugin, and the entry's name where the folder alone does not define it.
+
+        Raises SendlockError for a plugin that cannot be locked.
+        """
+        plugin = self.plugins[name]
+        if plugin.folder is None:
+            source = _elsewhere(plugin, at)
+        else:
+            path = posixpath.normpath(posixpath.join(self.source.item.path, plugin.folder))
+            source = self.source.at_path("" if path == "." else path, "plugin")
+        return source.listed_as(name) if defines_parts(plugin.listing) or name != source.item.folder_name else source
+
+
+def listed_plugins(marketplace: bytes) -> dict[str, PublishedPlugin]:
+    """Return the entries of a `marketplace.json` by name. Their folders start at the marketplace's own."""
+    return {plugin.name: plugin for plugin in plugins_in("", {MARKETPLACE_FILE: marketplace})}
+
+
+def marketplace_file(folder: SkillSource) -> str:
+    """Return the URL or the local path of the `marketplace.json` in a folder."""
+    path = posixpath.normpath(posixpath.join(folder.item.path, MARKETPLACE_FILE))
+    return folder.location._replace(path=path, view="raw").url if folder.location else path
+
+
+def folder_of_marketplace(path: str) -> str:
+    """Return the folder whose `marketplace.json` has this path."""
+    return path.removesuffix(MARKETPLACE_FILE).rstrip("/")
+
+
+def _elsewhere(plugin: PublishedPlugin, at: Position | None) -> SkillSource:
+    written = plugin.listing.get("source")
+    fields: JsonObject = written if isinstance(written, dict) else {}
+    kind = str(fields.get("source"))
+    hint = "if it is in a git repository too, add that with --plugin; or leave it to Claude Code's `/plugin install`"
+    if kind not in _GIT_KINDS:
+        reason = _REFUSALS.get(kind, f'has a source of the unknown kind "{kind}"')
+        reason = reason if fields else "has a source that is no folder inside its marketplace"
+        raise error("invalid-plugin", f'the plugin "{plugin.name}" cannot be locked: it {reason}', at, hint=hint)
+    address, path = str(fields.get(_GIT_KINDS[kind]) or ""), str(fields.get("path") or "").strip("/")
+    version = str(fields.get("sha") or fields.get("ref") or "")
+    try:
+        source = parse_source(re.sub(r"^https://github\.com/", "", tidy_paste(address)), at, "plugin")
+        if source.is_local or ".." in path.split("/"):
+            raise error("invalid-source", "it leads out of its repository", hint=hint)
+        source = source.at_path("" if (path := posixpath.normpath(path)) == "." else path)
+        return parse_source(source._replace(address=source.address.at(version)).spelling, at, "plugin")
+    except SendlockError as failure:
+        message = f'the plugin "{plugin.name}" has a source that cannot be used: {failure.problems[0].message}'
+        raise error("invalid-plugin", message, at, hint=hint) from None
