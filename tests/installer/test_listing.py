@@ -71,7 +71,7 @@ def test_with_no_target_copies_are_shown_once_with_their_source(project, kit):
         "deploy  user     ~/.cursor/skills/deploy  shadowed by .agents/skills/deploy",
     ]
     assert "source  acme/kit/skills/deploy\n" in project.run("skills", "show", "deploy").stdout
-    assert set(codes(project.run("skills", "show", "../deploy", "--json", expect=1))) == {"unknown-skill"}
+    assert set(codes(project.run("skills", "show", "../deploy", "--json", expect=1))) == {"not-found"}
 
 
 def test_search_needs_every_word_and_ranks_names_first(project):
