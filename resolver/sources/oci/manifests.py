@@ -15,11 +15,12 @@ MAX_BUNDLE_BYTES = 2 << 30
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar"
-_ANY_VERSION = "application/vnd.sendlock.bundle."
-ARTIFACT_TYPE = f"{_ANY_VERSION}v1+json"
+CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"
+VERSION = 2
+_VERSION_1_CONFIG_TYPE = "application/vnd.sendlock.bundle.v1+json"
 
 _HOLDS = "sendlock.holds"
-_CONFIG = Blob.of(b"{}")
+_VERSION_KEY = "sendlock.bundle"
 
 
 class Artifact(NamedTuple):
@@ -52,15 +53,19 @@ def to_json(document: object) -> bytes:
 
 def describe(layers: Mapping[Blob, Iterable[str]]) -> Artifact:
     """Return the artifact that holds these layers, each with its claims."""
+    # GitLab and older Quay refuse types that they do not know, and Quay checks an image's config for these fields.
+    rootfs = {"type": "layers", "diff_ids": [f"sha256:{layer.digest}" for layer in layers]}
+    config = Blob.of(to_json({"architecture": "unknown", "os": "unknown", "config": {}, "rootfs": rootfs}))
+    # A tool that compresses an image's layers as it copies them drops their annotations, but keeps the manifest's.
+    holds = {f"{_HOLDS}.{number}": " ".join(sorted(claims)) for number, claims in enumerate(layers.values())}
     manifest = {
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
-        "artifactType": ARTIFACT_TYPE,
-        # Tools and registries older than version 1.1 of the specification know an artifact by its config alone.
-        "config": descriptor(ARTIFACT_TYPE, _CONFIG),
-        "layers": [descriptor(LAYER_TYPE, layer, {_HOLDS: " ".join(sorted(layers[layer]))}) for layer in layers],
+        "config": descriptor(CONFIG_TYPE, config),
+        "layers": [descriptor(LAYER_TYPE, layer) for layer in layers],
+        "annotations": {_VERSION_KEY: str(VERSION), **holds},
     }
-    return Artifact(Blob.of(to_json(manifest)), [_CONFIG, *layers])
+    return Artifact(Blob.of(to_json(manifest)), [config, *layers])
 
 
 @contextmanager
@@ -89,18 +94,20 @@ def not_a_bundle() -> SendlockError:
 def layers_of(manifest: bytes) -> list[ListedLayer]:
     with reading_json("its manifest"):
         document = json.loads(manifest)
-        kind = document.get("config", {}).get("mediaType", "")
-        if kind == ARTIFACT_TYPE:
-            return [_listed(layer) for layer in document["layers"]]
-        if kind.startswith(_ANY_VERSION):
+        if document.get("config", {}).get("mediaType") == _VERSION_1_CONFIG_TYPE:
+            return [_listed(layer, layer["annotations"][_HOLDS]) for layer in document["layers"]]
+        notes = document.get("annotations", {})
+        if (version := int(notes.get(_VERSION_KEY, 0))) == VERSION:
+            return [_listed(layer, notes[f"{_HOLDS}.{number}"]) for number, layer in enumerate(document["layers"])]
+        if version > VERSION:
             raise error("bundle-newer", "it was written by a newer sendlock", hint="upgrade sendlock")
     raise not_a_bundle()
 
 
-def _listed(layer: Mapping[str, Any]) -> ListedLayer:
+def _listed(layer: Mapping[str, Any], holds: str) -> ListedLayer:
     if layer["size"] > MAX_LAYER_BYTES:
         raise too_large("a layer", MAX_LAYER_BYTES)
-    return ListedLayer(digest_in(layer), int(layer["size"]), frozenset(layer["annotations"][_HOLDS].split()))
+    return ListedLayer(digest_in(layer), int(layer["size"]), frozenset(holds.split()))
 
 
 def readable[T, U](read: Callable[[T], U], bundles: Iterable[T]) -> list[U]:

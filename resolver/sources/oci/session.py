@@ -159,6 +159,8 @@ class Session:
 def _reason_in(reply: Reply) -> str:
     try:
         first = json.loads(reply.body)["errors"][0]
-        return f": {first.get('message') or first['code']}"[:200]
+        detail = first.get("detail") or ""
+        words = (first.get("message") or first["code"], detail if isinstance(detail, str) else json.dumps(detail))
+        return "".join(f": {each}" for each in words if each)[:500]
     except ValueError, TypeError, LookupError, AttributeError, RecursionError:
         return ""

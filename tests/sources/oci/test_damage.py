@@ -77,7 +77,9 @@ def test_a_forgery_that_agrees_with_itself(agent, layout):
 def test_a_forged_lock_fails_although_a_bundle_has_its_bytes(agent, layout):
     layer = layout.layer_with(TEXT)
     genuine = layout.path(layer).read_bytes().removesuffix(bytes(1024))
-    layer["annotations"]["sendlock.holds"] += f" content:{file_hash(FORGED)[:12]}"
+    layout.manifest["annotations"][f"sendlock.holds.{layout.manifest['layers'].index(layer)}"] += (
+        f" content:{file_hash(FORGED)[:12]}"
+    )
     layout.replace(layer, genuine + archive_of((f"blobs/{file_hash(FORGED)}", FORGED, {})))
     clone = agent.clone()
     for name in ("sendlock.lock", "lock.yaml"):
@@ -169,15 +171,9 @@ def test_a_compressed_layer_serves(agent, layout):
     agent.clone().run("lock", "--check", "--offline", "--cache-from", layout.folder)
 
 
-@pytest.mark.parametrize(
-    ("kind", "code"),
-    [
-        ("application/vnd.oci.image.config.v1+json", "bundle-missing"),
-        ("application/vnd.sendlock.bundle.v2+json", "bundle-newer"),
-    ],
-)
-def test_another_kind_of_artifact(agent, layout, kind, code):
-    layout.manifest["config"]["mediaType"] = kind
+@pytest.mark.parametrize(("annotations", "code"), [({}, "bundle-missing"), ({"sendlock.bundle": "3"}, "bundle-newer")])
+def test_another_kind_of_artifact(agent, layout, annotations, code):
+    layout.manifest["annotations"] = annotations
     layout.save()
     falls_back(agent, layout.folder, code)
 
@@ -185,7 +181,7 @@ def test_another_kind_of_artifact(agent, layout, kind, code):
 @pytest.mark.parametrize("fault", ["newer", "lost"])
 def test_one_bundle_does_not_spoil_the_others_in_its_folder(agent, kit, layout, fault):
     if fault == "newer":
-        layout.manifest["config"]["mediaType"] = "application/vnd.sendlock.bundle.v2+json"
+        layout.manifest["annotations"]["sendlock.bundle"] = "3"
         layout.save()
     else:
         layout.path(layout.index["manifests"][0]).unlink()
@@ -216,7 +212,9 @@ def test_any_value_in_a_manifest(agent, tmp_path, data):
     agent.run("bundle", clone.folder / "kit")
     layout = Layout(clone.folder / "kit")
     layer = layout.manifest["layers"][0]
-    table = data.draw(st.sampled_from([layout.manifest, layout.manifest["config"], layer, layer["annotations"]]))
+    table = data.draw(
+        st.sampled_from([layout.manifest, layout.manifest["config"], layer, layout.manifest["annotations"]])
+    )
     table[data.draw(st.sampled_from(sorted(table)))] = data.draw(JSON)
     layout.save()
     serves_or_says_why(agent, clone, layout.folder)

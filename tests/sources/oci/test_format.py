@@ -1,5 +1,7 @@
 """Bundles outlive the sendlock that wrote them. Never rewrite version-1.tar: a change of format needs a new version."""
 
+import json
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -26,8 +28,16 @@ def test_version_1_is_read(small):
         assert [problem["code"] for problem in result.json["problems"]] == codes
 
 
-def test_version_1_is_written(small):
+def manifest_in(path):
+    with tarfile.open(path) as archive:
+        digest = json.load(archive.extractfile("index.json"))["manifests"][0]["digest"]
+        return json.load(archive.extractfile(f"blobs/{digest.replace(':', '/')}"))
+
+
+def test_version_2_is_written_with_the_tag_and_layers_of_version_1(small):
     small.run("lock")
-    tag = small.run("bundle", "kit.tar", "--json").json["tag"]
-    assert tag == TAG
-    assert (small.root / "kit.tar").read_bytes() == RELEASED.read_bytes()
+    assert small.run("bundle", "kit.tar", "--json").json["tag"] == TAG
+    manifest = manifest_in(small.root / "kit.tar")
+    layers = manifest_in(RELEASED)["layers"]
+    holds = {f"sendlock.holds.{n}": layer.pop("annotations")["sendlock.holds"] for n, layer in enumerate(layers)}
+    assert (manifest["layers"], manifest["annotations"]) == (layers, {"sendlock.bundle": "2", **holds})

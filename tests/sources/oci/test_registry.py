@@ -1,5 +1,6 @@
 """Pushing to and pulling from a real registry."""
 
+import hashlib
 import json
 import socket
 import subprocess
@@ -26,6 +27,35 @@ def test_a_second_push_writes_nothing(both, forge, place):
     second = both.run("bundle", place, "--json").json
     assert (first["sent_blobs"], second["sent_blobs"], second["digest"]) == (first["blobs"], 0, first["digest"])
     assert {request.method for request in forge.requests if request.host == HOST} == {"HEAD"}
+
+
+def test_a_registry_that_takes_only_the_types_of_an_image(agent, forge, registry, place):
+    """GitLab checks each type against a list, and Quay also checks the config's fields."""
+    known = {f"application/vnd.oci.image.{kind}" for kind in ("manifest.v1+json", "config.v1+json", "layer.v1.tar")}
+    blobs = {}
+
+    def strict(request):
+        if request.method == "PUT" and "/manifests/" in request.path:
+            manifest = json.loads(request.body)
+            types = {each["mediaType"] for each in (manifest, manifest["config"], *manifest["layers"])}
+            config = json.loads(blobs[manifest["config"]["digest"]])
+            if "artifactType" in manifest or types - known or {"architecture", "os", "rootfs"} - config.keys():
+                return Reply(400)
+        blobs[f"sha256:{hashlib.sha256(request.body).hexdigest()}"] = request.body
+        return registry.relay(request)
+
+    forge.route(HOST, strict)
+    agent.run("bundle", place)
+    assert codes(agent.clone().run("fetch", "--cache-from", place, "--json")) == []
+
+
+@pytest.mark.parametrize("detail", ["unknown media type: x/y", {"message": "unknown media type: x/y"}])
+def test_a_refusal_shows_the_registrys_detail(agent, forge, place, detail):
+    body = json.dumps({"errors": [{"code": "MANIFEST_INVALID", "message": "manifest invalid", "detail": detail}]})
+    forge.inject(faults.status(400, body=body.encode()), when=lambda r: r.method == "PUT" and "/manifests/" in r.path)
+    (problem,) = agent.run("bundle", place, "--json", expect=1).json["problems"]
+    assert "manifest invalid: " in problem["message"]
+    assert "unknown media type: x/y" in problem["message"]
 
 
 def test_a_pull_takes_the_manifest_and_only_the_layers_that_it_needs(both, forge, place):
