@@ -11,6 +11,9 @@ from contextvars import ContextVar
 JOURNAL = ".sendlock-journal"
 DRAFT = ".sendlock-draft"
 
+HAS_MODES = sys.platform != "win32"
+"""Whether files have an executable bit. Windows makes one up from a name's ending."""
+
 _BINARY = getattr(os, "O_BINARY", 0)
 _NO_WAITING = getattr(os, "O_NONBLOCK", 0)
 _first_reads: ContextVar[dict[str, str] | None] = ContextVar("first_reads", default=None)
@@ -123,6 +126,10 @@ def _set_owner(path: str, like: os.stat_result) -> None:
             os.lchown(path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
 
 
+def is_executable(status: os.stat_result) -> bool:
+    return HAS_MODES and bool(status.st_mode & stat.S_IXUSR)
+
+
 def is_real_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
@@ -175,9 +182,15 @@ def replace_file(path: str, data: bytes | Iterable[bytes], *, sync: bool = True)
 def exclusive(folder: str, on_wait: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Wait until no other sendlock works in `folder`. The system releases the hold if we are killed."""
     if sys.platform == "win32":
+        import hashlib
+        import tempfile
+
         import filelock
 
-        lock = filelock.FileLock(os.path.join(folder, ".sendlock-busy"))
+        # Windows cannot lock a folder. A file inside it would pass for the user's, and could not be deleted meanwhile.
+        ensure_folder(locks := os.path.join(os.environ.get("LOCALAPPDATA") or tempfile.gettempdir(), "sendlock-locks"))
+        name = hashlib.sha256(os.fsencode(os.path.normcase(os.path.realpath(folder)))).hexdigest()
+        lock = filelock.FileLock(os.path.join(locks, name))
         try:
             hold = lock.acquire(blocking=False)
         except filelock.Timeout:

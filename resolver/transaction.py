@@ -21,10 +21,11 @@ from resolver.files import (
     shown,
 )
 from resolver.journal import Journal, Rename, fingerprint, make_ignored_folder, pending_in
-from resolver.problems import Position, Problem, Problems
+from resolver.problems import Position, Problem, Problems, error
 
 Notify = Callable[[Problem], None] | None
 
+_PRIVILEGE_NOT_HELD = 1314
 _held: ContextVar[list[str]] = ContextVar("held")
 
 
@@ -194,7 +195,7 @@ class Transaction:
         made = {os.path.dirname(draft)}
         if unit in self._links:
             with _blaming(unit):
-                os.symlink(self._links[unit], draft, target_is_directory=True)
+                _make_link(draft, self._links[unit], unit)
                 hand_over(draft)
         for path in paths:
             data, mode = self._writes[path]
@@ -233,6 +234,19 @@ def _begin(journals: list[Journal], spare: list[str], workbenches: list[str]) ->
             journals.pop()
     if not journals:
         raise failures[0]
+
+
+def _make_link(draft: str, target: str, path: str) -> None:
+    try:
+        # Windows does not follow a link whose target has forward slashes.
+        os.symlink(os.path.normpath(target), draft, target_is_directory=True)
+    except OSError as failure:
+        if getattr(failure, "winerror", None) != _PRIVILEGE_NOT_HELD:
+            raise
+        hint = "turn on Developer Mode in Windows' settings, or run the command in WSL"
+        raise error(
+            "disk", "Windows does not let you make this symbolic link", Position(shown(path)), hint=hint
+        ) from None
 
 
 def _parents(path: str) -> Iterator[str]:

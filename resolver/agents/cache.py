@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from lockfiles.digests import is_digest, tree_digest
+from lockfiles.digests import file_digest, is_digest, tree_digest
 from lockfiles.model import Resource
 from resolver.content import Blob, Content, check_paths
 from resolver.files import (
@@ -24,7 +24,7 @@ from resolver.files import (
 from resolver.graph.wants import Use
 from resolver.problems import Position, SendlockError, error
 from resolver.store import fullsend_metadata
-from resolver.store.drift import IRREGULAR, Drift, read_folder
+from resolver.store.drift import IRREGULAR, Drift, conversions, read_folder
 from resolver.store.litter import is_litter
 from resolver.store.stamp import CACHE_DIR, CACHE_ENTRIES, URL_INDEX
 
@@ -77,10 +77,10 @@ class FullsendCache:
             if not listing:
                 return Drift(edited=("tree",)) if files else Drift(missing=("tree",))
         expected = {f"tree/{path}": file for path, file in listing.items()} or {"content": digest}
-        expected[_METADATA] = (
-            metadata.digest if fullsend_metadata.describes(metadata.data, digest, listing) else "other"
-        )
-        return Drift.between(expected, _digests(files))
+        texts = (metadata.data, *conversions(metadata.data))
+        right = (file_digest(text) for text in texts if fullsend_metadata.describes(text, digest, listing))
+        expected[_METADATA] = next(right, "other")
+        return Drift.between(expected, _digests(files)).with_conversions(self._folder_of(digest), expected)
 
     def _entry(self, digest: str, is_tree: bool) -> _Entry:
         if (digest, is_tree) not in self._entries:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import file_digest
 from resolver.content import MAX_TREE_BYTES
-from resolver.files import read_bytes, walk
+from resolver.files import is_executable, read_bytes, walk
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace
 from resolver.outputs.file_trees import File
@@ -16,8 +16,6 @@ from resolver.outputs.privacy import withheld_bits
 from resolver.store.drift import Drift
 from resolver.store.litter import is_litter
 from resolver.store.receipts import Row
-
-HAS_MODES = os.name != "nt"
 
 
 class Mark(NamedTuple):
@@ -51,7 +49,7 @@ def digests(marks: Mapping[str, Mark]) -> dict[str, str]:
 def _mark(path: str, status: os.stat_result) -> Mark:
     with suppress(OSError):
         if stat.S_ISREG(status.st_mode):
-            return Mark(file_digest(read_bytes(path, MAX_TREE_BYTES)), HAS_MODES and bool(status.st_mode & 0o100))
+            return Mark(file_digest(read_bytes(path, MAX_TREE_BYTES)), is_executable(status))
     return Mark("")
 
 
@@ -92,8 +90,12 @@ class Copy(NamedTuple):
         exposed = (
             f"{'mode':<11}{place.label(path)} is more readable than its source" for path in self.exposed(found, place)
         )
-        drift = Drift.between(digests(self.marks), digests(without_litter(place.real, found, self.marks)))
-        return (*drift.lines(place.label()), *modes, *exposed)
+        return (*self.drift(found, place).lines(place.label()), *modes, *exposed)
+
+    def drift(self, found: Mapping[str, Mark], place: InstallPlace) -> Drift:
+        expected = digests(self.marks)
+        drift = Drift.between(expected, digests(without_litter(place.real, found, self.marks)))
+        return drift.with_conversions(place.real, expected)
 
     def is_in_place(self, place: InstallPlace) -> bool:
         """Whether the package's local source lies in the tool's folder, or is linked from there."""

@@ -10,7 +10,8 @@ from typing import Protocol
 
 from lockfiles.digests import file_digest
 from resolver.content import Content
-from resolver.installer.copies import HAS_MODES, Copy, Mark
+from resolver.files import HAS_MODES
+from resolver.installer.copies import Copy, Mark
 from resolver.installer.loading import MARKER, Root, Sighting, objection, skills_in, subagents_in
 from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace

@@ -14,7 +14,7 @@ from resolver.installer.copies import Copy, Mark, digests, scan, without_litter
 from resolver.installer.ownership import own_among, owner_rows
 from resolver.installer.places import InstallPlace, InstallScope, label_of
 from resolver.problems import Position, Problem, Problems
-from resolver.store.drift import Drift
+from resolver.store.drift import Drift, is_converted
 from resolver.store.litter import is_bytecode
 from resolver.store.receipts import PREFIX, Receipt, Row, name_for, receipts_in
 from resolver.transaction import Transaction
@@ -115,7 +115,7 @@ class Plan:
         if not claims or self._other_owner(name, everything):
             return
         found = without_litter(self.place.real, everything, dict(claims))
-        strangers = _strangers(found, claims)
+        strangers = _strangers(self.place.real, found, claims)
         if not strangers or any(self._permission.forces(source) for _, source in self.before.of(name, "source")):
             self.deletions.append(name)
         elif edited := sorted(path for path in strangers if _obstructs(path, dict(claims))):
@@ -144,7 +144,7 @@ class Plan:
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
         if is_adopted and not claims:
             claims = [(path, found[path].digest if path in found else "") for path in copy.marks]
-        strangers = _strangers(found, [*claims, *digests(copy.marks).items()])
+        strangers = _strangers(self.place.real, found, [*claims, *digests(copy.marks).items()])
         stale = [path for path, mark in copy.marks.items() if found.get(path) != mark]
         stale += [] if found and not claims and not force else copy.exposed(found, self.place)
         is_foreign = bool(found) and not claims and not other and not force
@@ -216,9 +216,15 @@ class Plan:
         self.problems.append(Problem(code, f"it {message}", at, hint, "warning", details=details))
 
 
-def _strangers(found: Mapping[str, Mark], known: Iterable[tuple[str, str]]) -> set[str]:
-    """Return the found files that match none of the `known` pairs of path and digest."""
-    return {path for path, _ in digests(found).items() - {(path, digest) for path, digest in known if digest}}
+def _strangers(folder: str, found: Mapping[str, Mark], known: Iterable[tuple[str, str]]) -> set[str]:
+    """Return the found files that match none of the `known` pairs of path and digest, even with other line endings."""
+    versions: dict[str, set[str]] = {}
+    for path, digest in known:
+        versions.setdefault(path, set()).update([digest] if digest else ())
+    others = (path for path, mark in found.items() if mark.digest not in versions.get(path, ()))
+    return {
+        path for path in others if path not in versions or not is_converted(os.path.join(folder, path), versions[path])
+    }
 
 
 def _obstructs(path: str, others: Iterable[str]) -> bool:

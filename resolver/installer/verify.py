@@ -24,6 +24,7 @@ from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, 
 from resolver.problems import Position, Problem, Problems, Severity
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import Skill
+from resolver.store.drift import Drift, conversions
 from resolver.store.litter import check_bytecode
 from resolver.store.receipts import ABSENT
 
@@ -131,7 +132,8 @@ class _Audit:
     def _texts(self, entry: str, path: str) -> Iterator[bytes]:
         yield from self.receipt.originals(entry)
         with suppress(OSError):
-            yield read_bytes(os.path.join(self._place.real, path), MAX_FILE_BYTES)
+            yield (data := read_bytes(os.path.join(self._place.real, path), MAX_FILE_BYTES))
+            yield from conversions(data)
 
     def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
         skill, place = recipe.skill, self._place
@@ -152,12 +154,18 @@ class _Audit:
             yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
         elif details := copy.differences(found, place):
             message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
-            hint = f"run `{self._command} --force` to restore it, or keep the edit as an override"
+            hint = self._remedy(copy.drift(found, place))
             yield Problem("installed-differs", message, Position(label), hint, details=details)
         if is_proved:
             command = self._command + ("" if is_required else f" --target {place.targets[0]}")
             extra = found.keys() - copy.marks.keys()
             yield from check_bytecode(place.real, extra, place.label(), command, strict=self._strict)
+
+    def _remedy(self, drift: Drift) -> str:
+        if drift.edited or drift.unexpected or drift.missing:
+            return f"run `{self._command} --force` to restore it, or keep the edit as an override"
+        rule = f"; to keep git from changing line endings, add `{self._place.label()}/** -text` to .gitattributes"
+        return f"nothing was edited: run `{self._command}` to restore it{rule if drift.converted else ''}"
 
     def _expected(self, recipe: Recipe) -> tuple[Copy, bool]:
         """What should be installed, and whether its files are known. If they are not, only its name counts."""

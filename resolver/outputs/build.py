@@ -104,10 +104,11 @@ def _require_ours(folder: str) -> None:
     if RECORD not in held:
         raise error("not-a-build", "the folder is neither empty nor an earlier build", at, hint="pass another --out")
     record = held[RECORD].data.decode(errors="replace")
-    written = {path: digest for digest, path in re.findall(r"(?m)^([0-9a-f]{64}) \d+ (.+)$", record)}
+    written = {path: digest for digest, path in re.findall(r"(?m)^([0-9a-f]{64}) \d+ ([^\r\n]+)", record)}
     leftovers = {DRAFT, RECORD, *LITTER} - {".git"}
     found = {path: blob.digest for path, blob in held.items() if leftovers.isdisjoint(path.split("/"))}
-    if lines := Drift.between(written, found)._replace(missing=()).lines(at.file):
+    drift = Drift.between(written, found).with_conversions(folder, written)
+    if lines := drift._replace(missing=(), converted=()).lines(at.file):
         more = (f"and {len(lines) - _SHOWN} more",) if len(lines) > _SHOWN else ()
         hint = "move them away, delete the folder, or pass another --out"
         message = "replacing the earlier build would lose changes made to it"

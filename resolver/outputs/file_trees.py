@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from lockfiles.digests import file_digest
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths, limit_exceeded
-from resolver.files import shown, walk
+from resolver.files import is_executable, shown, walk
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, error
 from resolver.project import FULLSEND_DIR
@@ -147,7 +147,7 @@ def _load(workspace: Workspace, name: str, at: Position) -> File:
     if blob is None:
         raise _missing(workspace, name, at)
     origins = () if name in workspace.edits else (os.path.realpath(workspace.path(name)),)
-    executable = any(os.stat(path).st_mode & 0o100 for path in origins)
+    executable = any(is_executable(os.stat(path)) for path in origins)
     return File(blob, executable, workspace.label(name), origins)
 
 

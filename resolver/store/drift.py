@@ -1,8 +1,10 @@
 """How a folder on disk differs from the files that it should hold."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
+from lockfiles.digests import file_digest
 from resolver.content import MAX_TREE_BYTES, Blob
 from resolver.files import read_bytes, walk
 
@@ -16,6 +18,8 @@ class Drift(NamedTuple):
     edited: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     unexpected: tuple[str, ...] = ()
+    converted: tuple[str, ...] = ()
+    """The files that differ only in their line endings. `with_conversions` tells them from the edited ones."""
 
     @classmethod
     def between(cls, expected: Mapping[str, str], found: Mapping[str, str]) -> Drift:
@@ -26,8 +30,29 @@ class Drift(NamedTuple):
             unexpected=tuple(sorted(found.keys() - expected.keys())),
         )
 
+    def with_conversions(self, folder: str, expected: Mapping[str, str]) -> Drift:
+        converted = tuple(path for path in self.edited if is_converted(os.path.join(folder, path), {expected[path]}))
+        return self._replace(edited=tuple(path for path in self.edited if path not in converted), converted=converted)
+
     def lines(self, folder: str) -> tuple[str, ...]:
-        return tuple(f"{how:<11}{folder}/{path}" for how, paths in self._asdict().items() for path in paths)
+        return tuple(
+            f"{how:<11}{folder}/{path}{' has other line endings' if how == 'converted' else ''}"
+            for how, paths in self._asdict().items()
+            for path in paths
+        )
+
+
+def conversions(data: bytes) -> tuple[bytes, ...]:
+    """Return what a file may have held before git changed its line endings, which it does to no binary file."""
+    plain = data.replace(b"\r\n", b"\n")
+    return () if b"\0" in data else (plain, plain.replace(b"\n", b"\r\n"))
+
+
+def is_converted(path: str, digests: Container[str]) -> bool:
+    """Whether a regular file would have one of the digests with other line endings."""
+    return not os.path.islink(path) and any(
+        file_digest(data) in digests for data in conversions(_read(path).data) if data
+    )
 
 
 def read_folder(folder: str) -> dict[str, Blob]:
