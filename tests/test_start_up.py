@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+from tests.support.world import append
+
 
 def test_parsing_arguments_loads_no_colours(project):
     script = "import sys, resolver.cli.dispatch as d; d.load('lock')[1].parse_args(['--json']); print(*sys.modules)"
@@ -15,3 +19,22 @@ def test_parsing_arguments_loads_no_colours(project):
 def test_help_can_still_be_coloured(project):
     assert "\x1b[" in project.spawn("lock", "--help", env={"FORCE_COLOR": "1"}).finish().stdout
     assert "\x1b[" not in project.spawn("lock", "--help").finish().stdout
+
+
+def imports_of(project, *args):
+    result = project.spawn(*args, env={"PYTHONPROFILEIMPORTTIME": "1"}).finish()
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["lock", "fetch", "verify", "lint"])
+def test_a_run_from_disk_loads_neither_the_network_nor_the_index(locked, command):
+    append(locked, "harness/omega.yaml", "# a comment\n" if command == "lock" else "")
+    loaded = imports_of(locked, command)
+
+    assert "resolver.sources.origins" in loaded
+    assert not loaded & {"httpx", "diskcache", "queue", "resolver.sources.sharing", "resolver.sources.sites"}
+
+
+def test_reading_the_lock_alone_loads_no_yaml(locked):
+    loaded = imports_of(locked, "tree")
+    assert "tomllib" in loaded and "yaml" not in loaded

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from functools import lru_cache
 
 from lockfiles.model import Kind
 from resolver.agents.harness import SCRIPTS, Block, Layer
@@ -49,6 +50,7 @@ def _groups(block: Block, *, is_top: bool) -> Iterator[list[tuple[Setting[str], 
     yield [(plugin.path, "plugin") for plugin in block.plugins]
 
 
+@lru_cache(maxsize=1 << 12)
 def inherited_use(setting: Setting[str], kind: Kind, role: Role = "other", *, is_conditional: bool = False) -> Use:
     """Return the use for a relative path in a remote layer. The path is appended to the layer's root as plain text."""
     root, url = setting.origin.root, setting.origin.root + setting.value

@@ -15,7 +15,6 @@ from resolver.agents.lock_yaml import Listed, adopted_pins, adopted_scope, use_o
 from resolver.agents.memos import Memos, why_unusable
 from resolver.agents.resolve import Agent, AgentTarget
 from resolver.agents.roster import Roster
-from resolver.agents.runner import read_runners
 from resolver.agents.uncovered import check_imports, check_preset
 from resolver.agents.vendored import VendoredCache
 from resolver.content import Content
@@ -260,6 +259,8 @@ class AgentsRun(Run):
     def advice(self) -> Iterator[Problem]:
         if self.request.names or not (names := self.roster.unpinned):
             return
+        from resolver.agents.runner import read_runners
+
         # With neither roles nor a workflow, nothing suggests that the project uses the built-in agents.
         with suppress(SendlockError):
             if self.config.field("roles") or read_runners(self.workspace):
@@ -272,7 +273,8 @@ class AgentsRun(Run):
         pieces = {name: piece for name, piece in self.stored.pieces.items() if self._carries_over(name)}
         for name, agent in self.agents.items():
             if piece := lock_yaml.piece_of(agent, self.stored, keep_digest=self.trust.refs):
-                pieces[name] = piece
+                # An unchanged entry is held once, since the whole file may be large.
+                pieces[name] = self.stored.pieces[name] if self.stored.pieces.get(name) == piece else piece
         return pieces
 
     def files(self) -> Mapping[str, bytes | None]:

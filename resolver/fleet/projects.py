@@ -16,7 +16,8 @@ from resolver.fleet.folders import projects_below
 from resolver.manifest.urls import Location
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import PathArgument, Project
-from resolver.sources.sharing import SharedNetwork, shared_network
+from resolver.sources.network import shared_network
+from resolver.sources.sharing import SharedNetwork
 
 if TYPE_CHECKING:
     from resolver.outputs.bundle import BundleReport

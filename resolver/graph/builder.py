@@ -1,6 +1,7 @@
 """The part of the graph that one agent or skill reaches: what was fetched, and by which edges."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from lockfiles.model import Edge, Group, Kind, Resource, Scope, Section
 from resolver.content import Content
@@ -8,6 +9,9 @@ from resolver.graph.wants import Steps, Use, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import is_url, parse_url
 from resolver.problems import Problem, SendlockError
+
+# Many sections hold the same resource, and can share one object.
+_shared_resource = lru_cache(maxsize=1 << 14)(Resource)
 
 
 class Trail:
@@ -88,7 +92,7 @@ class Trail:
                 needs.setdefault("", {})[field] = use.want.url
         edges = {parent: tuple(map(Edge._make, sorted(fields.items()))) for parent, fields in needs.items()}
         resources = tuple(
-            Resource(
+            _shared_resource(
                 url,
                 kinds[url],
                 content.digest,

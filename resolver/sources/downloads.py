@@ -10,7 +10,7 @@ from resolver.manifest.urls import Download
 from resolver.problems import Problem, SendlockError, error
 from resolver.sources.git.objects import Objects
 from resolver.sources.interface import Answer, Listing, Source, SourceReading, Then
-from resolver.sources.sharing import shared_network
+from resolver.sources.network import shared_network
 
 if TYPE_CHECKING:
     from resolver.sources.http.client import Http, Reply

@@ -1,5 +1,6 @@
 """The connections of one run, opened on first use so that a run served from disk never imports httpx."""
 
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
     from resolver.sources.git.user_config import UserConfig
     from resolver.sources.http.client import Http
+    from resolver.sources.sharing import SharedNetwork
+
+shared_network: ContextVar[SharedNetwork | None] = ContextVar("shared_network", default=None)
 
 
 class Network:
@@ -54,3 +58,12 @@ class Network:
     def close(self) -> None:
         if "http" in self.__dict__:
             self.http.close()
+
+
+def open_network(*, offline: bool) -> Network:
+    """Return a run's network, which is its share of the fleet's if it is a member of one."""
+    if fleet := shared_network.get():
+        from resolver.sources.sharing import MemberNetwork
+
+        return MemberNetwork(fleet, offline=offline)
+    return Network(offline=offline)

@@ -1,29 +1,26 @@
 """Everything outside the project: the store first, then any bundles, then the origins, all repositories at once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from resolver.content import Content
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import Address, Download, Location, Publication
+from resolver.manifest.urls import Address, Download, Location
 from resolver.problems import Problem, Problems, SendlockError
 from resolver.project import Project
-from resolver.sources.downloads import DownloadSource
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.source import GitSource
 from resolver.sources.interface import Answer, Source, Then
-from resolver.sources.network import Network
+from resolver.sources.network import Network, open_network
 from resolver.sources.provenance import Provenance
-from resolver.sources.sharing import open_network
-from resolver.sources.sites import SiteSource
-from resolver.sources.workers import Workers
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
     from resolver.sources.oci.cache_from import CacheFrom
+    from resolver.sources.workers import Workers
 
 
 class Origins:
@@ -41,19 +38,21 @@ class Origins:
         self.bundles = _open_bundles(project, self.network, self.warnings) if project.cache_from else None
         self.provenance = Provenance(self)
         self._progress = project.progress
-        self._workers = Workers()
         self._git = GitSource(self)
-        self._sources: dict[type, Source[Any]] = {
-            Location: self._git,
-            Download: DownloadSource(self),
-            Publication: SiteSource(self),
-        }
+        self._sources: dict[type, Source[Any]] = {Location: self._git}
         self._asked = self._answered = 0
         self._connected = False
 
+    @cached_property
+    def _workers(self) -> Workers:
+        from resolver.sources.workers import Workers
+
+        return Workers()
+
     def flush(self) -> None:
         """Write all that was fetched to the store."""
-        self._workers.finish_chores()
+        if "_workers" in self.__dict__:
+            self._workers.finish_chores()
         self._git.save()
 
     def close(self) -> None:
@@ -81,7 +80,16 @@ class Origins:
 
     def source[A: Address](self, address: A) -> Source[A]:
         """Return the source that serves this kind of address. A local path has none: the workspace reads it."""
+        if type(address) not in self._sources:
+            self._sources[type(address)] = self._open_source(address)
         return self._sources[type(address)]
+
+    def _open_source(self, address: Address) -> Source[Any]:
+        """Open a source other than git. Most projects use none, so these load on first use."""
+        from resolver.sources.downloads import DownloadSource
+        from resolver.sources.sites import SiteSource
+
+        return DownloadSource(self) if isinstance(address, Download) else SiteSource(self)
 
     def proofs(self) -> dict[str, Objects]:
         """Return, by commit, the objects that prove what this run has read."""

@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
 MAX_KEPT_BYTES = 32 << 20
 
 _BYTES_PER_OBJECT = 400
-
-shared_network: ContextVar[SharedNetwork | None] = ContextVar("shared_network", default=None)
 
 
 class RecentAnswers:
@@ -194,9 +191,3 @@ class _SharedRemote:
             if not self._upstream.redirects.was_asked:
                 raise
         return question(self._own())
-
-
-def open_network(*, offline: bool) -> Network:
-    """Return a project's view of its fleet's network, or else a network of its own."""
-    fleet = shared_network.get()
-    return MemberNetwork(fleet, offline=offline) if fleet else Network(offline=offline)

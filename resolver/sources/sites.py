@@ -17,7 +17,7 @@ from resolver.problems import Problem, SendlockError, did_you_mean, error
 from resolver.sources.archives import Unpacked, is_archive, unpack
 from resolver.sources.git.objects import Objects
 from resolver.sources.interface import Listing, Source, SourceReading, Then, TreeEntry
-from resolver.sources.sharing import shared_network
+from resolver.sources.network import shared_network
 from resolver.sources.site_index import INDEX_PATHS, ListedDownload, ListedFiles, SiteIndex, parse_index
 from resolver.sources.workers import in_parallel
 

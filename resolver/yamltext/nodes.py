@@ -7,8 +7,6 @@ for them. Nodes are built from parser events, which also lets us bound nesting a
 import re
 from typing import Any
 
-import yaml
-
 from resolver.problems import Position, SendlockError, error
 
 MAX_NESTING = 64
@@ -77,6 +75,8 @@ def parse(data: bytes, file: str, *, first_line: int = 1, single: bool = False, 
 
     With `single`, a second document is an error. A `large` file, such as a lock, may hold any number of values.
     """
+    import yaml
+
     if b"<<<<<<< " in data and (marker := re.search(rb"(?m)^<{7} ", data)):
         at = Position(file, data.count(b"\n", 0, marker.start()) + first_line)
         hint = "keep the lines that you want, and delete git's markers"
@@ -120,6 +120,8 @@ def _hint(data: bytes, first_line: int) -> str:
 
 
 def _compose(parser: Any, file: str, first_line: int, large: bool) -> Node | None:
+    import yaml
+
     anchors: dict[str, tuple[Node, int, int]] = {}
     # Each open collection, with the node count at its start and the height reached inside it so far.
     stack: list[tuple[Collection, int]] = []
