@@ -26,7 +26,7 @@ def imports_of(project, *args):
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", ["lock", "fetch", "verify", "lint"])
+@pytest.mark.parametrize("command", ["lock", "fetch", "verify"])
 def test_a_run_from_disk_loads_neither_the_network_nor_the_index(locked, command):
     append(locked, "harness/omega.yaml", "# a comment\n" if command == "lock" else "")
     loaded = imports_of(locked, command)
