@@ -54,7 +54,8 @@ def parse_index(data: bytes, url: str) -> SiteIndex | None:
     schema = document.get("$schema") if isinstance(document, dict) else None
     if schema not in (None, _SCHEMA.format("0.1.0"), _SCHEMA.format("0.2.0")):
         message = f"{url} has the unknown $schema {str(schema)[:200]!r}"
-        raise error("invalid-index", message, hint="upgrade sendlock: this one reads versions 0.1.0 and 0.2.0")
+        hint = f"sendlock reads {_SCHEMA.format('0.2.0')}; upgrade it, or add a skill by the `url` in the index"
+        raise error("invalid-index", message, hint=hint)
     if not isinstance(document, dict) or not isinstance(document.get("skills"), list):
         raise _invalid(f"{url} has no list of `skills`")
     has_digests = schema == _SCHEMA.format("0.2.0")
