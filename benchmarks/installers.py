@@ -51,6 +51,16 @@ def dotagents_install(project: Project) -> Command:
     return _command("dotagents", project, "dotagents", "install")
 
 
+def kasetto_sync(project: Project) -> Command:
+    """It guesses a branch's name unless it has a ref, and by default it also asks GitHub for its own latest release."""
+    skills = [
+        {"source": f"https://github.com/{repo}", "ref": "HEAD", "skills": [name for _, name in found]}
+        for repo, found in groupby(listed_skills(project), key=lambda skill: skill[0])
+    ]
+    project.write({"../kasetto.yaml": yaml.safe_dump({"agent": "claude-code", "scope": "project", "skills": skills})})
+    return _command("kasetto", project, "kasetto", "sync")
+
+
 def first_time(install: Callable[[Project], Command], bench: Bench) -> Command:
     return install(bench.fresh())
 
@@ -64,8 +74,14 @@ def from_the_lock(install: Callable[[Project], Command], again: Callable[[Projec
     return again(project)
 
 
-FIRST_INSTALLS = [partial(first_time, install) for install in (skills_add, apm_install, dotagents_install)]
+def nothing_changed(install: Callable[[Project], Command], bench: Bench) -> Command:
+    return install(bench.locked(install))
+
+
+FIRST_INSTALLS = [partial(first_time, each) for each in (kasetto_sync, skills_add, apm_install, dotagents_install)]
+UNCHANGED_INSTALLS = [partial(nothing_changed, kasetto_sync)]
 REINSTALLS = [
+    partial(from_the_lock, kasetto_sync, kasetto_sync),
     partial(from_the_lock, skills_add, skills_restore),
     partial(from_the_lock, apm_install, apm_install),
     partial(from_the_lock, dotagents_install, dotagents_install),
@@ -78,4 +94,4 @@ def _command(tool: str, project: Project, *argv: str) -> Command:
     subprocess.run(["git", "init", "--quiet"], cwd=project.root, env=project.environ(), check=True)
     authority = project.forge.env["SSL_CERT_FILE"]
     env = {"NODE_USE_ENV_PROXY": "1", "NODE_EXTRA_CA_CERTS": authority, "REQUESTS_CA_BUNDLE": authority}
-    return Command(tool, project, argv, env | {"DO_NOT_TRACK": "1"})
+    return Command(tool, project, argv, env | {"DO_NOT_TRACK": "1", "KASETTO_NO_UPDATE_CHECK": "1"})

@@ -5,7 +5,7 @@ from functools import cache
 from ..bench import Bench
 from ..case import case
 from ..command import Command
-from ..installers import FIRST_INSTALLS, REINSTALLS, from_the_lock, skills_add_all
+from ..installers import FIRST_INSTALLS, REINSTALLS, UNCHANGED_INSTALLS, from_the_lock, skills_add_all
 from ..skillsets import pack, skills21, skills200, skills2000
 from ..yardsticks import python_startup, shallow_git_fetch
 
@@ -24,16 +24,21 @@ def first_install(bench: Bench) -> Command:
 
 
 @case("install from the lock", skills200, skills2000, versus=[python_startup])
-@case("install from the lock", skills21, versus=REINSTALLS)
+@case("install from the lock", skills21, versus=[*REINSTALLS, python_startup])
 def reinstall(bench: Bench) -> Command:
     return from_the_lock(installer(bench), installer(bench), bench)
+
+
+@case("install, nothing changed", skills200, skills2000, versus=[python_startup])
+@case("install, nothing changed", skills21, versus=[*UNCHANGED_INSTALLS, python_startup])
+def unchanged(bench: Bench) -> Command:
+    return installer(bench)(bench.locked(installer(bench)))
 
 
 def once_installed(name: str, *args: str) -> None:
     case(name, *SIZES, versus=[python_startup])(lambda bench: bench.sendlock(bench.locked(installer(bench)), *args))
 
 
-once_installed("install, nothing changed", "install")
 once_installed("verify installed skills", "verify")
 once_installed("skills list", "skills", "list")
 once_installed("skills search", "skills", "search", "skill")

@@ -18,6 +18,8 @@ from .server import Server
 from .smart_http import upload_pack
 
 GITHUB_RAW_HOST = "raw.githubusercontent.com"
+GITHUB_ARCHIVE_HOST = "codeload.github.com"
+ARCHIVE_PATH = re.compile(r"/(?P<name>[^/]+/[^/]+)/archive/(?P<ref>[^-].*)\.tar\.gz")
 GIT_PATH = re.compile(r"/(?P<name>.+?)(\.git)?/(info/refs|git-upload-pack)")
 REF_AND_FILE = r"(?P<ref>(refs/(heads|tags)/)?[^/]+)/(?P<file>.+)"
 GITHUB_RAW_PATH = re.compile(rf"/(?P<name>[^/]+/[^/]+)/{REF_AND_FILE}")
@@ -131,6 +133,8 @@ class Forge:
         path = unquote(request.path.partition("?")[0])
         if request.host == GITHUB_RAW_HOST:
             return self._raw_file("github.com", GITHUB_RAW_PATH.fullmatch(path), request)
+        if request.host in ("github.com", GITHUB_ARCHIVE_HOST) and (match := ARCHIVE_PATH.fullmatch(path)):
+            return self._archive(match, request)
         if match := GIT_PATH.fullmatch(path):
             if repo := self._visible_repo(request.host, match["name"], request):
                 return upload_pack(repo, request)
@@ -143,6 +147,15 @@ class Forge:
             return NOT_FOUND
         blob = repo.recall("cat-file", "blob", "--", f"{match['ref']}:{match['file']}")
         return NOT_FOUND if blob.returncode else Reply(200, blob.stdout, {"Content-Type": "text/plain"})
+
+    def _archive(self, match: re.Match[str], request: Request) -> Reply:
+        """Answer as GitHub does, which redirects to another host. Only other tools ask for an archive."""
+        if request.host != GITHUB_ARCHIVE_HOST:
+            return Reply(302, b"", {"Location": f"https://{GITHUB_ARCHIVE_HOST}{request.path}"})
+        if not (repo := self._visible_repo("github.com", match["name"], request)):
+            return NOT_FOUND
+        archive = repo.recall("archive", "--format=tar.gz", "--prefix=repository/", match["ref"])
+        return NOT_FOUND if archive.returncode else Reply(200, archive.stdout, {"Content-Type": "application/x-gzip"})
 
     def _visible_repo(self, host: str, name: str, request: Request) -> Repository | None:
         repo = self._repos.get((host, name.lower()))
