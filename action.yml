@@ -39,27 +39,46 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: python
-      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
-      with:
-        python-version: "3.14" # The CEL library has no build for a later one.
-        update-environment: false
+    - id: find
+      name: Look for the job's own uv
+      shell: bash
+      run: echo "uv=$(command -v uv)" >>"$GITHUB_OUTPUT"
 
+    - id: uv
+      if: steps.find.outputs.uv == ''
+      uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      with:
+        version: latest-known # This commit holds that release's checksum.
+        # On another server, the job's token is not github.com's to see.
+        github-token: ${{ github.server_url == 'https://github.com' && github.token || '' }}
+        enable-cache: false
+        add-problem-matchers: false
+        ignore-empty-workdir: true
+
+    # A Python that uv downloads runs from any folder and on any distribution, which setup-python's does not.
     - id: install
       name: Install sendlock
       shell: bash
-      env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         home="$RUNNER_TEMP/sendlock"
-        # -I keeps a module in the checkout from standing in for Python's own.
-        "$PYTHON" -I -m venv "$home/venv"
-        scripts="$home/venv/bin"
-        [[ -d $scripts ]] || scripts="$home/venv/Scripts"
-        "$scripts/python" -I -m pip install --quiet --disable-pip-version-check "${GITHUB_ACTION_PATH}[cel]"
-        # Only the command goes on the PATH, so later steps keep their own Python.
         mkdir -p "$home/bin"
-        cp "$scripts"/sendlock* "$home/bin"
+        # Outside the checkout, no uv.toml of a pull request can choose what is installed.
+        cd "$home"
+        # The CEL library has no build for a later Python, or for musl.
+        uv venv --quiet --no-project --allow-existing --python 3.14 venv
+        [[ $OSTYPE != *musl* ]] || { echo cel-expr-python >excluded.txt && export UV_EXCLUDE=excluded.txt; }
+        python=venv/bin/python
+        [[ -d venv/bin ]] || python=venv/Scripts/python.exe
+        uv pip install --quiet --python "$python" --require-hashes --only-binary :all: --no-deps \
+          --requirements "$GITHUB_ACTION_PATH/action-requirements.txt"
+        # sendlock is pure Python, so a copy installs it with no build tool to download.
+        packages=$("$python" -I -c 'import sysconfig; print(end=sysconfig.get_path("purelib"))')
+        cp -R "$GITHUB_ACTION_PATH"/{sendlock,resolver,lockfiles} "$packages"
+        # Only the command goes on the PATH, so later steps keep their own Python.
+        # -I keeps a module in the checkout from standing in for Python's own.
+        printf '#!/usr/bin/env bash\nexec %q -I -m sendlock "$@"\n' "$PWD/$python" >bin/sendlock
+        chmod +x bin/sendlock
+        [[ -d venv/bin ]] || printf '%s\r\n' '@"%~dp0..\venv\Scripts\python.exe" -I -m sendlock %*' >bin/sendlock.cmd
         echo "$home/bin" >>"$GITHUB_PATH"
 
     - id: key
