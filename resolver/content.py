@@ -132,7 +132,9 @@ class Content(NamedTuple):
 
 
 def limit_exceeded(what: str, limit: str) -> SendlockError:
-    return error("limit-exceeded", f"{what} exceeds the limit of {limit}", hint="use a smaller resource, or split it")
+    """`what` is a path or a subject. An empty path is the top of a repository."""
+    message = f"{what or 'the repository'} exceeds the limit of {limit}"
+    return error("limit-exceeded", message, hint="use a smaller resource, or split it")
 
 
 def check_size(what: str, sizes: Collection[int], *, is_tree: bool) -> None:

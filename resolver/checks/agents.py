@@ -25,6 +25,7 @@ from resolver.checks.skills import check_skill
 from resolver.graph.wants import Want
 from resolver.manifest.entries import SkillEntry
 from resolver.manifest.urls import RAW_HOST, host_of, is_url, last_segment, parse_url
+from resolver.manifest.versions import is_floating, parse_tag
 from resolver.outputs.agent_files import named_in
 from resolver.outputs.personas import find_personas
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of, stage_skills
@@ -113,7 +114,8 @@ def _faults(want: Want, commit: str) -> list[Problem]:
     is_short = 0 < len(ref) < len(commit) and commit.startswith(ref)
     repin = f"run `sendlock pin`, or write {commit} in its place"
     faults = []
-    if want.pin and not (commit.startswith(ref) or re.fullmatch(_FIXED_REF, ref)):
+    is_release = not ref.startswith("refs/heads/") and parse_tag(ref) and not is_floating(ref)
+    if want.pin and not (commit.startswith(ref) or is_release or re.fullmatch(_FIXED_REF, ref)):
         message = f'the URL names "{ref}", not a commit, so its pin stops matching when that moves'
         faults.append(warning("moving-ref", message, None, repin))
     if want.is_tree and host != ("github.com" if want.pin else RAW_HOST):

@@ -25,10 +25,15 @@ def right_hashes(
     urls = {site: url for site in sites if site.digest and (url := _url_at_commit(site)) and allowed.allows(url)}
     if not urls:
         return {}
-    resources = (resource for section in read_lock(workspace).sections for resource in section.resources)
+    resources = [resource for section in read_lock(workspace).sections for resource in section.resources]
     locked = {(resource.url, resource.sha256) for resource in resources if not resource.commit}
     urls = {site: url for site, url in urls.items() if (url, site.digest) not in locked}
-    pasted = [Pasted(url, site.is_tree) for site, url in urls.items()]
+    # A skill that was locked without its Git LFS files and submodules keeps that digest while it keeps its commit.
+    plain = {(resource.commit, resource.sha256) for resource in resources if not resource.whole}
+    pasted = [
+        Pasted(url, site.is_tree, site.is_whole and (site.location and site.location.ref, site.digest) not in plain)
+        for site, url in urls.items()
+    ]
     answers = pin_urls(origins, pasted, allowed, load_policy(workspace) if to_write else None) if urls else []
     return {
         site: answer._replace(at=site.at) if isinstance(answer, Problem) else answer.digest

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from resolver.content import MAX_TREE_BYTES, Content
 from resolver.files import read_bytes
-from resolver.problems import Position, Problem, error
-from resolver.project import PathArgument, Project
+from resolver.problems import Position, Problem, SendlockError, error
+from resolver.project import SKILLS_MANIFEST, PathArgument, Project
 from resolver.store.drift import IRREGULAR, read_folder
 
 
@@ -28,7 +28,7 @@ def hash_of(project: Project, target: PathArgument) -> Hashed:
 def _hash_url(project: Project, url: str) -> Hashed:
     from resolver.manifest.allowlist import AllowList
     from resolver.manifest.urls import RAW_HOST, host_of, parse_url
-    from resolver.pins.locating import Pasted, pin_url
+    from resolver.pins.locating import Pasted, PinnedUrl, pin_urls
     from resolver.pipeline.context import Context
 
     # A renamed repository redirects within its forge.
@@ -37,11 +37,27 @@ def _hash_url(project: Project, url: str) -> Hashed:
         parse_url(url).host,
         *(("github.com", RAW_HOST) if host_of(url) in ("github.com", RAW_HOST) else ()),
     }
+    allowed = AllowList(f"https://{host}/" for host in hosts)
     with Context(project, hold=()) as context:
-        pinned = pin_url(
-            context.origins, Pasted(url.partition("#")[0]), AllowList(f"https://{host}/" for host in hosts)
-        )
-    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit, context.warnings)
+
+        def pin(*, whole: bool) -> PinnedUrl | Problem:
+            return pin_urls(context.origins, [Pasted(url.partition("#")[0], whole=whole)], allowed)[0]
+
+        plain = pin(whole=False)
+        may_differ = plain.code in ("symlink", "not-found") if isinstance(plain, Problem) else plain.has_gaps
+        whole = pin(whole=True) if may_differ else plain
+    is_for_skills = bool(project.skills_dir) and not project.fullsend_dir
+    is_only_whole = isinstance(plain, Problem) and bool(project.skills_dir or not project.fullsend_dir)
+    pinned, other, user = (
+        (whole, plain, "a harness") if is_for_skills or is_only_whole else (plain, whole, SKILLS_MANIFEST)
+    )
+    if isinstance(pinned, Problem):
+        raise SendlockError(pinned)
+    warnings = list(context.warnings)
+    if isinstance(other, PinnedUrl) and other.digest != pinned.digest:
+        message = f"it holds Git LFS files or submodules, so its pin in {user} is #sha256={other.digest}"
+        warnings.append(Problem("incomplete-skill", message, severity="note"))
+    return Hashed(pinned.digest, pinned.is_tree, pinned.url, pinned.commit, tuple(warnings))
 
 
 def _hash_path(path: str) -> Hashed:

@@ -34,12 +34,16 @@ class PinnedUrl(NamedTuple):
     ref: str
     """The branch or tag that was named, if any."""
     is_tree: bool
+    has_gaps: bool = False
+    """Whether the digest leaves out a submodule, or covers a Git LFS pointer in place of its file."""
 
 
 class Pasted(NamedTuple):
     url: str
     is_tree: bool | None = None
     """None to take whichever the commit has at that path."""
+    whole: bool = False
+    """Whether the digest is for a `sendlock.yaml`, and so covers what links, pointers and submodules stand for."""
 
 
 class _Place(NamedTuple):
@@ -68,18 +72,28 @@ def pin_urls(
     found = origins.ask_all([(at, partial(_find_ref, at)) for at in floating.values()], allowed)
     refs = dict(zip(floating, found, strict=True))
     places = [_place(pasted, refs.get(pasted)) for pasted in urls]
-    wants = [want for place in places if isinstance(place, _Place) for want in place.wants]
-    supply = unlocked_supply(origins, allowed)
+    found_places = [(pasted, place) for pasted, place in zip(urls, places, strict=True) if isinstance(place, _Place)]
+    answers: dict[bool, dict[Want, Answer]] = {}
+    for whole in sorted({pasted.whole for pasted in urls}):
+        wants = [want for pasted, place in found_places if pasted.whole == whole for want in place.wants]
+        answers[whole] = _fetch(origins, wants, allowed, policy, whole=whole)
+    return [
+        _pinned(pasted, place, answers[pasted.whole]) if isinstance(place, _Place) else place
+        for pasted, place in zip(urls, places, strict=True)
+    ]
+
+
+def _fetch(
+    origins: Origins, wants: Sequence[Want], allowed: AllowList, policy: Policy | None, *, whole: bool
+) -> dict[Want, Answer]:
+    supply = unlocked_supply(origins, allowed, whole=whole)
     if policy:
         supply.on_commit = partial(origins.provenance.expect, allowed=allowed, policy=policy)
     answers = dict(zip(wants, supply.get(wants), strict=True))
     if policy:
         derived = {want: locate(want.url) for want, got in answers.items() if isinstance(got, Content) and got.commit}
         answers |= foreign_commits(origins, derived, allowed, policy)
-    return [
-        _pinned(pasted, place, answers) if isinstance(place, _Place) else place
-        for pasted, place in zip(urls, places, strict=True)
-    ]
+    return answers
 
 
 def foreign_commits[Key](
@@ -153,4 +167,5 @@ def _pinned(pasted: Pasted, place: _Place, answers: dict[Want, Answer]) -> Pinne
     if want.pin not in ("", content.digest):
         message = f"integrity hash mismatch for {split_pin(pasted.url)[0]}: expected {want.pin}, got {content.digest}"
         return Problem("integrity", message, hint="if you trust what is there now, drop the #sha256= and try again")
-    return PinnedUrl(f"{want.url}#sha256={content.digest}", content.digest, content.commit, place.ref, want.is_tree)
+    url = f"{want.url}#sha256={content.digest}"
+    return PinnedUrl(url, content.digest, content.commit, place.ref, want.is_tree, bool(content.gaps))

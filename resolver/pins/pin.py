@@ -194,7 +194,8 @@ def _pin_all(
 def _pasted(site: Site, commit: str, *, rehash: bool) -> Pasted:
     """Return the URL to pin, without its digest if that is malformed, all zeros or to be computed anew."""
     url = site.location._replace(ref=commit).url if site.location and commit else site.written.partition("#")[0]
-    return Pasted(url if rehash or site.digest in ("", _PLACEHOLDER) else f"{url}#sha256={site.digest}", site.is_tree)
+    pin = "" if rehash or site.digest in ("", _PLACEHOLDER) else f"#sha256={site.digest}"
+    return Pasted(url + pin, site.is_tree, site.is_whole)
 
 
 def _extend_allow_list(agents: Agents, rewrites: list[Rewrite], edits: dict[str, bytes]) -> list[str]:

@@ -51,6 +51,11 @@ class Site(NamedTuple):
         return self.kind in TREE_KINDS
 
     @property
+    def is_whole(self) -> bool:
+        """Whether its digest covers what symlinks, Git LFS pointers and submodules stand for."""
+        return SKILLS_MANIFEST in self.files
+
+    @property
     def digest(self) -> str:
         """The value of its `#sha256=`, if it has one."""
         return split_pin(self.written)[1]

@@ -11,10 +11,10 @@ from lockfiles import native
 from lockfiles.model import Resource, Section
 from resolver import __version__
 from resolver.graph.dag import DependencyGraph
-from resolver.manifest.urls import locate
+from resolver.manifest.urls import Location, locate
 from resolver.problems import Problem, SendlockError, distinct
 from resolver.project import Project
-from resolver.reports.addresses import address_of
+from resolver.reports.addresses import address_of, address_of_url
 from resolver.reports.graph import dependency_graph
 
 SPEC_VERSION = "1.6"
@@ -63,6 +63,10 @@ def document(name: str, graph: DependencyGraph, images: Mapping[str, str]) -> Js
     needs = {_ROOT: list(graph.entries)} | {node: list(graph.dag.successors(node)) for node in graph.dag}
     components = {title: _entry(section) for title, section in graph.entries.items()}
     components |= {node: _resource(resource) for node, resource in graph.resources.items()}
+    for node, resource in graph.resources.items():
+        for url in resource.submodules:
+            needs[node].append(ref := f"submodule {url}")
+            needs[ref], components[ref] = [], _submodule(url)
     for title, image in images.items():
         needs[title].append(ref := f"image {image}")
         needs[ref], components[ref] = [], _image(image)
@@ -102,12 +106,7 @@ def _resource(resource: Resource) -> Json:
     ref = ""
     if resource.commit and (place := locate(resource.url)):
         links["vcs"], ref = place.repository, place.ref if place.ref != resource.commit else ""
-        if place.host == "github.com":
-            purl = _purl(f"github/{place.project.lower()}", resource.commit, place.path)
-        else:
-            name = place.project.rpartition("/")[2].lower()
-            purl = _purl(f"generic/{name}", resource.commit, place.path, vcs_url=f"git+{place.repository}")
-        component |= {"version": resource.commit, "purl": purl}
+        component |= {"version": resource.commit, "purl": _git_purl(place, resource.commit)}
     else:
         name = component["name"].partition("?")[0].rpartition("/")[2].strip() or address.repository
         component["purl"] = _purl(f"generic/{name}", checksum=f"sha256:{resource.sha256}", download_url=resource.url)
@@ -116,6 +115,27 @@ def _resource(resource: Resource) -> Json:
         "externalReferences": [{"type": kind, "url": _uri(url)} for kind, url in links.items()],
         "properties": _properties(kind=resource.kind, digest="listing" if resource.is_tree else "bytes", ref=ref),
     }
+
+
+def _submodule(url: str) -> Json:
+    """A submodule has no digest of its own in the lock, since that of its skill covers it."""
+    component: Json = {"type": "library", "name": url, "properties": _properties(kind="submodule")}
+    if place := locate(url):
+        component |= {
+            "group": address_of_url(url, place.ref, True).repository,
+            "name": place.project.rpartition("/")[2],
+            "version": place.ref,
+            "purl": _git_purl(place, place.ref),
+            "externalReferences": [{"type": "vcs", "url": _uri(place.repository)}],
+        }
+    return component
+
+
+def _git_purl(place: Location, commit: str) -> str:
+    if place.host == "github.com":
+        return _purl(f"github/{place.project.lower()}", commit, place.path)
+    name = place.project.rpartition("/")[2].lower()
+    return _purl(f"generic/{name}", commit, place.path, vcs_url=f"git+{place.repository}")
 
 
 def _image(reference: str) -> Json:

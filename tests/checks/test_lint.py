@@ -289,3 +289,10 @@ alow: [acme]
         ("hidden-unicode", 5, "brought in by sendlock.yaml:3: skills[0]"),
         ("incomplete-frontmatter", 1, "brought in by sendlock.yaml:7: subagents[0]"),
     }
+
+
+def test_a_release_in_any_spelling_is_no_moving_ref(agent, kit):
+    for tag, moves in {"kit-v1.2.3": False, "2027-01-05": False, "kit-v1": True, "v1.2": True}.items():
+        kit.repo.tag(tag)
+        found = agent.write(skills=[kit.pin("skills/other", tag)]).lint(expect=0)
+        assert [finding["code"] for finding in found] == ["moving-ref"] * moves

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.installer.helpers import as_tree, manifest, names, problems, put, refused, tree, under
+from tests.reports.test_sbom import components
 from tests.support import Executable, Project, Submodule, Symlink, codes, file_hash, harness, skill, tree_hash
 from tests.support.messages import Reply
 
@@ -239,3 +240,39 @@ def test_an_agents_digests_stay_fullsends_and_lint_fails(tmp_path, forge):
             (severity, "lib"),
         ]
     assert tree_hash(files) in project.read("sendlock.lock")
+
+
+def test_the_digest_that_hash_prints_is_a_pin_that_every_command_accepts(project, forge, everything):
+    manifest(project)
+    pin = project.run("hash", "--url", "https://github.com/acme/kit/tree/main/skills/maps").stdout.strip()
+    manifest(project, pin)
+    for command in ("install", "pin", "outdated"):
+        project.run(command)
+    assert installed(project) == everything
+    manifest(project, pin[:-64] + "1" * 64)
+    project.run("pin", "--rehash")
+    assert pin[-64:] in project.read("../sendlock.yaml")
+
+
+def test_hash_gives_the_pin_for_the_other_kind_of_manifest_in_a_note(project, forge):
+    serve_lfs(forge)
+    commit = maps(forge, {"theme.pptx": pointer(THEME)}, {".gitattributes": RULE})
+    plain, whole = (tree_hash({"SKILL.md": skill("maps"), "theme.pptx": each}) for each in (pointer(THEME), THEME))
+    hashed = project.run("hash", commit.tree("skills/maps"))
+    assert (hashed.stdout.strip(), f"sendlock.yaml is #sha256={whole}" in hashed.stderr) == (plain, True)
+    manifest(project)
+    hashed = project.run("hash", commit.tree("skills/maps"))
+    assert (hashed.stdout.strip(), f"a harness is #sha256={plain}" in hashed.stderr) == (whole, True)
+
+
+def test_the_bill_of_materials_lists_submodules(project, forge, everything):
+    project.run("skills", "add", MAPS)
+    found = components(project.run("sbom"))
+    (needed,) = found["https://github.com/acme/kit/tree/HEAD/skills/maps"]["needs"]
+    assert found[needed]["purl"] == f"pkg:github/acme/library@{forge.repo('acme/library').at('main').id}"
+
+
+def test_a_limit_names_a_skill_that_is_the_whole_repository(project, forge):
+    forge.repo("acme/huge").commit({"SKILL.md": skill("huge")} | {f"data/{number}": "" for number in range(1000)})
+    (problem,) = refused(project, "skills", "add", "acme/huge")
+    assert "the repository exceeds the limit of 1,000 files" in problem["message"]
