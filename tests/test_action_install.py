@@ -25,7 +25,8 @@ def test_each_line_is_one_version_with_its_hashes():
 def test_the_pins_satisfy_the_project():
     project = PYPROJECT["project"]
     for wanted in map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["cel"]]):
-        assert (name := canonicalize_name(wanted.name)) in PINS, REGENERATE
+        name = canonicalize_name(wanted.name)
+        assert name in PINS, REGENERATE
         (exact,) = PINS[name].specifier
         assert exact.version in wanted.specifier, REGENERATE
 
