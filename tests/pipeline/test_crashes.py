@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import codes, skill
+from tests.support.project import INHERITED_ENV, SOURCE_ROOT
 from tests.support.world import ENTRIES, LOCKS, edit, from_scratch, locks_of, skills_only, solo
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX signals")
@@ -46,11 +47,12 @@ def relock(world, project):
     return Relock(world, project)
 
 
-@pytest.fixture
-def strike(project):
+@pytest.fixture(scope="module")
+def strike():
     command = [sys.executable, Path(__file__).with_name("assassin.py")]
+    environment = INHERITED_ENV | {"PYTHONPATH": str(SOURCE_ROOT), "LANG": "C.UTF-8"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=project.environ(), text=True, **pipes) as assassin:
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as assassin:
 
         def strike(victim, **order):
             print(
@@ -59,6 +61,11 @@ def strike(project):
             return json.loads(assassin.stdout.readline())
 
         yield strike
+
+
+def ended_before(result, moment, whole):
+    """Whether the run succeeded just short of its moment. The store's last writes vary in number, by a few."""
+    return result["status"] == 0 and whole["late"] * 3 // 4 <= result["late"] < moment.get("late", 0)
 
 
 @needs_fork
@@ -72,7 +79,7 @@ def test_kills_each_leave_the_old_lock_or_the_new_and_the_next_run_is_right(relo
         victim = relock.copy()
         result = strike(victim, signal=signal.SIGKILL, **moment)
 
-        assert result["status"] == -signal.SIGKILL or "seconds" in moment or result["late"] < moment["late"]
+        assert result["status"] == -signal.SIGKILL or "seconds" in moment or ended_before(result, moment, whole)
         assert all(victim.read(name) in (relock.old[name], relock.new[name]) for name in LOCKS), moment
         outcomes.add(tuple(victim.read(name) == relock.new[name] for name in LOCKS))
         relock.assert_next_run_is_right(victim)
@@ -88,8 +95,7 @@ def test_an_interrupt_leaves_both_locks_old_or_both_new_and_no_draft(relock, str
         victim = relock.copy()
 
         result = strike(victim, signal=signal.SIGINT, **moment)
-        # The number of calls varies, so a run may end before the moment.
-        assert result["status"] == 130 or result["late"] < moment["late"], (moment, result)
+        assert result["status"] == 130 or ended_before(result, moment, whole), (moment, result)
         assert not list(victim.root.rglob("*.sendlock-[dj]*"))
         outcomes.append([relock.old, relock.new].index(locks_of(victim)))
     assert set(outcomes) == {0, 1}

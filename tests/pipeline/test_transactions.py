@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import signal
 from itertools import count
@@ -11,6 +12,7 @@ import pytest
 
 from resolver.files import exclusive
 from tests.support import Symlink, as_reported, codes, skill
+from tests.support.workflows import publish_release, reusable
 from tests.support.world import solo
 
 from .test_crashes import needs_fork, strike  # noqa: F401
@@ -29,7 +31,12 @@ EDITS = {
     "skills remove": ["skills", "remove", "maps"],
     "install": ["install", "--target", "agents"],
     "build": ["build", "one", "--out", "out"],
+    "init": ["init", "--no-images"],
+    "vendor": ["vendor"],
+    "vendor --remove": ["vendor", "--remove"],
+    "approve": ["approve", "one", "maps"],
 }
+CACHED = r"\.fullsend/\.fullsend-cache(?!/\.git)"
 BASE = "agent: agents/worker.md\nrole: triage\n"
 
 
@@ -52,6 +59,11 @@ def ready(forge, project):
         kit.commit({"skills/maps/SKILL.md": skill("maps", "Two.\n"), "agents/worker.md": "Work more.\n"})
         if command == "build":
             project.run("update")
+        if command == "init":
+            publish_release(forge, "v0.35.0")
+            project.write({"config.yaml": project.read("config.yaml") + "roles: [triage]\n", **reusable("v0.35.0")})
+        if command == "vendor --remove":
+            project.run("vendor")
         if command == "pin":
             project.write({"harness/one.yaml": "base: https://github.com/acme/kit/blob/main/harness/base.yaml\n"})
         return project
@@ -67,9 +79,9 @@ def copy_of(project):
 
 
 def state_of(project):
-    """The cache may gain entries at any time."""
+    """The cache may gain entries at any time, so only its notes to git and its link count."""
     folders = {str(path.relative_to(project.root)): None for path in project.root.rglob("*") if path.is_dir()}
-    return {path: data for path, data in (folders | project.snapshot()).items() if ".fullsend-cache" not in path}
+    return {path: data for path, data in (folders | project.snapshot()).items() if not re.search(CACHED, path)}
 
 
 def save(path):
@@ -105,7 +117,7 @@ def test_a_command_killed_at_each_of_its_writes_is_made_whole_by_the_next(ready,
         if state == new:
             victim = copy_of(project)
     assert (status, state) == (0, new)
-    assert call > 10 and (False in outcomes or command == "build")
+    assert call > 5 and (False in outcomes or command == "build")
 
 
 def test_an_unchanged_lock_notices_a_journal(ready, kill_before):
