@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from lockfiles.digests import parse_listing
 from resolver.content import Blob, Content
-from resolver.installer.copies import HAS_MODES, Copy, Mark
+from resolver.files import HAS_MODES
+from resolver.installer.copies import Copy, Mark
 from resolver.installer.packages import Package, PluginParts, Recipe
 from resolver.installer.places import InstallPlace
 from resolver.installer.targets import Target, target_named
