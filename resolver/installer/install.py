@@ -201,7 +201,10 @@ def _plan(
     for plan in plans:
         plan.make(layout.get(plan.place, ()), is_extra=plan.place in chosen.extra)
         problems += plan.problems
-    exclusions = [Exclusions(place.real, _files_written(copies, place)) for place, copies in layout.items()]
+    exclusions = []
+    for plan in (plan for plan in plans if plan.place in layout):
+        exclusions.append(Exclusions(plan.place.real, _files_written(layout[plan.place], plan.place)))
+        plan.after = plan.after.with_private(exclusions[-1].hidden)
     problems += (problem for each in exclusions for problem in each.problems)
     problems.raise_errors()
     leaving = {plan.place.real: {os.path.basename(step.path) for step in plan.steps} for plan in plans}

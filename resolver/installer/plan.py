@@ -16,7 +16,7 @@ from resolver.installer.places import InstallPlace, InstallScope, label_of
 from resolver.problems import Position, Problem, Problems
 from resolver.store.drift import Drift, is_converted
 from resolver.store.litter import is_bytecode
-from resolver.store.receipts import PREFIX, Receipt, Row, name_for, receipts_in
+from resolver.store.receipts import PREFIX, PRIVATE_SUFFIX, Receipt, Row, name_for, receipts_in
 from resolver.transaction import Transaction
 
 Action = Literal["installed", "updated", "removed", "unchanged"]
@@ -59,7 +59,8 @@ class Plan:
         own = own_among(self._neighbours, place.real, scope)
         self.before = self.after = Receipt.merged(map(self._neighbours.pop, own))
         # A project that has moved left its receipts under other names.
-        self.deletions += own.keys() - {self.receipt_name}
+        former = (name + suffix for name in own.keys() - {self.receipt_name} for suffix in ("", PRIVATE_SUFFIX))
+        self.deletions += (name for name in former if os.path.lexists(os.path.join(place.real, name)))
         self._scope = scope
         self._owns_folder = permission.exclusive and place.kind == "skill"
         self._permission = permission
@@ -69,7 +70,8 @@ class Plan:
     def make(self, copies: Iterable[Copy], *, is_extra: bool) -> None:
         wanted = {copy.name: copy for copy in copies}
         present = os.listdir(self.place.real) if self._owns_folder and os.path.isdir(self.place.real) else []
-        for name in sorted({*self.before.entries, *present} - wanted.keys() - {self.receipt_name, *self.deletions}):
+        settled = {self.receipt_name, self.receipt_name + PRIVATE_SUFFIX, *self.deletions}
+        for name in sorted({*self.before.entries, *present} - wanted.keys() - settled):
             self._drop(name)
         for name in sorted(wanted):
             self._place(wanted[name])
@@ -88,11 +90,12 @@ class Plan:
             transaction.delete(os.path.join(folder, path))
         for path, (data, mode) in self.writes.items():
             transaction.write(os.path.join(folder, path), data, mode)
-        receipt = os.path.join(folder, self.receipt_name)
-        if self.after.rows:
-            transaction.write(receipt, self.after.dump(), 0o666)
-        else:
-            transaction.delete(receipt)
+        for suffix, mode in (("", 0o666), (PRIVATE_SUFFIX, 0o600)):
+            receipt = os.path.join(folder, self.receipt_name + suffix)
+            if text := self.after.dump(private=bool(suffix)):
+                transaction.write(receipt, text, mode)
+            elif os.path.lexists(receipt):
+                transaction.delete(receipt)
 
     def _with_emptied_folders(self) -> list[str]:
         gone, needed = set(self.deletions), set(folders_of(self.writes))

@@ -52,10 +52,13 @@ def build(
         assembly = Assembly(chosen)
     folder = os.path.abspath(out)
     _require_apart(folder, [*assembly.sources, project.cache_dir, *map(run.workspace.path, _KEPT_APART)])
-    exclusions = Exclusions(os.path.realpath(folder), assembly.files)
-    exclusions.problems.raise_errors()
     record = record_of(assembly.files)
-    write_build(folder, assembly.files, record, exclusions, notify=project.notify)
+    # The record has each file's name and hash, so it is as private as the most private of them.
+    origins = tuple({origin for file in assembly.files.values() for origin in file.origins})
+    files = {**assembly.files, RECORD: File(record, origins=origins)}
+    exclusions = Exclusions(os.path.realpath(folder), files)
+    exclusions.problems.raise_errors()
+    write_build(folder, files, exclusions, notify=project.notify)
     return Build(
         chosen.agent.target.name,
         chosen.variant.forge,
@@ -74,9 +77,7 @@ def record_of(files: Mapping[str, File]) -> bytes:
     return "".join(lines).encode()
 
 
-def write_build(
-    folder: str, files: Mapping[str, File], record: bytes, exclusions: Exclusions, notify: Notify = None
-) -> None:
+def write_build(folder: str, files: Mapping[str, File], exclusions: Exclusions, notify: Notify = None) -> None:
     """Replace all that the folder holds, unless that would lose the user's work."""
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise error("not-a-build", "it is not a folder", Position(shown(folder)), hint="pass another --out")
@@ -90,7 +91,7 @@ def write_build(
         real = os.path.realpath(folder)
         for name in os.listdir(real):
             transaction.delete(os.path.join(real, name))
-        for name, file in {**files, RECORD: File(record)}.items():
+        for name, file in files.items():
             mode = _mode(file) & ~withheld_bits(file.origins, real)
             transaction.write(os.path.join(real, name), file.body, mode)
         transaction.commit()

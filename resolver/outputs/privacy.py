@@ -10,10 +10,12 @@ from resolver.files import folders_of, is_within, read_bytes, replace_file, show
 from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem, Problems
 from resolver.store.checkout import Checkout
+from resolver.store.receipts import PREFIX, PRIVATE_SUFFIX
 
 _GROUP, _OTHERS = 0o070, 0o007
 _BEGIN, _END = "# sendlock: private copies in {}", "# sendlock: end"
-_DRAFTS = ".*sendlock-draft*"
+_OWN_FILES = {".*sendlock-draft*", f"{PREFIX}*{PRIVATE_SUFFIX}"}
+"""Drafts of private copies, and the receipts that name them."""
 
 
 def withheld_bits(origins: Collection[str], folder: str) -> int:
@@ -45,6 +47,8 @@ class Exclusions:
     def __init__(self, folder: str, files: Mapping[str, File]) -> None:
         """`folder` is a real path, and `files` are the copies that it is to hold. Nothing is written before `save`."""
         self.problems = Problems()
+        self.hidden: list[str] = []
+        """The files and folders that are kept from git, by their paths from `folder`."""
         self._folder = folder
         self._exclude_file = self._heading = ""
         self._rules: set[str] = set()
@@ -61,8 +65,8 @@ class Exclusions:
             return
         with _ONE_WRITER:
             before, rules, after = self._read()
-            if (wanted := (rules - self._lifted) | self._rules) - {_DRAFTS} != rules - {_DRAFTS}:
-                block = [self._heading, *sorted({*wanted, _DRAFTS}), _END] if wanted - {_DRAFTS} else []
+            if (wanted := (rules - self._lifted) | self._rules) - _OWN_FILES != rules - _OWN_FILES:
+                block = [self._heading, *sorted(wanted | _OWN_FILES), _END] if wanted - _OWN_FILES else []
                 text = "".join(f"{line}\n" for line in [*before, *block, *after])
                 replace_file(self._exclude_file, os.fsencode(text))
 
@@ -78,6 +82,7 @@ class Exclusions:
                 self._refuse(path, "git tracks this copy", f"run `git rm --cached {shown(self._real(path))}`")
         public = {*(others := files.keys() - private), *folders_of(others)}
         hidden = sorted({next(top for top in (*folders_of([path]), path) if top not in public) for path in private})
+        self.hidden = hidden
         unignored = checkout.unignored(map(self._real, hidden)) if hidden else set()
         for path in (path for path in hidden if self._real(path) in unignored or _is_readmitted(path, files)):
             self._refuse(path, "a `!` rule in a .gitignore would let it commit this copy", "remove that rule")

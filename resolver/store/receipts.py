@@ -2,6 +2,7 @@
 
 The receipt lies in that folder, so it is committed or ignored along with what it describes. Each line is
 `PATH<tab>KIND<tab>VALUE`, and any other line is passed over: after a merge conflict both sides count as ours.
+The lines about files that git must not commit are in a second file, which git ignores.
 A receipt may come from anyone who can commit, so it can only vouch for a file; it never says what is right.
 """
 
@@ -10,19 +11,21 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from lockfiles.digests import file_digest
-from resolver.files import read_bytes
+from resolver.files import folders_of, read_bytes
 from resolver.manifest.frontmatter import is_usable_name
 
 PREFIX = ".sendlock-"
+PRIVATE_SUFFIX = ".private"
 ABSENT = "-"
 
 _HEADING = "# Written by `sendlock install`. Commit or ignore this file together with the files that it lists.\n"
-_ROW = r"(?m)^([^\t\r\n]+)\t(owner|extra|forge|checkout|within|inode|source|file|upstream|original)\t([^\t\r\n]*)\r?$"
 
-Kind = Literal["owner", "extra", "forge", "checkout", "within", "inode", "source", "file", "upstream", "original"]
+Kind = Literal[
+    "owner", "extra", "forge", "checkout", "within", "inode", "source", "file", "upstream", "original", "private"
+]
 """
 owner     the manifest, as a path from the folder
 extra     the folder is there by `--target`, and not by the manifest
@@ -34,7 +37,10 @@ source    where a skill or subagent came from
 file      a file that we wrote, with its digest
 upstream  the digest that an overridden file has in the locked skill, or ABSENT
 original  as a JSON string, the locked text of a converted subagent or a replaced SKILL.md, or one that defines a plugin
+private   a file or folder that git must not commit
 """
+
+_ROW = rf"(?m)^([^\t\r\n]+)\t({'|'.join(get_args(Kind))})\t([^\t\r\n]*)\r?$"
 
 
 class Row(NamedTuple):
@@ -68,11 +74,12 @@ class Receipt:
     @classmethod
     def read(cls, path: str) -> Receipt:
         """Read a receipt. One that is missing or unreadable vouches for nothing."""
-        try:
-            text = read_bytes(path, 64 << 20).decode("utf-8-sig", "replace")
-        except OSError:
-            return cls()
-        return cls(Row(*match) for match in re.findall(_ROW, text))
+        rows: list[Row] = []
+        for part in (path, path + PRIVATE_SUFFIX):
+            with suppress(OSError):
+                text = read_bytes(part, 64 << 20).decode("utf-8-sig", "replace")
+                rows += (Row(*match) for match in re.findall(_ROW, text))
+        return cls(rows)
 
     @classmethod
     def merged(cls, receipts: Iterable[Receipt]) -> Receipt:
@@ -94,9 +101,16 @@ class Receipt:
             with suppress(ValueError):
                 yield from [json.loads(text).encode(errors="surrogateescape")] if text.startswith('"') else []
 
-    def dump(self) -> bytes:
-        lines = ("\t".join(row) + "\n" for row in sorted(self.rows))
-        return "".join([_HEADING, *lines]).encode(errors="replace")
+    def with_private(self, paths: Iterable[str]) -> Receipt:
+        """Return the receipt with these paths marked as private. What stays of an unwanted entry keeps its marks."""
+        return Receipt([*self.rows, *(Row(path, "private", "") for path in paths)])
+
+    def dump(self, *, private: bool = False) -> bytes:
+        """Return the text of the receipt's own file, or of its `private` one. It is empty if it would have no rows."""
+        marked = {row.path for row in self.rows if row.kind == "private"}
+        rows = (row for row in sorted(self.rows) if marked.isdisjoint([row.path, *folders_of([row.path])]) != private)
+        lines = ["\t".join(row) + "\n" for row in rows]
+        return "".join([_HEADING, *lines] if lines and not private else lines).encode(errors="replace")
 
 
 def owner_from(folder: str, owner: str) -> str:
@@ -116,7 +130,7 @@ def receipt_in(folder: str, owner: str) -> Receipt:
 
 def receipts_in(folder: str) -> dict[str, Receipt]:
     """Return the receipts of all owners, by file name."""
-    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    names = sorted({name.removesuffix(PRIVATE_SUFFIX) for name in os.listdir(folder)}) if os.path.isdir(folder) else []
     return {name: Receipt.read(os.path.join(folder, name)) for name in names if name.startswith(PREFIX)}
 
 

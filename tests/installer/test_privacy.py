@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.installer.helpers import REVIEWER, manifest, put, refused
-from tests.support import codes, config, harness, skill
+from tests.support import codes, config, file_hash, harness, skill
 
 SECRET = "KEY=invented"
 
@@ -53,6 +53,21 @@ def test_a_skills_file_an_override_and_a_subagent_stay_private(checkout, kit):
     )
 
 
+def test_no_committable_file_has_the_name_or_the_hash_of_a_private_one(checkout):
+    checkout.run("install")
+    texts = b"".join((checkout.root / path).read_bytes() for path in committable(checkout))
+    assert b"[b].env" not in texts and file_hash(SECRET.encode()).encode() not in texts
+    before = checkout.snapshot()
+    checkout.run("install")
+    assert checkout.snapshot() == before
+
+    put(checkout, {"notes/a [b].env": "KEY=rotated"})
+    checkout.run("install")
+    assert (checkout.root / ".claude/skills/notes/a [b].env").read_text() == "KEY=rotated"
+    checkout.run("install", "--remove")
+    assert not list(checkout.root.glob(".claude/skills/*"))
+
+
 def test_a_copy_follows_its_source_both_ways(checkout):
     checkout.run("install")
     (checkout.root / "notes/a [b].env").chmod(0o600)
@@ -95,3 +110,4 @@ def test_a_build_keeps_private_files_private_and_its_digest(checkout):
     assert (checkout.root / "out/harness.yaml").stat().st_mode & 0o777 == 0o600
     assert committable(checkout).isdisjoint(secrets(checkout))
     assert "out/a.md" in committable(checkout)
+    assert "out/.sendlock-build" not in committable(checkout)
