@@ -1,4 +1,4 @@
-"""Every problem code with its meaning, by subject. The list in docs/problems.md is generated from this table.
+"""Every problem code with its meaning, by subject. The list in docs/reference/problems.md is generated from this table.
 
 Callers write a code as a plain string, so no command has to load the table. A test finds those strings in the source
 and compares them with the table. To add a code, add its line and run `python -m tests.support.problem_codes`.

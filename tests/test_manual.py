@@ -16,7 +16,7 @@ from tests.support import Executable
 from tests.support.checkout import git
 from tests.support.project import SOURCE_ROOT
 
-PAGES = [*SOURCE_ROOT.glob("*.md"), *sorted(SOURCE_ROOT.glob("docs/*.md"))]
+PAGES = [*SOURCE_ROOT.glob("*.md"), *sorted(SOURCE_ROOT.glob("docs/**/*.md"))]
 
 
 def text_of(page):
@@ -62,7 +62,7 @@ def test_commands_print_what_the_page_shows(example, page):
 
 
 def test_the_api_examples_print_what_the_page_shows(example):
-    program = "".join(re.findall(r"```python\n(.*?)```", text_of(SOURCE_ROOT / "docs/api.md"), re.DOTALL))
+    program = "".join(re.findall(r"```python\n(.*?)```", text_of(SOURCE_ROOT / "docs/reference/api.md"), re.DOTALL))
     shown = re.findall(r"(?m)^# => (.*)$", program)
     assert shown
     assert run(example, sys.executable, "-c", program).stdout.splitlines() == shown
@@ -82,7 +82,8 @@ def test_links_lead_to_a_file_and_heading(page):
 def test_every_page_command_and_api_name_is_listed():
     import sendlock
 
-    readme, commands, api = (text_of(SOURCE_ROOT / name) for name in ("README.md", "docs/commands.md", "docs/api.md"))
+    names = ("README.md", "docs/reference/command-line.md", "docs/reference/api.md")
+    readme, commands, api = (text_of(SOURCE_ROOT / name) for name in names)
     assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
     assert [name for group in COMMANDS.values() for name in group if f"| `{name}" not in commands] == []
     assert [name for name in sendlock.__all__ if not re.search(rf"`{name}\b", api) or not getattr(sendlock, name)] == []

@@ -1,4 +1,4 @@
-"""Public collections of skills, against what git itself says is in them. Opt-in: see docs/skills.md."""
+"""Public collections of skills, against what git itself says is in them. Opt-in: see docs/how-to/skills.md."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The real tools list what was installed. Opt-in, since each takes hundreds of megabytes: see docs/skills.md.
+"""The real tools list what was installed. Opt-in, since each takes hundreds of megabytes: see docs/how-to/skills.md.
 
 Their only way out is the test's own proxy, which shows that no model was asked.
 """

@@ -233,7 +233,7 @@ def test_the_manuals_recipe_carries_every_platform_under_the_same_digest(project
     settings = project.home / ".config/containers/registries.conf"
     settings.parent.mkdir(parents=True)
     settings.write_text(f'[[registry]]\nlocation = "{registry.host}"\ninsecure = true\n')
-    (recipe,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE_ROOT / "docs/images.md").read_text())
+    (recipe,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE_ROOT / "docs/how-to/images.md").read_text())
     env = project.environ({"MIRROR": f"{registry.host}/mirror", "NO_PROXY": "127.0.0.1"})
     env["PATH"] = f"{project.folder / 'bin'}:{env['PATH']}"
 

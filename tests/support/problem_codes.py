@@ -6,7 +6,7 @@ import re
 from resolver.codes import CODES_BY_SUBJECT
 from tests.support.project import SOURCE_ROOT
 
-PAGE = SOURCE_ROOT / "docs/problems.md"
+PAGE = SOURCE_ROOT / "docs/reference/problems.md"
 _CODE = r"[a-z0-9]+(-[a-z0-9]+)*"
 
 

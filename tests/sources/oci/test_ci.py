@@ -19,7 +19,7 @@ from .samples import require
 ACTION = yaml.safe_load((SOURCE_ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 HOOKS = {hook["id"]: hook for hook in yaml.safe_load((SOURCE_ROOT / ".pre-commit-hooks.yaml").read_text())}
-WORKFLOWS = re.findall(r"(?s)```yaml\n(name:.*?)```", (SOURCE_ROOT / "docs" / "ci.md").read_text())
+WORKFLOWS = re.findall(r"(?s)```yaml\n(name:.*?)```", (SOURCE_ROOT / "docs/how-to/ci.md").read_text())
 
 
 class Job:
