@@ -63,7 +63,7 @@ def test_lint_finds_every_fault_below_a_folder(author):
     write(
         author,
         {
-            "docs/reference/api.md": "Shared.\n",
+            "docs/api.md": "Shared.\n",
             "skills/good/SKILL.md": skill("good", dependencies=["../hidden", "acme/kit/skills/x@^1"]),
             "skills/good/docs": Symlink("../../docs"),
             "skills/good/agents/notes.md": "No subagent.\n",
