@@ -1,4 +1,4 @@
-"""SourceReading a pack with dulwich, under limits that dulwich does not set itself."""
+"""Reading a pack with dulwich, under limits that dulwich does not set itself."""
 
 import hashlib
 import threading
