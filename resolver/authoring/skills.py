@@ -32,6 +32,7 @@ def skills_add(
     targets: Sequence[str] = (),
     subagent: bool = False,
     skills: Sequence[str] = (),
+    plugin: Sequence[str] = (),
     exclude: Sequence[str] = (),
     alias: str = "",
     full_depth: bool = False,
@@ -45,10 +46,10 @@ def skills_add(
     A Markdown file is a subagent, as is every source with `subagent`. A repository or folder stands for all that
     it publishes, less `exclude`, and with `full_depth` for its other skills too. `skills` chooses by name instead, and
     `alias` renames the one that is added. `targets` are added to the manifest's. `force` holds for these sources
-    alone. Raises SendlockError.
+    alone. `plugin` names one or more plugins of a marketplace or folder, which are added whole. Raises SendlockError.
     """
     chosen = [] if "*" in _several(skills) else _several(skills)
-    wishes = Wishes(chosen, _several(exclude), alias, subagent, full_depth)
+    wishes = Wishes(chosen, _several(exclude), alias, subagent, full_depth, _several(plugin or ()))
     wishes.check(_several(sources))
     user = user or project.is_personal
     folder = user_folder() if user else project.skills_dir or checkout_of(project.fullsend_dir or os.getcwd())

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from resolver.authoring.plugin_choice import choose_plugins, plugins_left_out, refuse_plugins_alone
 from resolver.manifest.frontmatter import is_usable_name, name_on_disk
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.skills.browsing import Browser, Offer
@@ -23,9 +24,14 @@ class Wishes(NamedTuple):
     alias: str = ""
     subagent: bool = False
     full_depth: bool = False
+    plugins: Sequence[str] = ()
 
     def check(self, sources: Sequence[str]) -> None:
         """Raise SendlockError if the options cannot be met for these sources, whatever they hold."""
+        has_others = self.names or self.exclude or self.alias or self.subagent or self.full_depth
+        if self.plugins and (len(sources) > 1 or has_others):
+            message = "--plugin takes one source, and no other option that chooses"
+            raise error("usage", message, hint="add the plugins by themselves")
         if len(sources) > 1 and (self.names or self.exclude or self.alias):
             raise error("usage", "--skill, --exclude and --as take one source", hint="add the sources one at a time")
         if self.exclude and (self.names or self.alias):
@@ -46,6 +52,8 @@ class Addition(NamedTuple):
     alias: str = ""
     is_redundant: bool = False
     """Whether other entries give all that this pattern would."""
+    marketplace: str = ""
+    """The source of the marketplace that lists a plugin from another repository."""
 
     @classmethod
     def of(cls, source: SkillSource) -> Addition:
@@ -64,6 +72,12 @@ class Chooser:
 
     def choose(self, typed: TypedSource) -> list[Addition]:
         """Raises SendlockError."""
+        if self._wishes.plugins:
+            if typed.skill:
+                message = f'{typed.source} has no branch, tag or commit "{typed.skill}"'
+                raise error("unknown-ref", message, hint="name the plugin after --plugin, and only a version after `@`")
+            plugins = choose_plugins(self._browser, typed.source, self._wishes.plugins)
+            return [Addition.of(plugin.source)._replace(marketplace=plugin.marketplace) for plugin in plugins]
         names = [name for name in (typed.skill, *self._wishes.names) if name]
         additions = self._by_name(typed, names) if names else self._all_of(typed)
         if self._wishes.exclude and not additions[0].source.item.is_pattern:
@@ -78,6 +92,7 @@ class Chooser:
             with problems:
                 found.append(offer.require(name, may_be_ref=name == typed.skill))
         problems.raise_errors()
+        self.remarks += plugins_left_out(offer, [finding.item.path for finding in found])
         return [Addition.of(offer.pattern.at_path(finding.item.path)) for finding in dict.fromkeys(found)]
 
     def _all_of(self, typed: TypedSource) -> list[Addition]:
@@ -95,6 +110,7 @@ class Chooser:
             # Resolving will fail in the same way and explain it better, unless the lock and the store suffice.
             return [as_typed._replace(exclude=self._wishes.exclude)]
         extras = self._extras(offer)
+        self.remarks += plugins_left_out(offer)
         if not extras:
             self.remarks += _what_else(offer)
         paths = [finding.item.path for finding in offer.published]
@@ -123,6 +139,8 @@ class Chooser:
         return [Addition.of(offer.pattern.at_path(finding.item.path)) for finding in wanted]
 
     def _nothing_published(self, offer: Offer, as_typed: Addition) -> Addition:
+        if not offer.findings and not self._wishes.subagent:
+            refuse_plugins_alone(offer)
         if offer.findings:
             hint = f"if you want one all the same, run `{offer.command('--skill', offer.named_findings[0].name)}`"
             details = tuple(_omitted(offer.findings))

@@ -18,6 +18,8 @@ from resolver.skills.catalog import source_of
 from resolver.skills.clashes import Slot
 from resolver.skills.folders import local_members
 from resolver.skills.manifest import SkillSet, SkillSetEntry, has_named_fields, load_skillset
+from resolver.skills.marketplace import json_object
+from resolver.skills.plugin_definition import MANIFEST_FILES
 from resolver.skills.sources import GROUPS, Item, parse_source
 from resolver.skills.typed import path_on_disk, read_typed, tidy_paste
 from resolver.sources.origins import Origins
@@ -65,6 +67,11 @@ class SkillSetEditor:
             if name not in listed:
                 self._editor.append(["targets"], name)
 
+    def ensure_target(self, name: str) -> None:
+        """Add one of the default targets, if the manifest lists targets of its own."""
+        if self._manifest().targets:
+            self.add_targets([name])
+
     def add(self, sources: Sequence[str], wishes: Wishes) -> list[Edit]:
         """Add what each source gives. Raises SendlockError."""
         folder, edits = self._workspace.folder, []
@@ -94,6 +101,10 @@ class SkillSetEditor:
         if addition.alias and not (earlier and earlier.alias == addition.alias):
             self._editor.set([*self._with_named_fields(self._entry(item)), "as"], addition.alias)
             edits.append(Edit("named", addition.alias))
+        if addition.marketplace:
+            before = self.data
+            self._editor.set([*self._with_named_fields(self._entry(item)), "marketplace"], addition.marketplace)
+            edits = edits or ([Edit("replaced", written)] if self.data != before else [])
         return edits or [Edit("kept", written)]
 
     def _earlier(self, item: Item, alias: str) -> SkillSetEntry | None:
@@ -186,7 +197,7 @@ class SkillSetEditor:
         with suppress(SendlockError):
             text = path_on_disk(given, self._workspace.folder, absolute=self._absolute_paths) or tidy_paste(given)
             text = text if is_url(text) and locate(text) else text.removeprefix("https://github.com/")
-            meant = parse_source(text.partition("#")[0], None).item._replace(kind=item.kind)
+            meant = parse_source(text.partition("#")[0], None).item._replace(kind=item.kind, listed=item.listed)
             return meant == item or (
                 item.is_pattern and (meant.repository, meant.path) == (item.repository, item.folder)
             )
@@ -211,6 +222,9 @@ class SkillSetEditor:
         return locked
 
     def _local_names(self, item: Item) -> dict[str, Item]:
+        if item.kind == "plugin":
+            texts = (self._workspace.read(posixpath.normpath(f"{item.path}/{name}")) for name in MANIFEST_FILES)
+            return {str(json_object(next(filter(None, texts), b"")).get("name") or item.folder_name): item}
         names = {}
         for path in local_members(item, self._workspace) if item.is_pattern else [item.path]:
             files = [posixpath.join(path, marker) for marker in MARKERS] if item.kind == "skill" else [path]

@@ -32,6 +32,7 @@ class LintReport(NamedTuple):
     strict: bool = False
     entry_points: Mapping[str, Position] = {}
     """For each upstream file with a finding, the line of the user's that brings it in."""
+    plugins: int = 0
 
     def total(self, severity: str) -> int:
         return sum(problem.severity == severity for problem in self.problems)

@@ -56,7 +56,8 @@ def lint(
     findings = (_finding(problem, entry_points) for problem in sorted(kept, key=_order))
     agents = sum(len(runnable(run)) for run in runs.agents)
     kinds = [item.kind for run in runs.skills for item in run.skills] + [item.kind for item in authored]
-    return LintReport(tuple(findings), agents, kinds.count("skill"), kinds.count("subagent"), strict, entry_points)
+    skills, subagents, plugins = (kinds.count(kind) for kind in ("skill", "subagent", "plugin"))
+    return LintReport(tuple(findings), agents, skills, subagents, strict, entry_points, plugins)
 
 
 def agent_findings(run: AgentsRun) -> Problems:

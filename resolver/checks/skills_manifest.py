@@ -1,8 +1,11 @@
 """`lint` for a `sendlock.yaml`."""
 
 from resolver.checks.harnesses import check_keys
+from resolver.checks.hidden_text import check_files
 from resolver.checks.references import check_outer_references
 from resolver.checks.skills import check_skill, check_subagent
+from resolver.installer.kinds import pack
+from resolver.installer.packages import Recipe
 from resolver.installer.places import InstallScope
 from resolver.outputs.file_trees import fetched_file, read_file
 from resolver.outputs.skill_files import StagedSkill, read_skill
@@ -24,6 +27,8 @@ def check_skillset(run: SkillsRun) -> Problems:
                 if skill.source.item.kind == "skill":
                     staged[skill.name] = skill, _staged(run, skill)
                     problems += check_skill(staged[skill.name][1])
+                elif skill.source.item.kind == "plugin":
+                    problems += check_files(pack(Recipe(skill), run.workspace, run.contents).files)
                 else:
                     problems += _check_subagent(run, skill)
     skills = {name: skill for name, (skill, _) in staged.items()}

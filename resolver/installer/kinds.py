@@ -1,11 +1,11 @@
 """What differs between the kinds of thing that can be installed.
 
-A new kind is a class here and a row in `KINDS`, with its forms and folders in `targets.py`.
+A kind with folders of its own is a class here and a row in `KINDS`, with its forms and folders in `targets.py`.
+Plugins share the folders of skills, and are in `plugins.py`.
 """
 
-import json
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from lockfiles.digests import file_digest
@@ -15,6 +15,7 @@ from resolver.installer.copies import Copy, Mark
 from resolver.installer.loading import MARKER, Root, Sighting, objection, skills_in, subagents_in
 from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace
+from resolver.installer.plugins import plugin_advice, plugin_copies, read_plugin
 from resolver.installer.targets import Form, Target, Twins
 from resolver.manifest.frontmatter import MARKERS, is_valid_identity, with_name
 from resolver.manifest.urls import is_url
@@ -22,9 +23,11 @@ from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File, checked, read_file
 from resolver.outputs.skill_files import frontmatter_in, marker_of, read_skill
 from resolver.problems import Problem, Problems
+from resolver.skills.marketplace import PLUGIN_FILE
+from resolver.skills.plugin_definition import programs_of
 from resolver.skills.run import SkillsRun
 from resolver.skills.sources import ItemKind
-from resolver.store.receipts import ABSENT, Row
+from resolver.store.receipts import ABSENT, Row, original_row
 
 
 class InstalledKind(Protocol):
@@ -58,6 +61,12 @@ class SkillKind:
         if cover:
             _, local = read_skill(workspace, contents, cover.url, cover.at, cover.overrides)
             files, warnings = checked({**files, **local.files}, cover.at), warnings + local.warnings
+        if PLUGIN_FILE in files and not skill.is_local and (parts := programs_of({}, files)):
+            # With its manifest, Claude Code would load the skill's folder as a plugin.
+            files = {path: file for path, file in files.items() if path != PLUGIN_FILE}
+            message = f"{package.title} is also a plugin, whose {' and '.join(parts)} are left out"
+            hint = "for those, list it under `plugins:` in place of `skills:`, as `skills add --plugin` does"
+            warnings += (Problem("plugin-parts", message, skill.at, hint, "note"),)
         if skill.alias:
             files = {path: _renamed(file, skill.alias) if path in MARKERS else file for path, file in files.items()}
         upstream = None if skill.is_local else {path: blob.digest for path, blob in contents[skill.url].files.items()}
@@ -90,7 +99,7 @@ class SkillKind:
             (
                 Row(name, "source", package.source),
                 *(Row(f"{name}/{path}", "upstream", upstream.get(path, ABSENT)) for path in changed),
-                *([_original(name, package.replaced_marker.data)] if package.replaced_marker else []),
+                *([original_row(name, package.replaced_marker.data)] if package.replaced_marker else []),
             ),
         )
 
@@ -119,7 +128,7 @@ class SubagentKind:
         name, data = convert(package.name, original, form)
         notes = [Row(name, "source", package.source)]
         if package.upstream is not None and data != original:
-            notes.append(_original(name, original))
+            notes.append(original_row(name, original))
         file = package.files[""]._replace(body=data)
         return Copy(name, package, {name: file}, {name: Mark(file_digest(data))}, tuple(notes))
 
@@ -170,12 +179,32 @@ def pack(recipe: Recipe, workspace: Workspace, contents: Mapping[str, Content]) 
         origin=os.path.realpath(workspace.path(skill.url)) if skill.is_local else "",
         inputs=tuple(os.path.realpath(workspace.path(name)) for name in _local_names(recipe)),
     )
-    return KINDS[package.kind].read(package, recipe, workspace, contents)
+    read = read_plugin if package.kind == "plugin" else KINDS[package.kind].read
+    return read(package, recipe, workspace, contents)
 
 
-def copies_for(packages: Iterable[Package], place: InstallPlace) -> list[Copy]:
-    """Return the copies that belong in one folder."""
-    return [KINDS[place.kind].copy(package, place.form) for package in packages if package.kind == place.kind]
+def advice_on(package: Package, chosen: Sequence[Target], readers: Sequence[Target]) -> Iterator[Problem]:
+    if package.kind == "plugin":
+        return plugin_advice(package, chosen)
+    return KINDS[package.kind].advise(package, chosen, readers)
+
+
+def copies_for(packages: Sequence[Package], place: InstallPlace) -> list[Copy]:
+    """Return the copies that belong in one folder. Raises SendlockError if a plugin has a skill's name."""
+    copies = [KINDS[place.kind].copy(package, place.form) for package in packages if package.kind == place.kind]
+    plugins = [package for package in packages if package.kind == "plugin" and place.kind == "skill"]
+    problems = Problems()
+    copies += plugin_copies(plugins, place, {copy.name: copy.package.title for copy in copies}, problems)
+    problems.raise_errors()
+    return copies
+
+
+def left_out_of(place: InstallPlace, packages: Sequence[Package]) -> Problems:
+    """Return a warning for each plugin's skill that a folder does not get."""
+    plugins = [package for package in packages if package.kind == "plugin" and place.kind == "skill"]
+    problems = Problems()
+    plugin_copies(plugins, place, {each.name: each.title for each in packages if each.kind == "skill"}, problems)
+    return problems
 
 
 def _local_names(recipe: Recipe) -> Iterator[str]:
@@ -186,10 +215,6 @@ def _local_names(recipe: Recipe) -> Iterator[str]:
 
 def _renamed(marker: File, name: str) -> File:
     return marker._replace(body=with_name(marker.data, name, marker.label))
-
-
-def _original(entry: str, text: bytes) -> Row:
-    return Row(entry, "original", json.dumps(text.decode(errors="surrogateescape")))
 
 
 def _rejections(package: Package, readers: Sequence[Target]) -> Iterator[Problem]:

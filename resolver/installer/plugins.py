@@ -87,8 +87,6 @@ def plugin_copies(
     plugins: Sequence[Package], place: InstallPlace, holders: Mapping[str, str], problems: Problems
 ) -> list[Copy]:
     """Return the plugins' entries in a folder of skills. `holders` has the title of each skill there, by name."""
-    if not plugins:
-        return []
     loaders = [target_named(name).loads_plugins for name in place.targets]
     taken = {name_on_disk(name): title for name, title in holders.items()}
     copies = []
@@ -98,21 +96,25 @@ def plugin_copies(
             hint = "remove the skill if the plugin has it too, or else give it another name with `as:`"
             problems.append(Problem("duplicate-skill", message, plugin.at, hint))
         else:
-            copies.append(_copy(plugin, plugin.name, ""))
-    for plugin in sorted(plugins, key=lambda plugin: plugin.name):
-        copies.append(_evidence(plugin))
-        for folder in plugin.plugin.skills if not all(loaders) else ():
-            name = posixpath.basename(folder) or plugin.name
-            if is_usable_name(name) and name_on_disk(name) not in taken:
-                taken[name_on_disk(name)] = f"a skill of {plugin.title}"
-                copies.append(_copy(plugin, name, folder))
-                continue
-            holder = taken.get(name_on_disk(name), "")
-            reason = f"{holder} has that name" if holder else "that is not a usable name"
-            message = f'the skill "{name}" of {plugin.title} is left out of {place.label()}, because {reason}'
-            hint = "to have it there too, add it by itself with `sendlock skills add SOURCE --as NAME`"
-            problems.append(Problem("duplicate-skill", message, plugin.at, hint, "warning"))
+            copies.append(_with_evidence(_copy(plugin, plugin.name, "")))
+    for plugin in sorted(plugins, key=lambda plugin: plugin.name) if not all(loaders) else ():
+        skills = list(_skill_copies(plugin, place, taken, problems))
+        copies += [*map(_with_evidence, skills[:1]), *skills[1:]]
     return copies
+
+
+def _skill_copies(plugin: Package, place: InstallPlace, taken: dict[str, str], problems: Problems) -> Iterator[Copy]:
+    for folder in plugin.plugin.skills:
+        name = posixpath.basename(folder) or plugin.name
+        if is_usable_name(name) and name_on_disk(name) not in taken:
+            taken[name_on_disk(name)] = f"a skill of {plugin.title}"
+            yield _copy(plugin, name, folder)
+            continue
+        holder = taken.get(name_on_disk(name), "")
+        reason = f"{holder} has that name" if holder else "that is not a usable name"
+        message = f'the skill "{name}" of {plugin.title} is left out of {place.label()}, because {reason}'
+        hint = "to have it there too, add it by itself with `sendlock skills add SOURCE --as NAME`"
+        problems.append(Problem("duplicate-skill", message, plugin.at, hint, "warning"))
 
 
 def _copy(plugin: Package, name: str, folder: str) -> Copy:
@@ -124,10 +126,10 @@ def _copy(plugin: Package, name: str, folder: str) -> Copy:
     return Copy(name, plugin, files, marks, (Row(name, "source", plugin.source),))
 
 
-def _evidence(plugin: Package) -> Copy:
-    """Return an entry with no files, whose rows in the receipt let `verify` tell what the plugin installs."""
-    name = f"{plugin.name}.plugin"
-    return Copy(name, plugin, {}, {}, tuple(original_row(name, text) for text in plugin.plugin.evidence))
+def _with_evidence(copy: Copy) -> Copy:
+    """Add the receipt's rows that let `verify` tell what the copy's plugin installs."""
+    rows = (original_row(copy.name, text) for text in copy.package.plugin.evidence)
+    return copy._replace(notes=(*copy.notes, *rows))
 
 
 def plugin_advice(plugin: Package, chosen: Iterable[Target]) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from resolver.files import is_within, walk
 from resolver.installer.copies import Copy
-from resolver.installer.kinds import KINDS
+from resolver.installer.kinds import KINDS, advice_on, left_out_of
 from resolver.installer.loading import roots_of
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace, InstallScope, label_of, user_has
@@ -112,8 +112,9 @@ def advise(
     ]
     for package in packages:
         yield from package.warnings
-        yield from KINDS[package.kind].advise(package, [*map(target_named, chosen)], readers)
+        yield from advice_on(package, [*map(target_named, chosen)], readers)
     for place, copies in layout.items():
+        yield from left_out_of(place, packages)
         for name in place.targets:
             if copies and name != "agents" and place.form != "vibe-prompt":
                 yield from _rivals(target_named(name), place, copies, scope, leaving)
@@ -127,7 +128,7 @@ def _rivals(
     """Warn of namesakes with other content, in any folder that the tool reads."""
     kind = KINDS[place.kind]
     twins = kind.twins(target)
-    ours = {copy.package.name: copy for copy in copies}
+    ours = {copy.name if kind.is_folder else copy.package.name: copy for copy in copies}
     is_ahead = True
     for root in roots_of(target, [scope.base], place.kind):
         real = os.path.realpath(root.path)

@@ -1,8 +1,14 @@
 """The plugins that Claude Code's `settings.json` enables."""
 
-from resolver.authoring.importing.records import ForeignProject, read_document
+import os
+
+from resolver.authoring.importing.records import ForeignPlugin, ForeignProject, read_document
 from resolver.installer.places import expand_folder
 from resolver.manifest.workspace import Workspace
+from resolver.yamltext.fields import Field
+
+_OFFICIAL = {"claude-plugins-official": "anthropics/claude-plugins-official"}
+"""The marketplace that Claude Code knows without being told."""
 
 
 def read_claude_settings(found: ForeignProject) -> None:
@@ -11,5 +17,27 @@ def read_claude_settings(found: ForeignProject) -> None:
     if (settings := read_document(Workspace(folder), "settings.json")) is None:
         return
     for key, enabled in settings.mapping()["enabledPlugins"].mapping().items():
-        if enabled.is_list or enabled.flag():
-            found.leave_out(f"the plugin {key} is", enabled.at, "Claude Code goes on installing it, unlocked")
+        name, _, marketplace = key.partition("@")
+        if marketplace == "skills-dir" or not (enabled.is_list or enabled.flag()):
+            continue
+        if source := _marketplace_source(marketplace, settings):
+            found.plugins.append(ForeignPlugin(name, source, enabled.at))
+        else:
+            hint = f"its marketplace is in no known repository; run `sendlock skills add SOURCE --plugin {name}`"
+            found.leave_out(f"the plugin {key} is", enabled.at, hint)
+
+
+def _marketplace_source(name: str, settings: Field) -> str:
+    """Return the source that the settings give a marketplace, or else the one that the user has added it from."""
+    known = settings.mapping()["extraKnownMarketplaces"].mapping()[name]
+    if not known and (
+        added := read_document(Workspace(expand_folder("{claude}/plugins", "")), "known_marketplaces.json")
+    ):
+        known = added.mapping()[name]
+    fields = known.mapping()["source"].mapping()
+    kind, ref = fields["source"].text(), fields["ref"].text()
+    if kind == "directory":
+        return os.path.join(".", fields["path"].text())
+    if kind in ("github", "git"):
+        return fields["repo" if kind == "github" else "url"].text() + (f"#{ref}" if ref else "")
+    return "" if known else _OFFICIAL.get(name, "")

@@ -49,6 +49,13 @@ class ForeignSource(NamedTuple):
     exclude: tuple[str, ...] = ()
 
 
+class ForeignPlugin(NamedTuple):
+    name: str
+    marketplace: str
+    """As `skills add` takes it."""
+    at: Position
+
+
 @dataclass
 class ForeignProject:
     """All that other tools list for one folder. `scope` is that of the manifest which is to list it."""
@@ -56,12 +63,13 @@ class ForeignProject:
     scope: InstallScope
     skills: list[ForeignSkill] = field(default_factory=list)
     sources: list[ForeignSource] = field(default_factory=list)
+    plugins: list[ForeignPlugin] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     remarks: list[Problem] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.skills or self.sources or self.remarks)
+        return not (self.skills or self.sources or self.plugins or self.remarks)
 
     @property
     def folder(self) -> str:

@@ -48,6 +48,7 @@ def run(args: Namespace, console: Console) -> int:
     checked = [count(report.agents, "agent")] * bool(report.agents or (project.fullsend_dir and not args.names))
     checked += [count(report.skills, "skill")] * bool(report.skills or (project.skills_dir and not args.names))
     checked += [count(report.subagents, "subagent")] * bool(report.subagents)
+    checked += [count(report.plugins, "plugin")] * bool(report.plugins)
     upstream = sum(finding.is_upstream and finding.severity == "warning" for finding in report.problems)
     theirs = f" ({upstream} upstream's; `--ignore upstream` hides those)" if upstream else ""
     subject = " and ".join(checked) or "nothing"

@@ -1,0 +1,126 @@
+"""Which entries `skills add --plugin` writes, and what a plain `skills add` says about a source's plugins."""
+
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from resolver.manifest.allowlist import AllowList
+from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
+from resolver.skills.browsing import Browser, Offer
+from resolver.skills.discovery import declarations
+from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, PublishedPlugin, json_object, plugins_in
+from resolver.skills.plugin_definition import MANIFEST_FILES, programs_of
+from resolver.skills.plugin_listings import Marketplace
+from resolver.skills.sources import DEFAULT_BRANCH, SkillSource
+
+_MOST_NAMES_SHOWN = 8
+
+
+class ChosenPlugin(NamedTuple):
+    source: SkillSource
+    marketplace: str = ""
+    """The source of the marketplace that lists it, if it lies in another repository."""
+
+
+def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) -> list[ChosenPlugin]:
+    """Find plugins by name in a marketplace, in a plugin's own folder, or below. Raises SendlockError."""
+    # The tags that a range is over are the plugin's own, and its folder is not known yet.
+    top = source._replace(address=source.address.at("")) if source.range else source
+    offer = browser.offer(top.everything())
+    folder, file = source.item.folder, posixpath.join(source.item.folder, MARKETPLACE_FILE)
+    data = _read(offer, [file] if file in offer.files.paths else []).get(file)
+    marketplace = Marketplace.read(source.at_path(folder, "plugin"), data or b"{}")
+    folders = _plugin_folders(offer) if any(name not in marketplace.plugins for name in names) else {}
+    chosen, problems = [], Problems()
+    for name in names:
+        with problems:
+            if name in marketplace.plugins:
+                chosen.append(_listed(marketplace, name, offer, browser.allowed(source)))
+            elif name in folders:
+                chosen.append(ChosenPlugin(source.at_path(folders[name], "plugin")))
+            elif not folders and name == source.at_path(folder).item.folder_name:
+                chosen.append(ChosenPlugin(source.at_path(folder, "plugin")))
+            else:
+                known = sorted({*marketplace.plugins, *folders})
+                otherwise = f"it has {_some(known)}" if known else "name a marketplace, or a plugin's own folder"
+                hint = did_you_mean(name, known, otherwise)
+                raise error("unknown-skill", f'{offer.top} has no plugin "{name}"', hint=hint)
+    problems.raise_errors()
+    return chosen
+
+
+def _listed(marketplace: Marketplace, name: str, offer: Offer, allowed: AllowList) -> ChosenPlugin:
+    source, own = marketplace.source_of(name), marketplace.source
+    if marketplace.plugins[name].folder is not None:
+        return ChosenPlugin(source)
+    try:
+        allowed.require(source.url_at(DEFAULT_BRANCH), None)
+    except SendlockError as refusal:
+        message = f'the plugin "{name}" lies in {source.item}, whose owner the manifest neither names nor allows'
+        raise SendlockError(refusal.problems[0]._replace(message=message)) from None
+    if source.item.repository == own.item.repository and not source.version:
+        return ChosenPlugin(source._replace(address=source.address.at(own.version)))
+    if own.range:
+        source = source._replace(address=source.address.at(own.version))
+    return ChosenPlugin(
+        source, own._replace(address=own.address.at(offer.remote.commit if offer.remote else "")).spelling
+    )
+
+
+def _plugin_folders(offer: Offer) -> dict[str, str]:
+    """Return the folder of each plugin that has a manifest, by name. Of namesakes, the one nearest the top counts."""
+    folders = {
+        path: path.removesuffix(name).rstrip("/")
+        for name in reversed(MANIFEST_FILES)
+        for path in offer.files.paths
+        if f"/{path}".endswith(f"/{name}")
+    }
+    manifests = _read(offer, list(folders))
+    order = sorted(manifests, key=lambda path: (-len(folders[path]), path.endswith(PLUGIN_FILE), path))
+    return {
+        str(json_object(manifests[path]).get("name") or offer.pattern.at_path(folders[path]).item.folder_name): (
+            folders[path]
+        )
+        for path in order
+    }
+
+
+def _read(offer: Offer, paths: Sequence[str]) -> dict[str, bytes]:
+    files = dict(offer.files.read(paths))
+    if offer.remote and offer.remote.failures:
+        raise SendlockError(offer.remote.failures[0])
+    return files
+
+
+def plugins_left_out(offer: Offer, added: Collection[str] | None = None) -> Iterator[Problem]:
+    """Note the hooks and MCP servers of the source's plugins, or only of those that hold the `added` paths."""
+    paths = set(offer.files.paths)
+    owners: dict[str, list[str]] = {}
+    for plugin in _published(offer):
+        if plugin.folder is None:
+            continue
+        inside = posixpath.join(plugin.folder, "")
+        if added is None or any(f"{path}/".startswith(inside) for path in added):
+            for part in programs_of({**plugin.listing, **plugin.manifest}, paths, plugin.folder):
+                owners.setdefault(part, []).append(plugin.name)
+    if names := list(dict.fromkeys(name for each in owners.values() for name in each)):
+        message = f"the {' and '.join(owners)} of the plugin{'s' * (len(names) > 1)} {_some(names)} are left out"
+        hint = f"`{offer.command('--plugin', names[0])}` adds a plugin whole"
+        yield Problem("not-added", message, None, hint, "note")
+
+
+def refuse_plugins_alone(offer: Offer) -> None:
+    """Raise SendlockError if a source that has no skills has plugins."""
+    if names := [plugin.name for plugin in _published(offer)]:
+        hint = f"add one with `{offer.command('--plugin', names[0])}`"
+        raise error("not-found", f"{offer.top} has no skills of its own, but has plugins: {_some(names)}", hint=hint)
+
+
+def _published(offer: Offer) -> list[PublishedPlugin]:
+    pattern = offer.pattern.item
+    return plugins_in(pattern.folder, offer.files.read(declarations(pattern, offer.files)))
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES_SHOWN} more" if len(names) > _MOST_NAMES_SHOWN else ""
+    return ", ".join(names[:_MOST_NAMES_SHOWN]) + more
