@@ -16,6 +16,7 @@ from resolver.problems import Position, Problem
 
 DOWNLOAD_ENDING = r"(?i)(?:\.(?:zip|skill|tar|tgz|tar\.gz)|(?:^|/)SKILL\.md)$"
 
+_PUBLICATION = r"([^#]+)#(?:sha256=([0-9a-fA-F]{64})&)?skill=([^#]*)(?:#plugin=[^#]*)?"
 _URL = r"(?i)https://(?:[^/?#@\s\\\[\]:]+|\[[0-9a-f:.]+\])(?::\d*)?(?:[/?#][^\x00-\x1f\x7f]*)?"
 
 
@@ -191,7 +192,7 @@ def parse_url(url: str) -> RemoteAddress:
 
 def publication_at(url: str) -> Publication | None:
     """Return the address of a URL that ends in `#skill=PATH`, or in `#sha256=DIGEST&skill=PATH`."""
-    found = re.fullmatch(r"([^#]+)#(?:sha256=([0-9a-fA-F]{64})&)?skill=([^#]*)", url) if "skill=" in url else None
+    found = re.fullmatch(_PUBLICATION, url) if "skill=" in url else None
     return found and Publication(found[1], "" if found[3] == "." else unquote(found[3]), (found[2] or "").lower())
 
 

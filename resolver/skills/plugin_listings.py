@@ -4,6 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
+from resolver.manifest.urls import Publication, publication_at
 from resolver.problems import Position, SendlockError, error
 from resolver.skills.marketplace import MARKETPLACE_FILE, JsonObject, PublishedPlugin, plugins_in
 from resolver.skills.plugin_definition import defines_parts, strict_object
@@ -15,7 +16,6 @@ _REFUSALS = {
     "command": "needs a command to be run",
     "npm": "needs npm to be run",
     "pip": "needs pip to be run",
-    "archive": "is an archive, and plugins are locked only from git",
 }
 
 
@@ -53,6 +53,8 @@ def listed_plugins(marketplace: bytes) -> dict[str, PublishedPlugin]:
 def marketplace_file(folder: SkillSource) -> str:
     """Return the URL or the local path of the `marketplace.json` in a folder."""
     path = posixpath.normpath(posixpath.join(folder.item.path, MARKETPLACE_FILE))
+    if isinstance(folder.address, Publication):
+        return folder.address.with_path(path).url
     return folder.location._replace(path=path, view="raw").url if folder.location else path
 
 
@@ -66,13 +68,15 @@ def _elsewhere(plugin: PublishedPlugin, at: Position | None) -> SkillSource:
     fields: JsonObject = written if isinstance(written, dict) else {}
     kind = str(fields.get("source"))
     hint = "if it is in a git repository too, add that with --plugin; or leave it to Claude Code's `/plugin install`"
-    if kind not in _GIT_KINDS:
+    if kind not in (*_GIT_KINDS, "archive"):
         reason = _REFUSALS.get(kind, f'has a source of the unknown kind "{kind}"')
         reason = reason if fields else "has a source that is no folder inside its marketplace"
         raise error("invalid-plugin", f'the plugin "{plugin.name}" cannot be locked: it {reason}', at, hint=hint)
-    address, path = str(fields.get(_GIT_KINDS[kind]) or ""), str(fields.get("path") or "").strip("/")
+    address, path = str(fields.get(_GIT_KINDS.get(kind, "url")) or ""), str(fields.get("path") or "").strip("/")
     version = str(fields.get("sha") or fields.get("ref") or "")
     try:
+        if kind == "archive":
+            return _archive_at(address, str(fields.get("sha256") or ""), at)
         source = parse_source(re.sub(r"^https://github\.com/", "", tidy_paste(address)), at, "plugin")
         if source.is_local or ".." in path.split("/"):
             raise error("invalid-source", "it leads out of its repository", hint=hint)
@@ -81,3 +85,12 @@ def _elsewhere(plugin: PublishedPlugin, at: Position | None) -> SkillSource:
     except SendlockError as failure:
         message = f'the plugin "{plugin.name}" has a source that cannot be used: {failure.problems[0].message}'
         raise error("invalid-plugin", message, at, hint=hint) from None
+
+
+def _archive_at(url: str, checksum: str, at: Position | None) -> SkillSource:
+    written = Publication(url, "", checksum).url
+    if not (url.startswith("https://") and publication_at(written)):
+        raise error(
+            "invalid-source", "its `url` must be https, and its `sha256` 64 hex digits", hint="correct the entry"
+        )
+    return parse_source(written, at, "plugin")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lockfiles.model import MARKETPLACE_FIELD, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
-from resolver.manifest.urls import is_url, locate
+from resolver.manifest.urls import is_url, parse_url
 from resolver.manifest.versions import looks_like_range, parse_tag
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error
@@ -108,7 +108,7 @@ class PluginReader:
             if isinstance(answer, Problem) and (lister or answer.code not in ("not-found", "stale-lock")):
                 raise SendlockError(answer)
             if isinstance(answer, Content | bytes):
-                place = locate(file) if is_url(file) else None
+                place = parse_url(file) if is_url(file) else None
                 folder = lister or source.at_path(folder_of_marketplace(place.path if place else file))
                 return file, Marketplace.read(folder, answer if isinstance(answer, bytes) else answer.data)
         return "", None

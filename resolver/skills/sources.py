@@ -281,8 +281,8 @@ def _tidy_origin(url: str) -> str:
 
 
 def _of_publication(published: Publication, written: str, at: Position | None, kind: ItemKind) -> SkillSource:
-    if kind != "skill":
-        raise error("invalid-source", f"only skills come from a site or an archive, and no {kind}", at, hint=_FORMS)
+    if kind not in TREE_KINDS:
+        raise error("invalid-source", f"a {kind} cannot come from a site or an archive", at, hint=_FORMS)
     return SkillSource.remote(published.with_path(_checked_path(published.path.strip("/"), written, at, kind)), kind)
 
 

@@ -97,6 +97,9 @@ def _files(name: str, entry: dict[str, Any], base: str) -> ListedFiles:
     if not isinstance(listed, list) or not all(isinstance(path, str) for path in listed):
         raise _invalid(f"the index gives {name} no list of `files`")
     paths = dict.fromkeys(path.removeprefix("./") for path in listed)
+    if all(path.startswith(f"{name}/") for path in paths):
+        # Some sites give the paths from the index's folder, and not from the skill's.
+        paths = dict.fromkeys(path.removeprefix(f"{name}/") for path in paths)
     check_size(name, [0] * len(paths), is_tree=True)
     check_paths(paths)
     return ListedFiles({path: urljoin(base, f"{name}/{quote(path)}") for path in paths})

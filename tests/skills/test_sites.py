@@ -112,8 +112,9 @@ def test_an_index_is_installed_with_one_request_for_each_file(added, forge):
     assert tree(shelf(clone)) == tree(shelf(added))
 
 
-def test_the_first_version_of_the_index_behind_a_page_for_every_path(project, site):
-    listed = {"skills": [{"name": "maps", "files": ["SKILL.md", "a b/c.md"]}]}
+@pytest.mark.parametrize("start", ["", "maps/"])
+def test_the_first_version_of_the_index_behind_a_page_for_every_path(project, site, start):
+    listed = {"skills": [{"name": "maps", "files": [f"{start}SKILL.md", f"{start}a b/c.md"]}]}
     site[f"{WELL_KNOWN}/index.json"] = "<!doctype html>"
     site["/.well-known/skills/index.json"] = json.dumps(listed)
     site |= under("/.well-known/skills/maps", {"SKILL.md": skill("maps"), "a%20b/c.md": "C\n"})
@@ -176,6 +177,26 @@ def test_only_a_digest_lets_a_download_come_from_another_host(project, site, for
     assert [problem["code"] for problem in refused(project, "skills", "add", f"{SITE}/maps.tgz")] == ["not-allowed"]
     project.run("skills", "add", SITE, env={"GH_TOKEN": "secret"})
     assert not any(request.token for request in forge.requests)
+
+
+def test_a_marketplace_lists_a_plugin_as_an_archive(project, site, forge):
+    files = under("skills/maps", MAPS) | {".claude-plugin/plugin.json": '{"name": "atlas"}'}
+    site["/v1.zip"] = data = zipped(under("atlas", files))
+    source = {"source": "archive", "url": f"{SITE}/v1.zip", "sha256": sha256(data).upper()}
+    listing = {"name": "wren", "owner": {"name": "Wren"}, "plugins": [{"name": "atlas", "source": source}]}
+    listing["plugins"].append({"name": "guide", "source": "./guide"})
+    guide = {"guide/.claude-plugin/plugin.json": '{"name": "guide", "dependencies": ["atlas"]}'}
+    forge.repo("wren/kit").commit(guide | {".claude-plugin/marketplace.json": json.dumps(listing)})
+    manifest(project, plugins=["wren/kit/guide"], targets=["claude"])
+    assert [problem["code"] for problem in refused(project, "lock")] == ["not-allowed"]
+    manifest(project, plugins=["wren/kit/guide"], allow=[HOST], targets=["claude"])
+    site["/v1.zip"] = zipped(files)
+    assert [problem["code"] for problem in refused(project, "lock")] == ["integrity"]
+    site["/v1.zip"] = data
+    project.run("lock")
+    assert f"{SITE}/v1.zip#sha256={sha256(data)}&skill=." in (project.root / "sendlock.lock").read_text()
+    for command in (["lock", "--check"], ["verify"], ["outdated"]):
+        project.run(*command)
 
 
 def test_a_dependency_on_a_site_is_held_to_the_allow_list(project, site, forge):
