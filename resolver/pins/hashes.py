@@ -19,15 +19,16 @@ def right_hashes(
 ) -> dict[Site, str | Problem]:
     """Return the right digest of each pin at a commit that has a wrong one, or why it could not be checked.
 
-    The lock has no say on what git can prove, since a bot may have moved the commit there too.
-    For digests `to_write`, the commit must be its repository's own.
+    A bot may have moved the commit in the lock too, so the lock vouches for a file in git only while the origin is out
+    of reach. For digests `to_write` it never does, and the commit must be its repository's own.
     """
     urls = {site: url for site in sites if site.digest and (url := _url_at_commit(site)) and allowed.allows(url)}
     if not urls:
         return {}
     resources = [resource for section in read_lock(workspace).sections for resource in section.resources]
-    locked = {(resource.url, resource.sha256) for resource in resources if not resource.commit}
-    urls = {site: url for site, url in urls.items() if (url, site.digest) not in locked}
+    locked = {(resource.url, resource.sha256): resource for resource in resources}
+    agreeing = {site: found for site, url in urls.items() if (found := locked.get((url, site.digest)))}
+    urls = {site: url for site, url in urls.items() if site not in agreeing or agreeing[site].commit}
     # A skill that was locked without its Git LFS files and submodules keeps that digest while it keeps its commit.
     plain = {(resource.commit, resource.sha256) for resource in resources if not resource.whole}
     pasted = [
@@ -35,11 +36,13 @@ def right_hashes(
         for site, url in urls.items()
     ]
     answers = pin_urls(origins, pasted, allowed, load_policy(workspace) if to_write else None) if urls else []
-    return {
-        site: answer._replace(at=site.at) if isinstance(answer, Problem) else answer.digest
-        for site, answer in zip(urls, answers, strict=True)
-        if isinstance(answer, Problem) or answer.digest != site.digest
-    }
+    wrong: dict[Site, str | Problem] = {}
+    for site, answer in zip(urls, answers, strict=True):
+        if not isinstance(answer, Problem):
+            wrong |= {site: answer.digest} if answer.digest != site.digest else {}
+        elif to_write or site not in agreeing or answer.code not in ("network", "offline", "not-cached"):
+            wrong[site] = answer._replace(at=site.at)
+    return wrong
 
 
 def wrong_hash(site: Site, digest: str) -> Problem:

@@ -73,3 +73,9 @@ def test_a_bot_that_moves_the_commit_in_the_locks_too_is_found_out(project, kit,
     assert codes(project.run(command, "--json", expect=1)) == ["integrity"]
     project.run("pin", "--rehash")
     project.run("lock", "--check")
+
+
+def test_offline_the_lock_vouches_for_a_pin_but_not_for_a_rehash(project, moved):
+    project.run("pin", "--rehash")
+    project.clone().run("pin", "--offline", "--no-images")
+    project.clone().run("pin", "--rehash", "--offline", "--no-images", expect=1)
