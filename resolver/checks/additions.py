@@ -16,7 +16,8 @@ def check_additions(run: SkillsRun, brought: Sequence[Package], packages: Sequen
     skills = {str(item): skill for item, skill in run.skills.items()}
     for package in brought:
         for problem in check_files(package.files):
-            yield problem if skills[package.source].is_local else problem._replace(hint=_way_round(package))
+            hint = _way_round(package) if problem.severity == "error" else "it hides no text; its authors can delete it"
+            yield problem if skills[package.source].is_local else problem._replace(hint=hint)
         if package.kind == "skill" and not package.origin and PLUGIN_FILE in package.files:
             yield from _undeclared_plugin(package)
     checked = {package.name: skills[package.source] for package in brought if package.kind == "skill"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from resolver.manifest.entries import Setting
 from resolver.outputs.file_trees import File
-from resolver.problems import Position, Problem
+from resolver.problems import Position, Problem, Severity
 
 _TAG_OFFSET = 0xE0000
 _MAX_PER_FILE = 5
@@ -46,6 +46,7 @@ def _check_text(text: str, start: Position) -> Iterator[Problem]:
         text = text.replace(flag, " " * len(flag))
     lines = enumerate(text.split("\n"), start.line)
     found = [(number, line, match) for number, line in lines if (match := _first_hidden(line))]
+    found.sort(key=lambda each: _is_harmless(each[1]))
     for number, line, match in found[:_MAX_PER_FILE]:
         character = match[0][0]
         name = unicodedata.name(character, "TAG")
@@ -55,7 +56,13 @@ def _check_text(text: str, start: Position) -> Iterator[Problem]:
         if len(found) > _MAX_PER_FILE and number == found[_MAX_PER_FILE - 1][0]:
             details.append(f"{len(found) - _MAX_PER_FILE} more lines hold some")
         hint = "delete it: the model reads what a reviewer cannot see"
-        yield Problem("hidden-unicode", message, start._replace(line=number), hint, details=tuple(details))
+        severity: Severity = "warning" if _is_harmless(line) else "error"
+        yield Problem("hidden-unicode", message, start._replace(line=number), hint, severity, details=tuple(details))
+
+
+def _is_harmless(line: str) -> bool:
+    """Whether the line hides only one left-to-right mark, which neither reorders such text nor spells any."""
+    return re.findall(f"{_HIDDEN}|{_MARKS}", line) == ["\u200e"]
 
 
 def _first_hidden(line: str) -> re.Match[str] | None:

@@ -10,7 +10,7 @@ from resolver.cli.options import SHARED_DEFAULTS, Parser, add_many_projects
 from resolver.problems import Position, Problem, SendlockError, error, likeliest
 
 # `install --user` puts a project's skills into the user's folders, so it is not among these.
-_TAKING_USER = ("update", "outdated", "diff", "verify")
+_TAKING_USER = ("update", "outdated", "diff", "verify", "lock", "fetch", "lint", "tree", "why")
 _TAKING_MANY = ("lock", "fetch", "verify", "install", "lint", "audit", "outdated", "update", "pin", "why", "bundle")
 
 
@@ -24,7 +24,8 @@ def load(name: str) -> tuple[ModuleType, Parser]:
     parser = Parser(prog=f"sendlock {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     sys.modules[module].configure(parser)
     if name in _TAKING_USER:
-        parser.add_argument("--user", dest="personal", action="store_true", help="the same as --personal")
+        summary = "use your personal manifest, not the project's; the same as --personal"
+        parser.add_argument("--user", dest="personal", action="store_true", help=summary)
     if name in _TAKING_MANY:
         add_many_projects(parser)
     return sys.modules[module], parser

@@ -10,6 +10,8 @@ from resolver.installer.targets import (
     DEFAULT_TARGETS,
     HOMES,
     KIND_HELD,
+    MAIN_TARGETS,
+    TARGETS,
     Form,
     Target,
     is_folder_target,
@@ -132,6 +134,18 @@ def expand_folder(folder: str, base: str) -> str:
 def user_has(target: Target) -> bool:
     """Whether the tool has run under this account."""
     return bool(target.home) and os.path.isdir(expand_folder(target.home, ""))
+
+
+def targets_for_every_tool() -> list[str]:
+    """Return the default targets, and those of the user's tools that read none of their folders."""
+    served = {TARGETS[name].shelves[0].project for name in DEFAULT_TARGETS}
+
+    def is_missed(name: str, target: Target) -> bool:
+        shelf = target.shelves[0]
+        home = os.path.dirname(expand_folder(shelf.user, "")) if shelf.user and name not in MAIN_TARGETS else ""
+        return shelf.project not in served and os.path.isdir(home)
+
+    return [*DEFAULT_TARGETS, *(name for name, target in TARGETS.items() if is_missed(name, target))]
 
 
 def checked_targets(given: Sequence[str], base: str = "") -> tuple[str, ...]:

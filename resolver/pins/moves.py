@@ -1,5 +1,7 @@
-"""Finding a skill again that has moved within its repository."""
+"""Finding a skill, or a folder of skills, again that has moved within its repository."""
 
+import posixpath
+from collections.abc import Sequence
 from contextlib import suppress
 
 from resolver.pins.rewriting import Rewrite
@@ -7,27 +9,50 @@ from resolver.pins.status import Revision
 from resolver.problems import SendlockError
 from resolver.skills.browsing import Browser
 from resolver.skills.discovery import Omission
-from resolver.skills.sources import parse_source
+from resolver.skills.sources import SkillSource, parse_source
+
+_FOLLOWED = (None, Omission.UNLISTED, Omission.INTERNAL)
 
 
-def followed(rewrite: Rewrite, name: str, browser: Browser) -> Rewrite | None:
+def followed(rewrite: Rewrite, names: Sequence[str], browser: Browser) -> Rewrite | None:
     """Return the rewrite with the skill's new path, if the version that it names has the skill elsewhere.
 
-    The skill is known by `name`. A fixture or a copy for the repository's own tools is never taken for it.
+    The entry's skills are known by `names`. A fixture or a copy for the repository's own tools is never taken for it.
     """
     site = rewrite.site
     if site.kind == "plugin":
         return None
     source = parse_source(rewrite.text, site.at, "skill" if site.is_tree else "subagent")
-    if source.is_local or source.pin or source.item.is_pattern:
+    if source.is_local or source.pin:
         return None
     # Whatever fails here has failed in resolving too, and is reported there.
     with suppress(SendlockError):
+        if source.item.is_pattern:
+            return _followed_folder(rewrite, source, names, browser)
         if site.is_tree and browser.has_skill(source):
             return None
         offer = browser.offer(source.at_path("**"))
-        found = None if source.item.path in offer.files.paths else offer.find(name)
-        if found and offer.remote and found.omission in (None, Omission.UNLISTED, Omission.INTERNAL):
-            target = rewrite.target if rewrite.target.commit else Revision(offer.remote.commit)
-            return rewrite._replace(text=source.at_path(found.item.path).spelling, target=target)
+        found = None if source.item.path in offer.files.paths else offer.find(names[0])
+        if found and offer.remote and found.omission in _FOLLOWED:
+            return _moved(rewrite, source.at_path(found.item.path), offer.remote.commit)
     return None
+
+
+def _followed_folder(rewrite: Rewrite, pattern: SkillSource, names: Sequence[str], browser: Browser) -> Rewrite | None:
+    """If the pattern matches nothing now, point it at the narrowest folder that gives all its former members."""
+    with suppress(SendlockError):
+        if browser.offer(pattern).published:
+            return None
+    offer = browser.offer(pattern.at_path("**"))
+    members = {found.item for found in map(offer.find, names) if found and found.omission in _FOLLOWED}
+    folders = {posixpath.dirname(member.path) for member in members}
+    if not folders or not offer.remote:
+        return None
+    stars = "**" if pattern.item.is_deep or len(folders) > 1 else "*"
+    moved = pattern.at_path(posixpath.join(posixpath.commonpath(folders), stars))
+    has_all = members <= {found.item for found in browser.offer(moved).published}
+    return _moved(rewrite, moved, offer.remote.commit) if has_all else None
+
+
+def _moved(rewrite: Rewrite, source: SkillSource, commit: str) -> Rewrite:
+    return rewrite._replace(text=source.spelling, target=rewrite.target if rewrite.target.commit else Revision(commit))

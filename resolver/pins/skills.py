@@ -136,9 +136,11 @@ class SkillsSurvey(Survey):
             planned = next(
                 (each for each in self.rewrites if each.site == site), Rewrite(site, site.written, Revision())
             )
-            if rewrite := followed(planned, renamed.get(site.written, site.used_by[0]), browser):
+            names = [renamed[site.written]] if site.written in renamed else site.used_by
+            if rewrite := followed(planned, names, browser):
                 self.rewrites[:] = [*(each for each in self.rewrites if each.site != site), rewrite]
-                message = f"{site.used_by[0]} has moved in its repository, to {rewrite.text}"
+                subject = site.used_by[0] if len(names) == 1 else site.written
+                message = f"{subject} has moved in its repository, to {rewrite.text}"
                 self.problems.append(Problem("moved", message, site.at, severity="note"))
                 has_moved = True
         return has_moved

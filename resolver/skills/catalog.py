@@ -15,7 +15,15 @@ from resolver.manifest.versions import VersionTags
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.skills.manifest import SkillSet
-from resolver.skills.patterns import NOT_LOCKED, Expansion, Pattern, expand_local, expand_locked, expand_remote
+from resolver.skills.patterns import (
+    NOT_LOCKED,
+    Expansion,
+    Pattern,
+    expand_local,
+    expand_locked,
+    expand_remote,
+    passed_over_warning,
+)
 from resolver.skills.siblings import linked_siblings
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, LISTED_AS, Item, SkillSource, parse_dependency
@@ -188,7 +196,10 @@ class SkillCatalog:
         for member in members if found.commit else ():
             self._fetcher.held.setdefault(Choice(member).url, found.commit)
         if members:
-            return Facts(needs=[(member, at) for member in members], problems=found.warnings)
+            lacking = (pattern.at_path(path).item for path in found.passed_over)
+            entry = self._entries[pattern.item]
+            gaps = [passed_over_warning(item, entry, self._lock) for item in lacking if item not in self._entries]
+            return Facts(needs=[(member, at) for member in members], problems=[*found.warnings, *gaps])
         what = "folder with a SKILL.md" if pattern.item.kind == "skill" else "subagent"
         rest = " that is not listed already" if found.paths else ""
         rest = " that is not excluded" if self._entries[pattern.item].exclude else rest

@@ -124,6 +124,16 @@ def declarations(pattern: Item, listing: FileList) -> list[str]:
     return [path for path in listing.paths if path in own or f"/{path}".endswith(f"/{PLUGIN_FILE}")]
 
 
+def unreadable_declarations(pattern: Item, listing: FileList) -> list[str]:
+    """Return those of the `declarations` that hold no JSON object, and so declare nothing."""
+    files = listing.read(declarations(pattern, listing)) if pattern.is_deep else {}
+    relevant = {posixpath.join(pattern.folder, name) for name in (MARKETPLACE_FILE, _DIRECTORY_FILE, PLUGIN_FILE)}
+    folders = (plugin.folder for plugin in plugins_in(pattern.folder, files))
+    relevant.update(posixpath.join(folder, PLUGIN_FILE) for folder in folders if folder)
+    is_empty = re.compile(rb"\W*?\{\s*\}\s*").fullmatch
+    return sorted(path for path in relevant & files.keys() if not (json_object(files[path]) or is_empty(files[path])))
+
+
 def likely_members(pattern: Item, listing: FileList) -> dict[str, str]:
     """Guess what `discover` will find, from file names alone. Return the file that it will read for each path."""
     files = _candidates(pattern, listing.paths)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from resolver.content import Content
 from resolver.graph.wants import Want
-from resolver.manifest.frontmatter import MARKERS
+from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
 from resolver.manifest.urls import LocalPath, Location, Publication
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, error
@@ -37,6 +37,8 @@ class CommitFolder:
         self.files = FileList(paths, self._read)
         self._place = place
         self._fetcher = fetcher
+        self.closed_doors: Sequence[str] = ()
+        """The symlinks and submodules that were not entered, because the lock does not have them."""
         self._shut: set[str] = set()
         self._were_read: set[str] = set()
         self.failures: list[Problem] = []
@@ -52,11 +54,26 @@ class CommitFolder:
 
     def enter(self, doors: Iterable[str]) -> None:
         """List the SKILL.md behind each symlink or submodule that has one."""
-        paths = [f"{door}/{marker}" for door in doors for marker in MARKERS]
-        answers = zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True)
+        answers = self.markers_behind(doors)
         # A submodule that may not be read counts as a skill, so that it fails alone and can be excluded.
-        self._shut = {path for path, answer in answers if isinstance(answer, Problem) and answer.code in _SHUT}
-        self.files = FileList([*self.files.paths, *self._read(paths), *self._shut], self._read)
+        self._shut = {path for path, answer in answers.items() if isinstance(answer, Problem) and answer.code in _SHUT}
+        self.files = FileList([*self.files.paths, *self._read(list(answers)), *self._shut], self._read)
+
+    def markers_behind(self, doors: Iterable[str]) -> dict[str, Content | Problem]:
+        """Return, by path, the SKILL.md behind each symlink or submodule, or why there is none."""
+        paths = [f"{door}/{marker}" for door in doors for marker in MARKERS]
+        return dict(zip(paths, self._fetcher.get(self.request(paths)) if paths else (), strict=True))
+
+    def passed_over(self) -> dict[str, str]:
+        """Return the name of the skill behind each closed door that has one, by the door's path."""
+        names = {}
+        for path, answer in self.markers_behind(self.closed_doors).items():
+            door = posixpath.dirname(path)
+            if isinstance(answer, Content):
+                names[door] = parse_frontmatter(answer.data, path).installed_name(posixpath.basename(door))
+            elif answer.code in _SHUT:
+                names[door] = posixpath.basename(door)
+        return names
 
     def prove_choice(self, members: Collection[str]) -> None:
         """Put what was read, other than the members' own files, in the commit's proof, and so in any bundle."""
@@ -94,6 +111,9 @@ def commit_folders(
         place = place.at(fetcher.commits[ref_of(place)]) if place.has_named_ref else place
         folder = CommitFolder(place, listed.files, fetcher)
         folder.enter(door for door in listed.doors if door in locked.get(pattern, listed.doors))
+        # A lock with a `**` was never written without looking behind its doors.
+        if pattern in locked and not pattern.item.is_deep:
+            folder.closed_doors = [door for door in listed.doors if door not in locked[pattern]]
         return folder
 
     found = fetcher.list_trees([(pattern.address, partial(_commit_files, pattern.item)) for pattern in patterns])

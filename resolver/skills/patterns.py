@@ -8,7 +8,7 @@ from resolver.manifest.frontmatter import name_key
 from resolver.manifest.urls import Publication, locate, publication_at
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, did_you_mean
-from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members
+from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members, unreadable_declarations
 from resolver.skills.folders import FLAWS, CommitFolder, commit_folders, local_files
 from resolver.skills.manifest import SkillSetEntry
 from resolver.skills.sources import GROUPS, Item, SkillSource
@@ -23,6 +23,8 @@ class Expansion(NamedTuple):
     commit: str = ""
     """The commit in which they were found. Empty if they were taken from the lock, or are local."""
     warnings: Sequence[Problem] = ()
+    passed_over: Sequence[str] = ()
+    """The skills in symlinks and submodules that the pattern matches, but that it was locked without."""
 
 
 class Pattern(NamedTuple):
@@ -147,7 +149,8 @@ def _of_commit(
         return folder
     found = _expansion(entry, folder.files, names, locked.keys())
     folder.prove_choice(set(found.paths))
-    return folder.failures[0] if folder.failures else found._replace(commit=folder.commit)
+    passed_over = [path for path, name in folder.passed_over().items() if not entry.excludes(name)]
+    return folder.failures[0] if folder.failures else found._replace(commit=folder.commit, passed_over=passed_over)
 
 
 def _expansion(entry: SkillSetEntry, listing: FileList, names: Mapping[str, str], locked: Iterable[str]) -> Expansion:
@@ -156,7 +159,25 @@ def _expansion(entry: SkillSetEntry, listing: FileList, names: Mapping[str, str]
         return Expansion(list(likely_members(item, listing)))
     findings = discover(item, listing, names=names, favoured=set(locked))
     paths = [found.item.path for found in findings if not (found.omission or entry.excludes(found.name))]
-    return Expansion(paths, warnings=_idle_exclusions(entry, findings))
+    unread = [
+        Problem(
+            "unreadable-file",
+            f"{item}: {path} is not a valid JSON object, so what only it lists is left out",
+            entry.at,
+            "ask its authors to mend it; `sendlock skills add SOURCE --list` shows what else there is",
+            "warning",
+        )
+        for path in unreadable_declarations(item, listing)
+    ]
+    return Expansion(paths, warnings=[*unread, *_idle_exclusions(entry, findings)])
+
+
+def passed_over_warning(member: Item, entry: SkillSetEntry, lock: Lock) -> Problem:
+    """Return the warning for a member that its pattern was locked without."""
+    name = next(section.name for section in lock.sections if section.source == entry.written)
+    message = f"{entry.source} was locked without {member}, which is a symlink or a submodule"
+    hint = f"run `sendlock lock {name} --update` and `sendlock install`, or add it to the entry's `exclude:`"
+    return Problem("incomplete-skill", message, entry.at, hint, "warning")
 
 
 def _idle_exclusions(entry: SkillSetEntry, findings: Sequence[Finding]) -> list[Problem]:

@@ -289,3 +289,52 @@ def test_a_clash_from_upstream_blocks_no_other_update(project, atlas, heron, sou
 def test_a_malformed_entry_is_refused(project, entry, code):
     manifest(project, entry)
     assert [problem["code"] for problem in refused(project, "install")] == [code]
+
+
+@pytest.mark.parametrize("version", ["", "@^1", "@v1.0.0"])
+@pytest.mark.parametrize(
+    ("second", "pattern"), [("kit/skills/tides", "kit/skills/*"), ("kit/skills/sea/tides", "kit/skills/**")]
+)
+def test_an_update_follows_a_folder_that_moved(project, forge, version, second, pattern):
+    repo, before = forge.repo("wren/atlas"), skills(maps="skills/maps", tides="skills/tides", winds="skills/winds")
+    repo.tag("v1.0.0", repo.commit(before))
+    add(project, f"wren/atlas/skills/*{version}", "--exclude", "winds")
+    after = skills(maps="kit/skills/maps", tides=second, winds="kit/skills/winds")
+    repo.tag("v1.1.0", repo.commit(dict.fromkeys(before) | after))
+    project.run("update")
+    source = f"wren/atlas/{pattern}{version.replace('1.0.0', '1.1.0')}"
+    assert listed(project) == [{"source": source, "exclude": ["winds"]}]
+    project.run("install")
+    assert installed(project) == ["maps", "tides"]
+    assert_sound(project)
+
+
+@pytest.mark.parametrize(("text", "warns"), [('{"plugins": [],}', True), ("", True), ("\ufeff{ }\r\n", False)])
+def test_a_marketplace_that_cannot_be_read_is_named(project, forge, text, warns):
+    forge.repo("wren/atlas").commit(skills(maps="skills/maps") | {".claude-plugin/marketplace.json": text})
+    found = problems(project, "skills", "add", "wren/atlas", expect=0)
+    assert [".claude-plugin/marketplace.json is not" in each["message"] for each in found] == [True] * warns
+    assert installed(project) == ["maps"]
+
+
+def test_a_star_reaches_the_tools_that_the_user_has(project, atlas):
+    put(project, {"~/.augment/settings.json": "{}", "~/.cursor/mcp.json": "{}"})
+    add(project, "wren/atlas", "-a", "*")
+    assert listed(project, "targets") == ["agents", "claude", "augment"]
+
+
+def test_a_folder_is_not_followed_to_a_pattern_that_lacks_a_member(project, forge):
+    repo, before = forge.repo("wren/atlas"), skills(maps="skills/maps", tides="skills/tides")
+    repo.commit(before)
+    add(project, "wren/atlas/skills/*")
+    repo.commit(dict.fromkeys(before) | skills(maps="kit/skills/maps", tides="kit/sea/skills/tides"))
+    assert refused(project, "update")
+
+
+def test_a_mark_that_hides_nothing_is_a_warning_and_covers_for_no_other(project, forge):
+    repo, fences = forge.repo("wren/atlas"), "\u200e```mermaid\n" * 6
+    repo.commit({"skills/maps/SKILL.md": skill("maps", fences + "\u200e\u200e\n")})
+    assert [each["code"] for each in refused(project, "skills", "add", "wren/atlas")] == ["hidden-unicode"]
+    repo.commit({"skills/maps/SKILL.md": skill("maps", fences)})
+    assert {each["code"] for each in problems(project, "skills", "add", "wren/atlas", expect=0)} == {"hidden-unicode"}
+    assert installed(project) == ["maps"]

@@ -276,3 +276,16 @@ def test_a_limit_names_a_skill_that_is_the_whole_repository(project, forge):
     forge.repo("acme/huge").commit({"SKILL.md": skill("huge")} | {f"data/{number}": "" for number in range(1000)})
     (problem,) = refused(project, "skills", "add", "acme/huge")
     assert "the repository exceeds the limit of 1,000 files" in problem["message"]
+
+
+def test_a_pattern_that_was_locked_without_a_submodule_says_so(project, forge):
+    tides = forge.repo("acme/tides").commit({"SKILL.md": skill("tides")})
+    more = {"skills/tides": Submodule(tides.id), "skills/notes.md": Symlink("maps/SKILL.md")}
+    maps(forge, {}, more | modules("skills/tides", tides.repo.url))
+    project.run("skills", "add", MAPS)
+    manifest(project, "acme/kit/skills/*")
+    put(project, {"sendlock.lock": project.read("../sendlock.lock").replace(f'"{MAPS}"', '"acme/kit/skills/*"')})
+    (warning,) = problems(project, "install", expect=0)
+    assert ("without acme/kit/skills/tides" in warning["message"], shelf(project)) == (True, ["maps"])
+    project.run(*warning["hint"].split("`")[1].split()[1:])
+    assert (problems(project, "install", expect=0), shelf(project)) == ([], ["maps", "tides"])

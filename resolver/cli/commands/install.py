@@ -17,7 +17,7 @@ _MOST_NAMES_SHOWN = 8
 
 def configure(parser: ArgumentParser) -> None:
     add_targets(parser, f"default: the manifest's. One or more of {TARGETS_HELP}", nargs="+")
-    add_writing_options(parser)
+    add_writing_options(parser, "put the project's skills in your home folder; for your own skills, use --personal")
     add = parser.add_argument
     add("--frozen", action="store_true", help="fail rather than change the lock")
     add("--exclusive", action="store_true", help="with --user: replace the target's whole folder of skills")
@@ -35,8 +35,8 @@ def targets_in(args: Namespace) -> list[str]:
     return [name for given in args.target for name in given.split(",")]
 
 
-def add_writing_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--user", action="store_true", help="use your own folders, not the project's")
+def add_writing_options(parser: ArgumentParser, user_help: str) -> None:
+    parser.add_argument("--user", action="store_true", help=user_help)
     parser.add_argument("--force", action="store_true", help="replace edited and hand-written skills too")
     parser.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
 

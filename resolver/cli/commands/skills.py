@@ -10,8 +10,7 @@ from resolver.cli.console import Console
 from resolver.cli.options import project_of
 from resolver.cli.views.table import table
 from resolver.files import shown
-from resolver.installer.places import label_of
-from resolver.installer.targets import DEFAULT_TARGETS
+from resolver.installer.places import label_of, targets_for_every_tool
 from resolver.project import Project
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     remove = actions.add_parser("remove", help="drop it from sendlock.yaml, the lock and the tools' folders")
     remove.add_argument("names", nargs="+", metavar="NAME", help="a name, or a source")
     for writer in (add, remove):
-        add_writing_options(writer)
+        add_writing_options(writer, "edit your personal manifest, whose skills are in every project")
         writer.add_argument("-g", "--global", dest="user", action="store_true", help="the same as --user")
         writer.add_argument("-y", "--yes", action="store_true", help="has no effect: nothing is ever asked")
 
@@ -61,7 +60,7 @@ def _add_choices(parser: ArgumentParser) -> None:
     add("--as", dest="alias", default="", metavar="NAME", help="install the one skill under this name")
     add("-l", "--list", action="store_true", help="show what the sources hold, and change nothing")
     add("--full-depth", action="store_true", help="also add the skills that lie outside the published ones")
-    several("-a", "--agent", metavar="T", help="the same as --target, for several; '*' is the default targets")
+    several("-a", "--agent", metavar="T", help="the same as --target, for several; '*' is every tool that you have")
     add("--all", "--copy", action="store_true", help="have no effect: all skills are added, and always as copies")
 
 
@@ -79,14 +78,13 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
         _list_offered(project, args, console)
         return
     if args.action == "add":
-        args.target += [each for name in args.agent for each in (DEFAULT_TARGETS if name == "*" else [name])]
+        args.target += args.agent
+        targets = [each for name in targets_in(args) for each in (targets_for_every_tool() if name == "*" else [name])]
         options |= {name: getattr(args, name) for name in ("subagent", "alias", "full_depth")}
         skills, exclude = (
             [name for given in names for name in given.split(",")] for names in (args.skill, args.exclude)
         )
-        report = resolver.skills_add(
-            project, args.sources, targets=targets_in(args), skills=skills, exclude=exclude, **options
-        )
+        report = resolver.skills_add(project, args.sources, targets=targets, skills=skills, exclude=exclude, **options)
     else:
         report = resolver.skills_remove(project, args.names, **options)
     for action, source, replaces in report.edits:
