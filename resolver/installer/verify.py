@@ -17,8 +17,9 @@ from resolver.files import read_bytes
 from resolver.installer.copies import Copy, digests, scan, without_litter
 from resolver.installer.kinds import KINDS, pack
 from resolver.installer.ownership import choose_places, own_receipt
-from resolver.installer.packages import Recipe, recipes_of
+from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace, InstallScope
+from resolver.installer.plugins import plugin_copies, proved_contents
 from resolver.installer.targets import TARGETS, is_reserved_for_tools
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
@@ -57,6 +58,7 @@ class _Audit:
         self._run = run
         self._place = place
         self._kind = KINDS[place.kind]
+        self._scope = scope
         self._command = scope.command
         self._strict = strict
         self._hints = self.receipt.sources()
@@ -95,7 +97,45 @@ class _Audit:
         for recipe in recipes_of([self._named(skill, may_search=is_required) for skill in skills]):
             with problems:
                 problems += self._check(recipe, is_required=is_required)
+        if self._place.kind == "skill":
+            with problems:
+                problems += self._check_plugins(is_required=is_required)
         return problems
+
+    def _check_plugins(self, *, is_required: bool) -> Iterator[Problem]:
+        """Check the plugins' entries. The receipt has the texts that define them, which count only by digest."""
+        plugins = [skill for item, skill in self._run.skills.items() if item.kind == "plugin"]
+        if not plugins:
+            return
+        # A plugin with no skills has its texts only in the receipt of a folder that holds it whole.
+        receipts = [self.receipt, *(own_receipt(place.real, self._scope) for place in self._scope.places(["claude"]))]
+        originals = (text for receipt in receipts for entry in receipt.entries for text in receipt.originals(entry))
+        texts = {blob.digest: blob for blob in map(Blob.of, originals)}
+        packages: list[Package] = []
+        for plugin in plugins:
+            if (contents := proved_contents(plugin, self._run.contents, texts)) is not None:
+                packages.append(pack(Recipe(plugin), self._run.workspace, contents))
+            elif is_required:
+                yield self._unproved(plugin)
+        for copy in plugin_copies(packages, self._place, dict.fromkeys(self._checked, "a skill"), Problems()):
+            yield from self._compare(copy, is_proved=True, is_required=is_required)
+
+    def _unproved(self, plugin: Skill) -> Problem:
+        own = {
+            entry
+            for entry in self.receipt.entries
+            if (entry, str(plugin.source.item)) in self.receipt.of(entry, "source")
+        }
+        if not (present := sorted(filter(self._scan, {plugin.name, *own} - self._checked))):
+            message = f"plugin {plugin.name} is not installed in {self._place.label()}"
+            return Problem("not-installed", message, plugin.at, f"run `{self._command}`")
+        self._checked.update(present)
+        self._is_untouched = False
+        return self._other_version(present[0], f"plugin {plugin.name}", plugin.at)
+
+    def _other_version(self, name: str, title: str, at: Position) -> Problem:
+        hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
+        return Problem("installed-differs", f"{self._place.label(name)} is not the locked version of {title}", at, hint)
 
     def _leftovers(self, wanted: Collection[str]) -> Iterator[Problem]:
         for name in sorted(self.receipt.entries.keys() - set(wanted)):
@@ -136,10 +176,14 @@ class _Audit:
             yield from conversions(data)
 
     def _check(self, recipe: Recipe, *, is_required: bool) -> Iterator[Problem]:
-        skill, place = recipe.skill, self._place
+        skill = recipe.skill
         if not is_required and self._kind.is_folder and not skill.overrides and not self._scan(skill.name):
             return
         copy, is_proved = self._expected(recipe)
+        yield from self._compare(copy, is_proved=is_proved, is_required=is_required)
+
+    def _compare(self, copy: Copy, *, is_proved: bool, is_required: bool) -> Iterator[Problem]:
+        place, at = self._place, copy.package.at
         self._checked.add(copy.name)
         if copy.is_in_place(place):
             return
@@ -148,12 +192,11 @@ class _Audit:
         if not found:
             if is_required:
                 message = f"{title} is not installed in {place.label()}"
-                yield Problem("not-installed", message, skill.at, f"run `{self._command}`")
+                yield Problem("not-installed", message, at, f"run `{self._command}`")
         elif not is_proved:
-            hint = f"run `{self._command}`; if it finds edits, add --force to discard them"
-            yield Problem("installed-differs", f"{label} is not the locked version of {title}", skill.at, hint)
+            yield self._other_version(copy.name, title, at)
         elif details := copy.differences(found, place):
-            message = f"{title} differs from {'its source' if skill.is_local else 'the lock'}"
+            message = f"{title} differs from {'its source' if copy.package.origin else 'the lock'}"
             hint = self._remedy(copy.drift(found, place))
             yield Problem("installed-differs", message, Position(label), hint, details=details)
         if is_proved:

@@ -12,6 +12,7 @@ from resolver.cli.views.table import table
 from resolver.files import shown
 from resolver.installer.places import label_of, targets_for_every_tool
 from resolver.project import Project
+from resolver.skills.sources import GROUPS
 
 if TYPE_CHECKING:
     from resolver.access.changes import AccessChange
@@ -22,7 +23,7 @@ _SUMMARY_WIDTH = 80
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    add = actions.add_parser("add", help="list a skill or subagent in sendlock.yaml, lock it and install it")
+    add = actions.add_parser("add", help="list a skill, subagent or plugin in sendlock.yaml, lock it and install it")
     add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO[/PATH][@VERSION], a URL or a local path")
     _add_choices(add)
     add.add_argument("--subagent", action="store_true", help="take the sources' subagents, not their skills")
@@ -56,6 +57,7 @@ def _add_choices(parser: ArgumentParser) -> None:
     """Add the options that choose among a source's skills, in the spellings that READMEs give."""
     add, several = parser.add_argument, partial(parser.add_argument, action="extend", nargs="+", default=[])
     several("-s", "--skill", metavar="NAME", help="add only these skills of the source")
+    several("--plugin", metavar="NAME", help="add these plugins of the source whole, with hooks and MCP servers")
     several("--exclude", metavar="NAME", help="add all but these")
     add("--as", dest="alias", default="", metavar="NAME", help="install the one skill under this name")
     add("-l", "--list", action="store_true", help="show what the sources hold, and change nothing")
@@ -81,10 +83,12 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
         args.target += args.agent
         targets = [each for name in targets_in(args) for each in (targets_for_every_tool() if name == "*" else [name])]
         options |= {name: getattr(args, name) for name in ("subagent", "alias", "full_depth")}
-        skills, exclude = (
-            [name for given in names for name in given.split(",")] for names in (args.skill, args.exclude)
+        skills, exclude, plugin = (
+            [name for given in names for name in given.split(",")] for names in (args.skill, args.exclude, args.plugin)
         )
-        report = resolver.skills_add(project, args.sources, targets=targets, skills=skills, exclude=exclude, **options)
+        report = resolver.skills_add(
+            project, args.sources, targets=targets, skills=skills, exclude=exclude, plugin=plugin, **options
+        )
     else:
         report = resolver.skills_remove(project, args.names, **options)
     for action, source, replaces in report.edits:
@@ -133,7 +137,7 @@ def _summary(description: str) -> str:
 
 def _list(project: Project, args: Namespace, console: Console) -> None:
     found = resolver.skills_list(project, args.target, built_in=args.built_in)
-    console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in ("skill", "subagent")})
+    console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in GROUPS})
     # A skill that lies in the folders of several tools is normal, and needs no remark.
     shown = [one for one in found if console.verbose or not one.reason.startswith("a copy of")]
     console.show(*table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
@@ -142,7 +146,7 @@ def _list(project: Project, args: Namespace, console: Console) -> None:
 
 
 def _remark(listed: ListedSkill) -> str:
-    remarks = ["subagent"] if listed.kind == "subagent" else []
+    remarks = [] if listed.kind == "skill" else [str(listed.kind)]
     if listed.status != "loaded":
         remarks.append(f"{listed.status}{' ' if listed.reason.startswith('by ') else ': '}{listed.reason}")
     return ", ".join(remarks)
