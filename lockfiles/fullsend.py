@@ -4,10 +4,9 @@ The file is handled as one piece of text for each agent. A piece equal to what w
 the pieces of agents that a run leaves alone are carried over byte for byte.
 """
 
-import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -78,15 +77,13 @@ def _escape(character: str) -> str:
 
 def join(pieces: Mapping[str, str]) -> str:
     """The whole file, with agents in fullsend's natural order."""
-    return encode(pieces).decode()
+    return b"".join(encode(pieces)).decode()
 
 
-def encode(pieces: Mapping[str, str]) -> bytes:
-    """Return the whole file as bytes. As one string it would be twice the size, for the dash in its header."""
-    file = io.BytesIO()
-    file.write(f"{_HEADER}{'' if pieces else ' {}'}\n".encode())
-    file.writelines(pieces[name].encode() for name in sorted(pieces, key=_natural))
-    return file.getvalue()
+def encode(pieces: Mapping[str, str]) -> Iterator[bytes]:
+    """Yield the file's bytes one agent at a time, since the whole may be large."""
+    yield f"{_HEADER}{'' if pieces else ' {}'}\n".encode()
+    yield from (pieces[name].encode() for name in sorted(pieces, key=_natural))
 
 
 def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
@@ -96,7 +93,7 @@ def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
 
 def split(data: bytes) -> dict[str, str] | None:
     """Return each agent's text by name, or None if the file is laid out otherwise and needs a YAML parser."""
-    if data == encode({}):
+    if data == join({}).encode():
         return {}
     if not data.startswith(header := _HEADER.encode()):
         return None

@@ -5,6 +5,7 @@ distinct table once, which keeps the repeats cheap.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, get_args
 
@@ -27,8 +28,14 @@ Table = dict[str, Any]
 
 
 def dumps(lock: Lock) -> str:
+    return b"".join(encode(lock)).decode()
+
+
+def encode(lock: Lock) -> Iterator[bytes]:
+    """Yield the file's bytes one section at a time, since the whole may be large."""
     is_new = any(resource.whole for section in lock.sections for resource in section.resources)
-    return _PREAMBLES[VERSION if is_new else 1] + "".join(map(dump_section, lock.sections))
+    yield _PREAMBLES[VERSION if is_new else 1].encode()
+    yield from (dump_section(section).encode() for section in lock.sections)
 
 
 def dump_section(section: Section) -> str:

@@ -1,5 +1,6 @@
 """Reading and writing local files safely. `resolver.transaction` changes several together."""
 
+import hashlib
 import os
 import re
 import stat
@@ -21,23 +22,42 @@ _first_reads: ContextVar[dict[str, str] | None] = ContextVar("first_reads", defa
 
 def read_bytes(path: str, limit: int = 1 << 30) -> bytes:
     """Read a regular file. Raises OSError for anything else, such as a pipe, and for a file over `limit`."""
+    descriptor, size = _open_regular(path)
+    try:
+        if size > limit:
+            raise OSError(0, f"it exceeds the limit of {limit >> 20} MiB", path)
+        data = os.read(descriptor, size)
+        while len(data) < size and (more := os.read(descriptor, size)):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
+
+
+def read_digest(path: str) -> str:
+    """Return a regular file's SHA-256, without holding the file in memory. Raises OSError for anything else."""
+    descriptor, _ = _open_regular(path)
+    try:
+        digest = hashlib.sha256()
+        while piece := os.read(descriptor, 1 << 16):
+            digest.update(piece)
+        return digest.hexdigest()
+    finally:
+        os.close(descriptor)
+
+
+def _open_regular(path: str) -> tuple[int, int]:
+    """Return a descriptor for reading, and the file's size."""
     try:
         descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAITING)
     except FileNotFoundError:
         _note_read(path, None)
         raise
-    try:
-        _note_read(path, status := os.fstat(descriptor))
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(0, "it is not a regular file", path)
-        if status.st_size > limit:
-            raise OSError(0, f"it exceeds the limit of {limit >> 20} MiB", path)
-        data = os.read(descriptor, status.st_size)
-        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size)):
-            data += more
-        return data
-    finally:
+    _note_read(path, status := os.fstat(descriptor))
+    if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
+        raise OSError(0, "it is not a regular file", path)
+    return descriptor, status.st_size
 
 
 @contextmanager
@@ -222,6 +242,12 @@ def shown(path: str) -> str:
 
 def is_within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
+def parents_of(path: str) -> Iterator[str]:
+    """Yield the folders above a path, nearest first."""
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
 
 
 def folders_of(paths: Iterable[str]) -> list[str]:

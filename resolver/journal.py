@@ -13,7 +13,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lockfiles.digests import file_digest
-from resolver.files import JOURNAL, create, is_executable, is_real_folder, make_folder, read_bytes, remove, walk
+from resolver.files import (
+    JOURNAL,
+    create,
+    is_executable,
+    is_real_folder,
+    make_folder,
+    read_bytes,
+    read_digest,
+    remove,
+    walk,
+)
 from resolver.store.stamp import seal, unseal
 
 _IGNORE, _SCOPE, _RENAMES = ".gitignore", "scope", "renames"
@@ -181,7 +191,7 @@ def fingerprint(path: str) -> str:
         return ""
     if stat.S_ISREG(status.st_mode):
         with suppress(OSError):
-            return f"{stat.S_IXUSR * is_executable(status)} {file_digest(read_bytes(path))}"
+            return f"{stat.S_IXUSR * is_executable(status)} {read_digest(path)}"
     found = [("", status)]
     if stat.S_ISDIR(status.st_mode):
         found = [(name, entry.stat(follow_symlinks=False)) for name, entry in walk(path)]

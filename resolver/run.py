@@ -122,11 +122,11 @@ class Run(ABC):
             at = Position(self.workspace.label(native.FILE_NAME), 0, ".".join(change.section.key))
             yield Problem("stale-lock", message, at, _remedy(change, self.trust), details=tuple(change.details()))
 
-    def files(self) -> Mapping[str, bytes | None]:
-        """Return the new bytes of each lock that must change, by name. A project with nothing remote has none."""
+    def files(self) -> Mapping[str, Iterator[bytes] | None]:
+        """Return the new bytes of each lock that must change, in pieces, by name. With nothing remote there is none."""
         if self.after == self.before and not self._is_conflicted:
             return {}
-        return {native.FILE_NAME: native.dumps(self.after).encode() if self.after.sections else None}
+        return {native.FILE_NAME: native.encode(self.after) if self.after.sections else None}
 
     def remember(self) -> None:  # noqa: B027
         """Record what lets the next run skip unchanged entries. It is called once the locks are written."""

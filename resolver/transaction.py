@@ -18,12 +18,15 @@ from resolver.files import (
     is_within,
     make_folder,
     noting_reads,
+    parents_of,
     shown,
 )
 from resolver.journal import Journal, Rename, fingerprint, make_ignored_folder, pending_in
 from resolver.problems import Position, Problem, Problems, error
 
 Notify = Callable[[Problem], None] | None
+FileData = SupportsBytes | Iterator[bytes]
+"""What a file is to hold: all of it, or one piece after another."""
 
 _PRIVILEGE_NOT_HELD = 1314
 _held: ContextVar[list[str]] = ContextVar("held")
@@ -69,7 +72,7 @@ def _foreign(journal: Journal) -> Problem:
 
 
 class _NewFile(NamedTuple):
-    data: SupportsBytes
+    data: FileData
     """The content. It becomes bytes only when its draft is written, so large files are not in memory together."""
     mode: int | None
 
@@ -90,7 +93,7 @@ class Transaction:
         self._guarded: list[str] = []
         self._scanned: list[str] = []
 
-    def write(self, path: str, data: SupportsBytes, mode: int | None = None) -> None:
+    def write(self, path: str, data: FileData, mode: int | None = None) -> None:
         """Write a file. Without a `mode` it is the user's own: it keeps its mode and owner, and is flushed."""
         self._writes[os.path.normpath(path)] = _NewFile(data, mode)
         self.guard(path)
@@ -171,9 +174,9 @@ class Transaction:
         deleted = [
             path
             for path in self._deletions
-            if path not in written and os.path.lexists(path) and written.keys().isdisjoint(_parents(path))
+            if path not in written and os.path.lexists(path) and written.keys().isdisjoint(parents_of(path))
         ]
-        return {path: [] for path in deleted if self._deletions.keys().isdisjoint(_parents(path))} | written
+        return {path: [] for path in deleted if self._deletions.keys().isdisjoint(parents_of(path))} | written
 
     def _home_of(self, unit: str) -> str:
         """Return the folder whose workbench holds the unit's draft."""
@@ -203,7 +206,8 @@ class Transaction:
             with _blaming(path):
                 self._make_parents(target, made)
                 like = os.stat(path) if mode is None and os.path.isfile(path) else None
-                create(target, bytes(data), 0o666 if mode is None else mode, like=like, sync=mode is None)
+                pieces = data if isinstance(data, Iterator) else bytes(data)
+                create(target, pieces, 0o666 if mode is None else mode, like=like, sync=mode is None)
                 if exact := self._modes.get(path, mode if self._exact_modes else None):
                     os.chmod(target, exact)
         return Rename(unit, draft, fingerprint(unit), fingerprint(draft))
@@ -247,11 +251,6 @@ def _make_link(draft: str, target: str, path: str) -> None:
         raise error(
             "disk", "Windows does not let you make this symbolic link", Position(shown(path)), hint=hint
         ) from None
-
-
-def _parents(path: str) -> Iterator[str]:
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
 
 
 def _refuse_changed(paths: Iterable[str]) -> None:

@@ -277,7 +277,7 @@ class AgentsRun(Run):
                 pieces[name] = self.stored.pieces[name] if self.stored.pieces.get(name) == piece else piece
         return pieces
 
-    def files(self) -> Mapping[str, bytes | None]:
+    def files(self) -> Mapping[str, Iterator[bytes] | None]:
         if self._pieces == self.stored.pieces and not self.stored.is_conflicted:
             return super().files()
         return {**super().files(), fullsend.FILE_NAME: fullsend.encode(self._pieces) if self._pieces else None}

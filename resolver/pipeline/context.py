@@ -6,12 +6,11 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, reduce
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lockfiles import fullsend, native
 from resolver.content import Content
-from resolver.files import is_within, shown
+from resolver.files import is_within, parents_of, shown
 from resolver.manifest.policy import Enforcement, Policy
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.admission import resolve_and_admit
@@ -21,7 +20,7 @@ from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED, Trust
-from resolver.transaction import Notify, Transaction, held_folders, holding_folders
+from resolver.transaction import FileData, Notify, Transaction, held_folders, holding_folders
 
 if TYPE_CHECKING:
     from resolver.agents.run import AgentsRun
@@ -255,7 +254,8 @@ class Context:
         """Fill the caches, then write the locks, the edits and whatever `transaction` holds, together or not at all."""
         transaction = transaction or Transaction()
         locks = {run.workspace.path(name): data for run in runs for name, data in run.files().items()}
-        for path, data in {**locks, **edits}.items():
+        changes: dict[str, FileData | None] = {**locks, **edits}
+        for path, data in changes.items():
             transaction.guard(path)
             if data is None:
                 transaction.delete(_destination(path, is_lock=path in locks))
@@ -318,11 +318,11 @@ def _destination(path: str, *, is_lock: bool) -> str:
     to an existing file or keep its name. A lock's link must also lead to a file that is named like a lock.
     """
     real = os.path.realpath(path)
-    folder = next(parent for parent in Path(path).parents if os.path.realpath(parent) in held_folders())
-    real_folder = Path(os.path.realpath(folder))
-    if real == os.path.normpath(real_folder / os.path.relpath(path, folder)):
+    folder = next(parent for parent in parents_of(path) if os.path.realpath(parent) in held_folders())
+    real_folder = os.path.realpath(folder)
+    if real == os.path.normpath(os.path.join(real_folder, os.path.relpath(path, folder))):
         return real
-    root = next((str(each) for each in (real_folder, *real_folder.parents) if (each / ".git").exists()), None)
+    root = next((each for each in (real_folder, *parents_of(real_folder)) if os.path.exists(f"{each}/.git")), None)
     name = os.path.basename(real)
     if ".git" in real.lower().split(os.sep):
         fault = "is git's own"

@@ -52,7 +52,7 @@ class FullsendLock:
     def entry(self, name: str) -> fullsend.Entry:
         if name not in self._entries:
             with reading(self.file):
-                self._entries.update(self._parse(fullsend.encode({name: self.pieces[name]})))
+                self._entries.update(self._parse(fullsend.join({name: self.pieces[name]}).encode()))
         return self._entries[name]
 
     def at(self, name: str) -> Position:
