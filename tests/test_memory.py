@@ -7,11 +7,13 @@ import pytest
 
 import resolver
 from resolver import content
+from resolver.manifest import workspace
 from resolver.skills import solver
 from tests.agents.helpers import add_agent
 from tests.installer.helpers import manifest
 from tests.reports.history import commit_all
-from tests.support import skill
+from tests.support import allow_list, config, skill
+from tests.support.world import solo
 
 SKILLS, SIZE = 24, 1 << 20
 
@@ -44,6 +46,19 @@ def test_no_command_holds_the_sum(forge, project, nothing_held):
     archive = project.folder / "all.tar"
     for command in (["lock", "--check"], ["fetch"], ["install"], ["verify"], ["bundle", archive]):
         assert peak_of(project, *command) < SKILLS * SIZE / 2, command
+
+
+def test_a_large_lock_yaml_is_held_once(forge, project, monkeypatch):
+    monkeypatch.setattr(workspace, "MAX_MANIFEST_BYTES", SIZE // 2)
+    files = {f"skills/wide/{'n' * 200}-{n}.md": "" for n in range(50)} | {"skills/wide/SKILL.md": skill("wide")}
+    pin = forge.repo("acme/kit").commit(files).pin("skills/wide")
+    project.write({"config.yaml": config({}, allow_list("acme")), "harness/first.yaml": solo(pin)})
+    project.run("lock")
+    project.write({f"harness/a{n}.yaml": solo(pin) for n in range(150)})
+
+    peak = peak_of(project, "lock")
+
+    assert peak < 3 * len(project.read("lock.yaml"))
 
 
 def test_diff_does_not_hold_the_sum(forge, project, nothing_held):

@@ -71,7 +71,8 @@ def declared_by(url: str, content: Content) -> Declared:
 
 @lru_cache(maxsize=1 << 12)
 def frontmatter_of(url: str, marker: bytes) -> Frontmatter:
-    return parse_frontmatter(marker, f"{url.rstrip('/')}/SKILL.md")
+    """Return a skill's frontmatter without the body, which would stay in memory a second time."""
+    return parse_frontmatter(marker, f"{url.rstrip('/')}/SKILL.md")._replace(body=b"")
 
 
 @lru_cache(maxsize=1 << 12)

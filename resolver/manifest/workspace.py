@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from lockfiles.digests import file_digest
 from resolver.confinement import admit
 from resolver.content import Blob
-from resolver.files import read_bytes, shown
-from resolver.problems import Position, error
+from resolver.files import read_bytes, read_digest, shown
+from resolver.problems import Position, SendlockError, error
 
 MAX_MANIFEST_BYTES = 4 << 20
 
@@ -71,13 +71,13 @@ class Workspace:
 
     def record(self, name: str) -> None:
         """Add a file of any size to `reads`. One that is too large for a manifest is not kept for `read` to find."""
-        if name not in self._files:
-            data = self.read_unrecorded(name, 1 << 30)
-            if data is not None and len(data) > MAX_MANIFEST_BYTES:
-                self.reads[f"file {name}"] = file_digest(data)
-                return
-            self._files[name] = None if data is None else Blob.of(data)
-        self.blob(name, MAX_MANIFEST_BYTES)
+        try:
+            self.blob(name, MAX_MANIFEST_BYTES)
+        except SendlockError as refusal:
+            try:
+                self.reads[f"file {name}"] = read_digest(self.path(name))
+            except OSError:
+                raise refusal from None
 
     def names(self, folder: str, *, hidden: bool = False) -> list[str]:
         """Return the sorted names in `folder`, or none if it does not exist. `hidden` admits a leading dot."""
