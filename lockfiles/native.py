@@ -19,7 +19,7 @@ VERSION = 2
 """The newest version. A lock has the oldest one that can hold it."""
 
 _PREAMBLES = {version: f"# Written by sendlock. Do not edit.\nversion = {version}\n" for version in (1, VERSION)}
-_HEADER = r"\n\[(\[?)(agents|skills|subagents)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
+_HEADER = r"\n\[(\[?)(agents|skills|subagents|plugins)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
 _SUBMODULE = r"https://\S+/[0-9a-f]{40}"
 _DEFAULT_SCOPE = Scope()._asdict()
 _KINDS, _GROUPS = get_args(Kind), get_args(Group)
@@ -33,7 +33,9 @@ def dumps(lock: Lock) -> str:
 
 def encode(lock: Lock) -> Iterator[bytes]:
     """Yield the file's bytes one section at a time, since the whole may be large."""
-    is_new = any(resource.whole for section in lock.sections for resource in section.resources)
+    is_new = any(section.group == "plugins" for section in lock.sections) or any(
+        resource.whole for section in lock.sections for resource in section.resources
+    )
     yield _PREAMBLES[VERSION if is_new else 1].encode()
     yield from (dump_section(section).encode() for section in lock.sections)
 
