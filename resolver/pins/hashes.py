@@ -40,7 +40,7 @@ def right_hashes(
     for site, answer in zip(urls, answers, strict=True):
         if not isinstance(answer, Problem):
             wrong |= {site: answer.digest} if answer.digest != site.digest else {}
-        elif to_write or site not in agreeing or answer.code not in ("network", "offline", "not-cached"):
+        elif to_write or site not in agreeing or answer.code not in ("network", "offline", "not-cached", "unproved"):
             wrong[site] = answer._replace(at=site.at)
     return wrong
 
