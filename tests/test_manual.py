@@ -11,8 +11,7 @@ import sys
 
 import pytest
 
-from resolver.cli.commands import COMMANDS
-from tests.support import Executable
+from tests.support import Executable, command_pages
 from tests.support.checkout import git
 from tests.support.project import SOURCE_ROOT
 
@@ -21,6 +20,10 @@ PAGES = [*SOURCE_ROOT.glob("*.md"), *sorted(SOURCE_ROOT.glob("docs/**/*.md"))]
 
 def text_of(page):
     return page.read_text(encoding="utf-8")
+
+
+def name_of(page):
+    return page.relative_to(SOURCE_ROOT).as_posix()
 
 
 def sessions(page):
@@ -53,7 +56,7 @@ def test_the_manual_has_examples():
     assert {"graph.md", "inspecting.md"} <= {page.name for page in PAGES if sessions(page)}
 
 
-@pytest.mark.parametrize("page", list(filter(sessions, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(sessions, PAGES)), ids=name_of)
 def test_commands_print_what_the_page_shows(example, page):
     for command, shown in sessions(page):
         printed = run(example, "bash", "-c", command).stdout
@@ -68,7 +71,7 @@ def test_the_api_examples_print_what_the_page_shows(example):
     assert run(example, sys.executable, "-c", program).stdout.splitlines() == shown
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_a_file_and_heading(page):
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", text_of(page))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -79,11 +82,20 @@ def test_links_lead_to_a_file_and_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_page_command_and_api_name_is_listed():
+def test_every_page_is_listed_in_the_contents():
+    contents = SOURCE_ROOT / "docs/README.md"
+    listed = {(contents.parent / path).resolve() for path in re.findall(r"\]\(([^)#]+)", text_of(contents))}
+    written = [page for page in PAGES if page.name != "README.md" and page.parent != command_pages.FOLDER]
+    assert [name_of(page) for page in written if page.resolve() not in listed] == [], "list them in docs/README.md"
+
+
+def test_every_api_name_is_listed():
     import sendlock
 
-    names = ("README.md", "docs/reference/command-line.md", "docs/reference/api.md")
-    readme, commands, api = (text_of(SOURCE_ROOT / name) for name in names)
-    assert [page.name for page in PAGES if page.name != "README.md" and f"{page.name})" not in readme] == []
-    assert [name for group in COMMANDS.values() for name in group if f"| `{name}" not in commands] == []
+    api = text_of(SOURCE_ROOT / "docs/reference/api.md")
     assert [name for name in sendlock.__all__ if not re.search(rf"`{name}\b", api) or not getattr(sendlock, name)] == []
+
+
+def test_the_generated_command_pages_match_the_help():
+    written = {page.name: text_of(page) for page in command_pages.FOLDER.glob("*.md")}
+    assert written == command_pages.rendered_pages(), f"the pages are stale: run `{command_pages.REGENERATE}`"

@@ -1,4 +1,7 @@
-"""Public collections of skills, against what git itself says is in them. Opt-in: see docs/how-to/skills.md."""
+"""Public collections of skills, against what git itself says is in them. Opt-in.
+
+See docs/reference/targets.md.
+"""
 
 import os
 from pathlib import Path
