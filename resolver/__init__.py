@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from resolver.checks.lint import lint as lint
     from resolver.checks.verify import verify as verify
     from resolver.fleet.projects import Fleet as Fleet
-    from resolver.installer.install import install as install
+    from resolver.installer.entry import install as install
     from resolver.outputs.build import build as build
     from resolver.outputs.bundle import bundle as bundle
     from resolver.pins.hashing import hash_of as hash_of
@@ -83,7 +83,7 @@ _HOMES = {
     "hash_of": "pins.hashing",
     "images": "reports.images",
     "init": "authoring.init",
-    "install": "installer.install",
+    "install": "installer.entry",
     "lint": "checks.lint",
     "lock": "pipeline.lock",
     "outdated": "pins.update",

@@ -22,7 +22,7 @@ from resolver.authoring.importing.records import ForeignProject
 from resolver.authoring.vendor import left_for_the_user, start_vendoring
 from resolver.files import ensure_folder
 from resolver.installer.install import Installation, Options, holding_scope, plan_install, transaction_for
-from resolver.installer.plan import Step
+from resolver.installer.report import Step
 from resolver.manifest.versions import newest_first
 from resolver.manifest.workspace import Workspace
 from resolver.pins.following import exceeds

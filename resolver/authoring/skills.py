@@ -10,8 +10,9 @@ from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import Edit, SkillSetEditor
 from resolver.checks.additions import check_additions
 from resolver.files import ensure_folder
-from resolver.installer.install import InstallReport, Options, holding_scope, install_manifest
+from resolver.installer.install import Options, holding_scope, install_manifest
 from resolver.installer.places import InstallScope, checked_targets, label_of
+from resolver.installer.report import InstallReport
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import error
 from resolver.project import SKILLS_MANIFEST, Project, no_personal_manifest, user_folder

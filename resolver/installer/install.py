@@ -1,4 +1,4 @@
-"""`install`: the locked skills and subagents, where agent tools read them."""
+"""The work of `install`: the locked skills and subagents, where agent tools read them."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,18 +11,22 @@ from lockfiles.model import Resource
 from resolver.content import MAX_FILE_BYTES, Blob, Content, check_paths
 from resolver.files import read_bytes
 from resolver.installer.copies import Copy
+from resolver.installer.entry import details_of
+from resolver.installer.footprint import footprint
 from resolver.installer.kinds import copies_for, packages_of
 from resolver.installer.ownership import choose_places, own_receipt, save_checkout_id, with_checkout_id
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace, InstallScope, checked_targets
-from resolver.installer.plan import Permission, Plan, Step
+from resolver.installer.plan import Permission, Plan
 from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict, check_user_folders
+from resolver.installer.report import InstallReport
 from resolver.installer.targets import TARGETS, is_folder_target
 from resolver.journal import pending_in
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File
 from resolver.outputs.privacy import Exclusions
 from resolver.pipeline.context import Context
+from resolver.pipeline.stamping import leave_stamp
 from resolver.problems import Problem, Problems, SendlockError, distinct, error
 from resolver.project import SKILLS_MANIFEST, Project, no_personal_manifest, user_folder
 from resolver.request import LockReport
@@ -34,6 +38,7 @@ from resolver.sources.trust import FROZEN, LOCKED
 from resolver.store.blobs import Store
 from resolver.store.installed import FOLDER, last_installed, record_of
 from resolver.store.receipts import Receipt
+from resolver.store.stamp import Stamp
 from resolver.transaction import Transaction
 
 
@@ -55,48 +60,21 @@ class Options(NamedTuple):
 
 class Installation(NamedTuple):
     scope: InstallScope
+    layout: dict[InstallPlace, list[Copy]]
     plans: list[Plan]
     exclusions: list[Exclusions]
     warnings: tuple[Problem, ...]
 
 
-class InstallReport(NamedTuple):
-    skills: tuple[str, ...]
-    subagents: tuple[str, ...]
-    steps: tuple[Step, ...]
-    """One step for each skill or subagent in each folder."""
-    lock: LockReport
-    warnings: tuple[Problem, ...]
-    brought: tuple[Package, ...] = ()
-    """The packages that `skills add` was asked for, with their dependencies."""
-
-
-def install(
-    project: Project,
-    targets: Sequence[str] = (),
-    *,
-    user: bool = False,
-    frozen: bool = False,
-    dry_run: bool = False,
-    force: bool = False,
-    exclusive: bool = False,
-    strict: bool = False,
-    remove: bool = False,
-    agent: str | None = None,
-    forge: str | None = None,
+def install_project(
+    project: Project, options: Options, stamp: Stamp | None, *, user: bool, agent: str | None, forge: str | None
 ) -> InstallReport:
-    """Lock `sendlock.yaml` if need be, and bring the tools' folders in step with it.
-
-    `frozen` fails rather than change the lock. `force` replaces and deletes files that are not ours, within the
-    folders of our skills. `exclusive` takes over each target's whole folder of user skills. `strict` admits only a
-    little plain text. `remove` takes out what was installed. With `agent`, the skills are those of a fullsend agent on
-    the platform `forge`. Raises SendlockError, and then has changed nothing.
-    """
-    options = Options(checked_targets(targets), frozen, dry_run, force, exclusive, strict, remove)
+    """Do the work of `install`, and leave the `stamp` that lets the next one skip it."""
+    options = options._replace(targets=checked_targets(options.targets))
     if project.is_personal and not project.skills_dir:
         raise no_personal_manifest()
     user = user or project.is_personal
-    if exclusive and (remove or not user):
+    if options.exclusive and (options.remove or not user):
         raise error("usage", "--exclusive needs --user, and takes no --remove", hint="see `sendlock install --help`")
     if agent is not None:
         return _install_agent(project, agent, forge, user, options)
@@ -104,7 +82,7 @@ def install(
         raise error("usage", "--forge needs --agent", hint="name the agent, or drop --forge")
     folder = project.skills_dir or (user_folder() if user else "")
     has_manifest = bool(folder) and os.path.isfile(os.path.join(folder, SKILLS_MANIFEST))
-    if exclusive and not has_manifest:
+    if options.exclusive and not has_manifest:
         hint = "run it in the project; to empty the folder, write a sendlock.yaml that says `skills: []`"
         raise error("no-project", "--exclusive needs a sendlock.yaml, and there is none here or above", hint=hint)
     if not project.skills_dir and not has_manifest:
@@ -112,7 +90,7 @@ def install(
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
     scope = InstallScope.of_manifest(folder, user=user)
     with holding_scope(project, scope):
-        return install_manifest(project, scope, options)
+        return install_manifest(project, scope, options, stamp=stamp)
 
 
 def holding_scope(project: Project, scope: InstallScope, *others: str) -> Context:
@@ -125,7 +103,7 @@ def holding_scope(project: Project, scope: InstallScope, *others: str) -> Contex
 
 
 def install_manifest(
-    project: Project, scope: InstallScope, options: Options, edits: Mapping[str, bytes] = {}
+    project: Project, scope: InstallScope, options: Options, edits: Mapping[str, bytes] = {}, stamp: Stamp | None = None
 ) -> InstallReport:
     """Write `edits`, the lock and the installed files together or not at all. The caller is in `holding_scope`."""
     with Context(project, hold=()) as context:
@@ -145,10 +123,23 @@ def install_manifest(
         brought = tuple(package for package in packages if package.source in (options.forced or ()))
         findings = Problems(options.check(run, brought, packages) if options.check else ())
         findings.raise_errors()
-        report = _finish(context, packages, _plan(packages, scope, usual, options), options, run, edits)
-    return report._replace(
+        installation = _plan(packages, scope, usual, options)
+        report = _finish(context, packages, installation, options, run, edits)
+    report = report._replace(
         brought=brought, warnings=distinct([*run.problems, *context.warnings, *findings, *report.warnings])
     )
+    if stamp and not context.warnings and _would_recur(report):
+        with suppress(OSError, SendlockError):
+            if watched := footprint(scope, installation.layout):
+                leave_stamp(stamp, run, report.warnings, watched, details_of(report))
+    return report
+
+
+def _would_recur(report: InstallReport) -> bool:
+    """Whether the next install would report the same, with each step unchanged. A change may have its own warnings."""
+    actions = {step.action for step in report.steps}
+    has_changed = bool(report.lock.written or actions - {"unchanged"})
+    return "removed" not in actions and not (has_changed and report.warnings)
 
 
 def plan_install(run: SkillsRun, scope: InstallScope, options: Options) -> Installation:
@@ -208,7 +199,7 @@ def _plan(
     problems += (problem for each in exclusions for problem in each.problems)
     problems.raise_errors()
     leaving = {plan.place.real: {os.path.basename(step.path) for step in plan.steps} for plan in plans}
-    return Installation(scope, plans, exclusions, (*problems, *advise(packages, layout, scope, leaving)))
+    return Installation(scope, layout, plans, exclusions, (*problems, *advise(packages, layout, scope, leaving)))
 
 
 def _files_written(copies: Sequence[Copy], place: InstallPlace) -> dict[str, File]:

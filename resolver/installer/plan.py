@@ -6,27 +6,19 @@ A file is ours while the receipt lists it with the digest that it has now. Only 
 import os
 import posixpath
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from resolver.content import Blob
 from resolver.files import folders_of, is_within
 from resolver.installer.copies import Copy, Mark, digests, scan, without_litter
 from resolver.installer.ownership import own_among, owner_rows
 from resolver.installer.places import InstallPlace, InstallScope, label_of
+from resolver.installer.report import Action, Step
 from resolver.problems import Position, Problem, Problems
 from resolver.store.drift import Drift, is_converted
 from resolver.store.litter import is_bytecode
 from resolver.store.receipts import PREFIX, PRIVATE_SUFFIX, Receipt, Row, name_for, receipts_in
 from resolver.transaction import Transaction
-
-Action = Literal["installed", "updated", "removed", "unchanged"]
-
-
-class Step(NamedTuple):
-    action: Action
-    path: str
-    """The path as messages show it."""
-    targets: tuple[str, ...]
 
 
 class Permission(NamedTuple):

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
 
-from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
 from resolver.pipeline.merge import resolve_merge, settle_refs
 from resolver.pipeline.refs import check_refs
+from resolver.pipeline.stamping import leave_stamp
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import ManifestKind, Project
 from resolver.request import LockReport, Request
 from resolver.run import Run
 from resolver.sources.trust import FROZEN, LOCKED, PROVED, UPDATED
-from resolver.store.stamp import Stamp, Stamped
+from resolver.store.stamp import Stamp
 from resolver.transaction import Transaction
 
 
@@ -41,7 +41,7 @@ def write_locks(
         for run in runs:
             if stamp := stamps.get(run.workspace.folder):
                 with suppress(SendlockError):
-                    _leave_stamp(stamp, run)
+                    leave_stamp(stamp, run, distinct(run.problems))
     return report._replace(warnings=report.warnings + context.warnings)
 
 
@@ -51,14 +51,6 @@ def _counted(report: LockReport, runs: list[Run]) -> LockReport:
     return report._replace(
         sections=sum(len(lock.sections) for lock in locks), resources=sum(len(lock.resources()) for lock in locks)
     )
-
-
-def _leave_stamp(stamp: Stamp, run: Run) -> None:
-    written, locked = Workspace(run.workspace.folder), run.requested()
-    for name in run.OUTPUTS:
-        written.record(name)
-    stamped = Stamped(len(locked.sections), len(locked.resources()), distinct(run.problems))
-    stamp.save(run.workspace.reads | written.reads, run.cached_digests(), stamped)
 
 
 def check_locks(project: Project, request: Request) -> LockReport:

@@ -1,4 +1,4 @@
-"""The stamp: one small file that lets `lock` see that nothing changed, using the standard library alone.
+"""The stamp: one small file that lets a command see that nothing changed, using the standard library alone.
 
 A stamp can only say that there is nothing to do. No byte of it ever reaches a lock. `seal` ties a stamp, or any other
 record in the store, to one file of the checkout, so that an edited record or one from another checkout is ignored.
@@ -7,7 +7,7 @@ record in the store, to one file of the checkout, so that an edited record or on
 import json
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,6 +29,8 @@ class Stamped(NamedTuple):
     sections: int
     resources: int
     problems: Sequence[Problem]
+    details: Any = None
+    """What else its command reports, as JSON."""
 
 
 class SealedFile:
@@ -53,12 +55,12 @@ class SealedFile:
 class Stamp:
     """The stamp of the manifest in `folder`, whose locked bytes lie under their digests in `cache`."""
 
-    def __init__(self, store_folder: str, folder: str, cache: str, request: object) -> None:
+    def __init__(self, store_folder: str, folder: str, cache: str, request: object, command: str = "lock") -> None:
         self.intact: dict[str, str] = {}
         """After `load`, the signature of each cached digest whose files are as the last run left them."""
         self._workspace = Workspace(folder)
         self._cache = cache
-        self._file = SealedFile(store_folder, folder)
+        self._file = SealedFile(store_folder, f"{command} {folder}")
         surroundings = self._workspace.label(""), os.path.realpath(cache), os.environ.get("GITHUB_SERVER_URL")
         self._key = ascii((__version__, request, surroundings))
 
@@ -69,17 +71,18 @@ class Stamp:
         if not (record := self._file.load(self._witness())):
             return None
         with suppress(OSError, ValueError, SendlockError):
-            key, reads, signatures, sections, resources, problems = record
-            if key == self._key:
+            key, reads, signatures, watched, sections, resources, problems, details = record
+            if key == self._key and all(status_of(path) == old for path, old in watched.items()):
                 self.intact = {digest: old for digest, old in signatures.items() if old == self._signature(digest)}
                 if self.intact == signatures and not self._workspace.changed(reads):
-                    return Stamped(sections, resources, [Problem.from_row(row) for row in problems])
+                    return Stamped(sections, resources, [Problem.from_row(row) for row in problems], details)
         return None
 
-    def save(self, reads: dict[str, str], digests: Iterable[str], result: Stamped) -> None:
+    def save(self, reads: dict[str, str], digests: Iterable[str], watched: Mapping[str, str], result: Stamped) -> None:
+        """`watched` gives `status_of` for each further path that must stay as it is."""
         signatures = {digest: self.intact.get(digest) or self._signature(digest) for digest in sorted(digests)}
         if all(signatures.values()):
-            self._file.save([self._key, reads, signatures, *result], self._witness())
+            self._file.save([self._key, reads, signatures, watched, *result], self._witness())
 
     def _witness(self) -> str:
         lock = self._workspace.path(FILE_NAME)
@@ -96,6 +99,15 @@ class Stamp:
             return ""
         rows = sorted(f"{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in found)
         return file_digest(os.fsencode("\n".join(rows)))
+
+
+def status_of(path: str) -> str:
+    """Return a text that changes with a file's bytes or mode, or a folder's names. Links are followed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def seal(record: object, witness: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from resolver.cli.options import project_of
 from resolver.installer.targets import MAIN_TARGETS
 
 if TYPE_CHECKING:
-    from resolver.installer.install import InstallReport
+    from resolver.installer.report import InstallReport
 
 TARGETS_HELP = f"{', '.join(MAIN_TARGETS)}, an id of the npm tool `skills`, or a ./folder"
 
