@@ -55,11 +55,13 @@ def _stamp(project: Project, request: object) -> Stamp | None:
 
 def details_of(report: InstallReport) -> object:
     """Return what a stamp must keep of a report, so that `_unchanged` can give it again."""
-    return report.skills, report.subagents, [(step.path, step.targets) for step in report.steps]
+    return report.skills, report.subagents, report.plugins, [(step.path, step.targets) for step in report.steps]
 
 
 def _unchanged(stamped: Stamped) -> InstallReport:
-    skills, subagents, copies = stamped.details
+    skills, subagents, plugins, copies = stamped.details
     steps = tuple(Step("unchanged", path, tuple(targets)) for path, targets in copies)
     locked = LockReport(stamped.sections, stamped.resources)
-    return InstallReport(tuple(skills), tuple(subagents), steps, locked, tuple(stamped.problems))
+    return InstallReport(
+        tuple(skills), tuple(subagents), steps, locked, tuple(stamped.problems), plugins=tuple(plugins)
+    )

@@ -251,6 +251,7 @@ def _finish(
         tuple(step for plan in installation.plans for step in plan.steps),
         locked._replace(warnings=()),
         installation.warnings,
+        plugins=tuple(sorted(package.name for package in packages if package.kind == "plugin")),
     )
 
 

@@ -27,3 +27,4 @@ class InstallReport(NamedTuple):
     warnings: tuple[Problem, ...]
     brought: tuple[Package, ...] = ()
     """The packages that `skills add` was asked for, with their dependencies."""
+    plugins: tuple[str, ...] = ()

@@ -276,7 +276,8 @@ def test_a_skill_whose_folder_is_a_plugin_brings_no_hooks(project, forge):
 def test_the_api_takes_one_name(project, wren):
     with project.activated():
         report = sendlock.skills_add(sendlock.Project.find(), ["wren/kit/plugins/atlas"], plugin="atlas")
-    assert [package.title for package in report.install.brought] == ["plugin atlas"]
+    assert report.install.plugins == ("atlas",)
+    assert [project.run("install").stdout for _ in range(2)] == ["Up to date: 1 plugin.\n"] * 2
 
 
 def test_init_imports_the_plugins_that_claude_code_enables(project, wren):

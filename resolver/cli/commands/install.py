@@ -63,11 +63,14 @@ def show_install(report: InstallReport, console: Console, dry_run: bool) -> None
     console.data(
         {"skills": report.skills, "subagents": report.subagents, "steps": steps, "written": report.lock.written}
     )
+    console.data({"plugins": report.plugins})
 
 
 def _summary(report: InstallReport, dry_run: bool) -> str:
     totals = count(len(report.skills), "skill")
     totals += f", {count(len(report.subagents), 'subagent')}" if report.subagents else ""
+    totals += f", {count(len(report.plugins), 'plugin')}" if report.plugins else ""
+    totals = totals.removeprefix("0 skills, ") if report.plugins else totals
     if dry_run:
         return f"Dry run: {totals}; nothing was written{', and the lock would change' if report.lock.changes else ''}."
     if report.steps and all(step.action == "removed" for step in report.steps):
