@@ -77,6 +77,8 @@ class Section(NamedTuple):
     needs: tuple[Edge, ...]
     resources: tuple[Resource, ...]
     scope: Scope = Scope()
+    exclude: tuple[str, ...] = ()
+    """The names that a pattern's entry left out, sorted. Only the first section of that entry has them."""
 
     @property
     def key(self) -> tuple[Group, str]:

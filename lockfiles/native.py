@@ -33,7 +33,7 @@ def dumps(lock: Lock) -> str:
 
 def encode(lock: Lock) -> Iterator[bytes]:
     """Yield the file's bytes one section at a time, since the whole may be large."""
-    is_new = any(section.group == "plugins" for section in lock.sections) or any(
+    is_new = any(section.group == "plugins" or section.exclude for section in lock.sections) or any(
         resource.whole for section in lock.sections for resource in section.resources
     )
     yield _PREAMBLES[VERSION if is_new else 1].encode()
@@ -43,7 +43,8 @@ def encode(lock: Lock) -> Iterator[bytes]:
 def dump_section(section: Section) -> str:
     name = f"{section.group}.{_toml({section.name: 0}).rpartition(' = ')[0]}"
     scope = {key: value for key, value in section.scope._asdict().items() if value != _DEFAULT_SCOPE[key]}
-    parts = [f"\n[{name}]\n", _toml({"source": section.source} | scope)]
+    exclude = {"exclude": section.exclude} if section.exclude else {}
+    parts = [f"\n[{name}]\n", _toml({"source": section.source} | scope | exclude)]
     parts += [f"\n[{name}.needs]\n", *map(_dump_edge, section.needs)]
     for resource in section.resources:
         facts, needs = _dump_resource(resource)
@@ -136,7 +137,7 @@ def _parse_own_layout(text: str) -> Table | None:
 def _section(group: Group, name: str, table: object, known: dict[int, Resource]) -> Section:
     """Read one section. `known` holds the resources read so far by their table's identity, since tables are shared."""
     where = f"{group}.{name}"
-    fields = _only(table, ("source", "needs", "resources", *Scope._fields), where)
+    fields = _only(table, ("source", "exclude", "needs", "resources", *Scope._fields), where)
     scope = {
         key: _expect(fields.get(key, value), type(value), f"{where}.{key}") for key, value in _DEFAULT_SCOPE.items()
     }
@@ -146,6 +147,7 @@ def _section(group: Group, name: str, table: object, known: dict[int, Resource])
     for index, item in enumerate(resources):
         if id(item) not in known:
             known[id(item)] = _resource(item, f"{where}.resources[{index}]")
+    exclude = _expect(fields.get("exclude", []), list, f"{where}.exclude")
     section = Section(
         group,
         name,
@@ -153,6 +155,7 @@ def _section(group: Group, name: str, table: object, known: dict[int, Resource])
         needs=_edges(fields.get("needs", {}), "", where),
         resources=tuple(known[id(item)] for item in resources),
         scope=Scope(**scope),
+        exclude=tuple(_expect(each, str, f"{where}.exclude") for each in exclude),
     )
     if group == "agents" and any(resource.whole for resource in section.resources):
         raise UnreadableLock(f"{where} has a resource that is `whole`, but an agent's digests are fullsend's")

@@ -153,7 +153,8 @@ class Chooser:
         """Return the pattern's entry. It excludes the names that are taken, so that what is installed stays."""
         exclude = [offer.require(name).name for name in self._wishes.exclude]
         clashes, is_redundant = [], True
-        for finding in (finding for finding in offer.published if finding.name not in exclude):
+        # A skill with an entry of its own is that entry's, under whatever name.
+        for finding in (f for f in offer.published if f.name not in exclude and not self._browser.lists(f.item)):
             slot = finding.item.kind, name_on_disk(finding.name)
             holder = self._holders.get(slot)
             if holder and holder != finding.item and not self._may_share(offer.pattern.item, holder):

@@ -40,8 +40,23 @@ class Pattern(NamedTuple):
         located = ((locate(s.source_url) or publication_at(s.source_url), s) for s in own)
         return {at.path: section for at, section in located if at and item.covers(item._replace(path=at.path))}
 
+    def readmitted(self, lock: Lock) -> list[str]:
+        """Return the names that the entry excluded when it was locked, and excludes no longer."""
+        former = (name for section in self.locked(lock).values() for name in section.exclude)
+        return [name for name in former if not self.entry.excludes(name)]
+
     def at(self, commit: str) -> SkillSource:
         return self.source._replace(address=self.source.address.at(commit))
+
+
+def with_exclusions(lock: Lock, entries: Iterable[SkillSetEntry]) -> Lock:
+    """Record each entry's `exclude:`, so that deleting a name from it makes the lock stale."""
+    unrecorded = {(GROUPS[e.source.item.kind], e.written): e.exclude for e in entries if not e.source.is_local}
+    sections = []
+    for section in lock.sections:
+        names = unrecorded.pop((section.group, section.source), ())
+        sections.append(section._replace(exclude=tuple(sorted(set(names)))) if names else section)
+    return Lock(tuple(sections))
 
 
 def expand_local(pattern: Pattern, workspace: Workspace) -> Expansion | Problem:
@@ -54,6 +69,8 @@ def expand_local(pattern: Pattern, workspace: Workspace) -> Expansion | Problem:
 
 def expand_locked(pattern: Pattern, lock: Lock) -> Expansion | Problem:
     """Take the lock's word for the members."""
+    if names := pattern.readmitted(lock):
+        return NOT_LOCKED._replace(message=f"it was locked without {', '.join(names)}, which it no longer excludes")
     locked = pattern.locked(lock)
     paths = [path for path, section in locked.items() if not pattern.entry.excludes(section.name)]
     return Expansion(paths) if locked else NOT_LOCKED
@@ -75,7 +92,8 @@ def expand_remote(
 def _is_kept_site(pattern: Pattern, lock: Lock, fetcher: Fetcher) -> bool:
     """Whether only the lock can say what the members are, since a site does not keep what it once listed."""
     sections = pattern.locked(lock).values() if isinstance(pattern.source.address, Publication) else ()
-    return any(fetcher.kept(section.source_url, is_tree=True) for section in sections)
+    is_kept = any(fetcher.kept(section.source_url, is_tree=True) for section in sections)
+    return is_kept and not pattern.readmitted(lock)
 
 
 def _search(

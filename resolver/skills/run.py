@@ -19,7 +19,7 @@ from resolver.skills.catalog import SkillCatalog, source_of
 from resolver.skills.clashes import latecomers, name_clashes, without_linked_namesakes
 from resolver.skills.manifest import SkillSetEntry, load_skillset
 from resolver.skills.near_misses import diagnose
-from resolver.skills.patterns import exclusion_advice
+from resolver.skills.patterns import exclusion_advice, with_exclusions
 from resolver.skills.sections import Skill, edges_from, join_namesakes, refuse_cycles, section_of
 from resolver.skills.solver import Choice, Need, solve
 from resolver.skills.sources import Item, SkillSource
@@ -108,7 +108,7 @@ class SkillsRun(Run):
             known = (skill for skill in self.skills.values() if self.origins or skill.entry)
             self.problems += name_clashes(sorted(known, key=lambda skill: not self._holds_its_name(skill)))
             if not self.problems.failed:
-                self.after = Lock.of(join_namesakes(sections))
+                self.after = with_exclusions(Lock.of(join_namesakes(sections)), self.manifest.entries)
                 self.problems += self._gap_warnings()
 
     def _gap_warnings(self) -> Iterator[Problem]:

@@ -338,3 +338,28 @@ def test_a_mark_that_hides_nothing_is_a_warning_and_covers_for_no_other(project,
     repo.commit({"skills/maps/SKILL.md": skill("maps", fences)})
     assert {each["code"] for each in problems(project, "skills", "add", "wren/atlas", expect=0)} == {"hidden-unicode"}
     assert installed(project) == ["maps"]
+
+
+def test_an_exclusion_that_is_deleted_by_hand_makes_the_lock_stale(project, atlas):
+    add(project, "wren/atlas", "--exclude", "tides")
+    assert_sound(project)
+    manifest(project, "wren/atlas/**")
+    for command in ("verify", "install --frozen", "lock --check"):
+        assert "stale-lock" in [each["code"] for each in refused(project, *command.split())]
+    project.run("install")
+    assert (installed(project), "version = 1\n" in project.read("../sendlock.lock")) == (["maps", "tides"], True)
+    assert_sound(project)
+
+
+def test_a_repository_whose_skills_all_have_entries_adds_nothing(project, atlas):
+    add(project, "wren/atlas@tides")
+    add(project, "wren/atlas@maps", "--as", "charts")
+    assert add(project, "wren/atlas").stdout.startswith("kept")
+    assert installed(project) == ["charts", "tides"]
+
+
+def test_options_may_stand_before_the_source(project, atlas):
+    add(project, "-a", "claude-code", "wren/atlas@tides")
+    add(project, "--skill", "maps", "wren/atlas")
+    assert installed(project) == ["maps", "tides"]
+    assert [each["code"] for each in refused(project, "skills", "add", "--skill", "maps", expect=2)] == ["usage"]

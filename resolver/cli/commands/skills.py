@@ -11,6 +11,7 @@ from resolver.cli.options import project_of
 from resolver.cli.views.table import table
 from resolver.files import shown
 from resolver.installer.places import label_of, targets_for_every_tool
+from resolver.problems import error
 from resolver.project import Project
 from resolver.skills.sources import GROUPS
 
@@ -24,7 +25,7 @@ _SUMMARY_WIDTH = 80
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     add = actions.add_parser("add", help="list a skill, subagent or plugin in sendlock.yaml, lock it and install it")
-    add.add_argument("sources", nargs="+", metavar="SOURCE", help="OWNER/REPO[/PATH][@VERSION], a URL or a local path")
+    add.add_argument("sources", nargs="*", metavar="SOURCE", help="OWNER/REPO[/PATH][@VERSION], a URL or a local path")
     _add_choices(add)
     add.add_argument("--subagent", action="store_true", help="take the sources' subagents, not their skills")
     add_targets(add, f"add to the manifest's targets; repeatable. One of {TARGETS_HELP}", nargs=1)
@@ -76,6 +77,8 @@ def run(args: Namespace, console: Console) -> int:
 def _edit(project: Project, args: Namespace, console: Console) -> None:
     console.is_personal |= args.user
     options = {"user": args.user, "force": args.force, "dry_run": args.dry_run}
+    if args.action == "add" and not args.sources:
+        args.sources = [_swallowed_source(args)]
     if args.action == "add" and args.list:
         _list_offered(project, args, console)
         return
@@ -97,6 +100,14 @@ def _edit(project: Project, args: Namespace, console: Console) -> None:
     if args.action == "add":
         _show_access(report.access, console)
     show_install(report.install, console, args.dry_run)
+
+
+def _swallowed_source(args: Namespace) -> str:
+    """Take the source back from an option that stands before it and takes several words."""
+    for words in (args.skill, args.exclude, args.agent):
+        if len(words) > 1 and "/" in words[-1]:
+            return str(words.pop())
+    raise error("usage", "no SOURCE is named", hint="name it first: `sendlock skills add OWNER/REPO --skill NAME`")
 
 
 def _show_access(access: Sequence[AccessChange], console: Console) -> None:
