@@ -12,6 +12,7 @@ from resolver.content import MAX_FILE_BYTES, Blob, Content, check_paths
 from resolver.files import read_bytes
 from resolver.installer.copies import Copy
 from resolver.installer.entry import details_of
+from resolver.installer.folder_targets import record_folders
 from resolver.installer.footprint import footprint
 from resolver.installer.kinds import copies_for, packages_of
 from resolver.installer.ownership import choose_places, own_receipt, save_checkout_id, with_checkout_id
@@ -150,6 +151,8 @@ def plan_install(run: SkillsRun, scope: InstallScope, options: Options) -> Insta
 def transaction_for(installation: Installation, options: Options, run: SkillsRun | None) -> Transaction:
     """Prepare the tools' folders, and return the transaction that fills them."""
     save_checkout_id(installation.scope)
+    if run:
+        record_folders(installation.scope, installation.scope.targets_of(run.manifest))
     for exclusions in installation.exclusions:
         exclusions.save()
     transaction = Transaction()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from resolver.files import create, read_bytes, remove
+from resolver.installer.folder_targets import former_folders
 from resolver.installer.places import InstallPlace, InstallScope
 from resolver.installer.targets import TARGETS
 from resolver.manifest.workspace import Workspace
@@ -35,7 +36,7 @@ def choose_places(scope: InstallScope, usual: Sequence[str], asked: Sequence[str
     wanted = scope.places(asked or usual)
     abandoned: list[InstallPlace] = []
     taken = {place.real for place in wanted}
-    for place in () if asked else scope.places(TARGETS):
+    for place in () if asked else scope.places([*TARGETS, *former_folders(scope)]):
         if place.real not in taken and (receipt := own_receipt(place.real, scope)).rows:
             taken.add(place.real)
             (wanted if receipt.is_extra else abandoned).append(place._replace(targets=place.targets[:1]))

@@ -37,8 +37,9 @@ def check_installed(run: SkillsRun, *, strict: bool) -> Iterator[Problem]:
     seen: set[str] = set()
     for scope in () if run.problems.failed else dict.fromkeys([own, own._replace(user=True)]):
         with problems:
-            wanted = choose_places(scope, scope.targets_of(run.manifest)).wanted
-            for place in (*wanted, *scope.places(TARGETS)):
+            chosen = choose_places(scope, scope.targets_of(run.manifest))
+            wanted = chosen.wanted
+            for place in (*wanted, *scope.places(TARGETS), *chosen.abandoned):
                 if place.real in seen or not ((scope is own and place in wanted) or os.path.isdir(place.real)):
                     continue
                 seen.add(place.real)

@@ -76,3 +76,23 @@ def test_cursor_finds_nested_skills_and_names_them_by_folder(project):
     assert [each["name"] for each in project.run("skills", "list", "-t", "cursor", "--json").json["skills"]] == [
         "atlas"
     ]
+
+
+def test_a_folder_that_is_dropped_from_the_targets_is_emptied(project, kit):
+    put(project, {"bot/mine/SKILL.md": skill("mine")})
+    manifest(project, REVIEW, targets=["./bot"])
+    project.run("install")
+    manifest(project, REVIEW, targets=["./robot"])
+    project.run("install", "--target", "./robot")
+    assert [problem["code"] for problem in problems(project, "verify")] == ["not-locked"]
+    project.run("install")
+    assert (names(project.root / "bot"), names(project.root / "robot")) == (["mine"], ["review"])
+    project.run("verify")
+
+
+def test_a_folder_that_is_dropped_from_the_personal_targets_is_emptied(project, kit):
+    project.run("skills", "add", "--user", REVIEW, "-t", "~/bot")
+    assert names(project.home / "bot") == ["review"]
+    put(project, {"~/.config/sendlock/sendlock.yaml": f"targets: [claude]\nskills: [{REVIEW}]\n"})
+    project.run("install", "--personal")
+    assert (names(project.home / "bot"), names(project.home / ".claude/skills")) == ([], ["review"])
