@@ -237,7 +237,7 @@ CODES_BY_SUBJECT = {
         "ignored-dependencies": "A local, inherited or overridden `SKILL.md` names a dependency, which fullsend does not follow, and the agent does not have that skill anyway",
         "incomplete-frontmatter": "The frontmatter lacks the name or description that the Agent Skills specification requires",
         "long-description": "A skill's description is longer than the Agent Skills specification allows",
-        "moving-ref": "A pinned URL names a branch. `refs/tags/...` and full versions such as `v1.2.3` pass",
+        "moving-ref": "A pinned URL names a branch. `refs/tags/...` and releases such as `v1.2.3`, `kit-v1.2.3` and `2027-01-05` pass",
         "reserved-sandbox-env": "The runner drops this key of `env.sandbox`",
         "shadowed-skill": "A skill in `.agents/skills` or `.claude/skills` has the name of an agent's own, and differs from it",
         "skill-name": "A skill's name is not of the form that the Agent Skills specification requires",
