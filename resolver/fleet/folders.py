@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from resolver.project import FULLSEND_DIR, SKILLS_MANIFEST, Project
+from resolver.project import FULLSEND_DIR, POLICY_FILE, SKILLS_MANIFEST, Project
 
 _NOT_SEARCHED = ("node_modules", "__pycache__")
 
@@ -29,6 +30,18 @@ def projects_below(top: str, settings: Project, unreadable: Callable[[OSError], 
         if (skills := folder if SKILLS_MANIFEST in files else None) or agents:
             yield folder, settings._replace(fullsend_dir=agents, skills_dir=skills)
         folders[:] = sorted(name for name in folders if is_searched(name) or _is_hidden_clone(folder, name))
+
+
+def with_outer_policies(project: Project, folder: str, top: str) -> Project:
+    """Add the policies from `top` down to the project that lie outside its checkout, where it would not look."""
+    above = (str(parent) for parent in reversed(Path(folder).parents) if parent.is_relative_to(top))
+    if not (paths := [path for each in above if os.path.lexists(path := os.path.join(each, POLICY_FILE))]):
+        return project
+    from resolver.manifest.workspace import Workspace
+    from resolver.policy.loading import policies_in_checkout
+
+    own = policies_in_checkout(Workspace(project.folders()[0]))
+    return project._replace(policies=(*project.policies, *(path for path in paths if path not in own)))
 
 
 def _is_hidden_clone(folder: str, name: str) -> bool:

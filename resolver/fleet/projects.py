@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from lockfiles.model import Resource, content_key
 from resolver.confinement import remote_files
 from resolver.files import shown
-from resolver.fleet.folders import projects_below
+from resolver.fleet.folders import projects_below, with_outer_policies
 from resolver.manifest.urls import Location
 from resolver.problems import Position, Problem, Problems, SendlockError, error
 from resolver.project import PathArgument, Project
@@ -64,7 +64,7 @@ class Fleet:
             members.append(_Member(shown(failure.filename), _disk_problem(failure)))
 
         for found, project in projects_below(top, like._replace(progress=None), unreadable):
-            members.append(_Member(shown(found), project))
+            members.append(_Member(shown(found), with_outer_policies(project, found, top)))
         if not members:
             message = f"there is no .fullsend directory or sendlock.yaml in or below {shown(top)}"
             raise error("no-project", message, hint="run it in the folder that holds the projects")
@@ -84,10 +84,11 @@ class Fleet:
         What the projects share is fetched once. A remote project is a temporary copy that ends with the call.
         """
         with ExitStack() as exits:
-            network = SharedNetwork(offline=self._settings.offline)
+            hosts = {member.place.host for member in self._members if isinstance(member.place, Location)}
+            network = SharedNetwork(offline=self._settings.offline, helper_hosts=hosts or None)
             exits.callback(network.close)
             scratch = ""
-            if any(isinstance(member.place, Location) for member in self._members):
+            if hosts:
                 scratch = exits.enter_context(TemporaryDirectory(prefix="sendlock-", ignore_cleanup_errors=True))
             threads = ThreadPoolExecutor(PROJECTS_AT_ONCE)
             exits.push(lambda kind, *_: threads.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True))

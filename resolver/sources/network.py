@@ -1,5 +1,6 @@
 """The connections of one run, opened on first use so that a run served from disk never imports httpx."""
 
+from collections.abc import Collection
 from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,8 +21,10 @@ shared_network: ContextVar[SharedNetwork | None] = ContextVar("shared_network", 
 class Network:
     """The HTTP client of one run, and one `Remote` for each repository."""
 
-    def __init__(self, *, offline: bool) -> None:
+    def __init__(self, *, offline: bool, helper_hosts: Collection[str] | None = None) -> None:
+        """`helper_hosts` limits git's credential helpers, as `UserConfig` describes."""
         self.offline = offline
+        self.helper_hosts = helper_hosts
         self._remotes: dict[str, Remote] = {}
 
     @cached_property
@@ -36,7 +39,7 @@ class Network:
     def _config(self) -> UserConfig:
         from resolver.sources.git.user_config import UserConfig
 
-        return UserConfig()
+        return UserConfig(self.helper_hosts)
 
     def remote(self, location: Location, allowed: AllowList) -> Remote:
         """Return the location's repository, which may redirect only to where `allowed` would let the location be."""

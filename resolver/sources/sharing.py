@@ -95,28 +95,30 @@ class _Upstream(NamedTuple):
 class SharedNetwork:
     """The connections and the recent answers of a whole fleet. Any thread may use it."""
 
-    def __init__(self, *, offline: bool) -> None:
+    def __init__(self, *, offline: bool, helper_hosts: Collection[str] | None = None) -> None:
         self.answers = RecentAnswers()
+        self.helper_hosts = helper_hosts
         self._network = Network(offline=offline)
-        self._upstreams: dict[str, _Upstream] = {}
+        self._upstreams: dict[tuple[str, str], _Upstream] = {}
         self._turn = threading.RLock()
-        self._for_projects = _BorrowedNetwork(self, offline=offline)
+        self._borrowed = _BorrowedNetwork(self, offline=offline)
 
     def http(self) -> Http:
         with self._turn:
             return self._network.http
 
-    def upstream(self, location: Location) -> _Upstream:
+    def upstream(self, location: Location, clone_url: str) -> _Upstream:
+        """Return the repository as it is reached by all projects that name it by this git URL, or by none."""
         with self._turn:
-            if location.repository not in self._upstreams:
-                redirects = _NoRedirect(())
-                self._upstreams[location.repository] = _Upstream(self._network.remote(location, redirects), redirects)
-            return self._upstreams[location.repository]
+            if (key := (location.repository, clone_url)) not in self._upstreams:
+                redirects = _NoRedirect((), clone_urls={location.repository: clone_url})
+                self._upstreams[key] = _Upstream(self._borrowed.unlisted_remote(location, redirects), redirects)
+            return self._upstreams[key]
 
     def project_repository(self, location: Location) -> Remote:
         """Return a project's own repository, of which nothing is kept. It may have been renamed on its host."""
         with self._turn:
-            return self._for_projects.unlisted_remote(location, AllowList([f"https://{location.host}/"]))
+            return self._borrowed.unlisted_remote(location, AllowList([f"https://{location.host}/"]))
 
     def close(self) -> None:
         self._network.close()
@@ -126,7 +128,7 @@ class _BorrowedNetwork(Network):
     """A network that uses the fleet's connections, and leaves them open."""
 
     def __init__(self, shared: SharedNetwork, *, offline: bool) -> None:
-        super().__init__(offline=offline)
+        super().__init__(offline=offline, helper_hosts=shared.helper_hosts)
         self.shared = shared
 
     @cached_property
@@ -149,7 +151,8 @@ class MemberNetwork(_BorrowedNetwork):
         own = partial(super().remote, location, allowed)
         if self.offline:
             return own()
-        return cast("Remote", _SharedRemote(self.shared.upstream(location), self.shared.answers, own))
+        upstream = self.shared.upstream(location, allowed.clone_urls.get(location.repository, ""))
+        return cast("Remote", _SharedRemote(upstream, self.shared.answers, own))
 
 
 class _SharedRemote:

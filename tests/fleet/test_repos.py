@@ -158,3 +158,16 @@ def test_an_organisations_own_config_repository(publish, locked, forge):
     forge.repo("org/.fullsend").commit(files)
     publish.user.write({"../repos.txt": "org/.fullsend\n"})
     assert states(publish.user.run("lock", "--check", *REPOS, "--json")) == {"org/.fullsend": "ok"}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_helper_is_asked_only_about_hosts_that_the_user_names(publish, forge, named):
+    commit = forge.repo("acme/kit", "git.example.test", token="secret").commit({"s/SKILL.md": skill("s")})
+    publish("org/one", {"sendlock.yaml": f"skills: [{commit.tree('s', 'main')}]\n"}, token="secret")
+    scope = '[credential "https://git.example.test"]\nusername = pat\n' * named
+    helper = '[credential]\nhelper = "!echo username=pat; echo password=secret; :"\n'
+    (publish.user.home / ".gitconfig").write_text(helper + scope)
+
+    publish.user.run("lint", *REPOS, expect=1)
+
+    assert {each.host for each in forge.requests if each.token} == {"github.com", *["git.example.test"] * named}

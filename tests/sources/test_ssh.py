@@ -54,6 +54,7 @@ def test_a_git_url_brings_its_port_and_path(forge, project, sshd, kit):
 
     project.run("skills", "add", source, env=env)
     project.clone().run("install", "--frozen", env=env)
+    project.clone().run("fetch", "--recursive", env=env)
 
     assert source in project.read("../sendlock.yaml")
     assert project.read("../.claude/skills/maps/SKILL.md") == skill("maps", "v1.0.0")

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, cast
 
 from resolver.manifest.urls import host_of
@@ -20,7 +20,12 @@ class _ConfigEntry(NamedTuple):
 class UserConfig:
     """The user's settings and stored logins, each looked up once, when first needed. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, helper_hosts: Collection[str] | None = None) -> None:
+        """With `helper_hosts`, credential helpers are asked only about those and the hosts that git's settings name.
+
+        A helper or `GIT_ASKPASS` may give one password for any host, so a stranger's files must not choose the host.
+        """
+        self._helper_hosts = helper_hosts
         self._known: dict[tuple[str, str], object] = {}
         self._guard = threading.RLock()
 
@@ -61,8 +66,11 @@ class UserConfig:
             # A header with no URL would go to any host.
             if header.lower() == "authorization" and _starts_with(f"{url}/", entry.scope.rstrip("/") + "/"):
                 yield Credential("git's http.extraHeader", value, value.rpartition(" ")[2])
+        scoped = (*self._entries("credential", "helper"), *self._entries("credential", "username"))
+        is_named = self.names_host(host) or any(host_of(entry.scope) == host for entry in scoped)
+        if not (self._helper_hosts is None or host in self._helper_hosts or is_named):
+            return
         if self._entries("credential", "helper") or os.environ.get("GIT_ASKPASS") or self._value("core", "askpass"):
-            scoped = (*self._entries("credential", "helper"), *self._entries("credential", "username"))
             by_path = any(entry.scope.rstrip("/").count("/") > 2 for entry in scoped)
             key = url if by_path or self._entries("credential", "usehttppath") else host
             yield self.once("helper", key, lambda: _from_helper(url))
@@ -83,6 +91,8 @@ def _read_config() -> Iterator[_ConfigEntry]:
 
 def _from_helper(url: str) -> Credential | None:
     """Ask git's credential helpers. They are never told to store or erase anything."""
+    if not url.isprintable():
+        return None  # A second line could name another host.
     answer = output_of("git", "credential", "fill", stdin=f"capability[]=authtype\nurl={url}\n\n")
     fields = dict(line.partition("=")[::2] for line in answer.splitlines())
     source = "git's credential helper"
