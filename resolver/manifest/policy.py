@@ -132,11 +132,17 @@ def parse_policy(data: bytes, file: str) -> tuple[Policy, PolicyLink | None]:
     return policy, extends
 
 
+def plain_host(host: str) -> str:
+    """Return the one spelling of a host by which rules know it."""
+    return re.sub(r"^www\.|\.(?=:|$)|:443$", "", host)
+
+
 def _as_place(text: str) -> str:
     """Return `HOST/PATH` for an owner, repository or URL prefix, or an empty string for any other text."""
     if not (match := re.fullmatch(_PLACE, text.lower())):
         return ""
-    place = match[1].removesuffix(".git").removeprefix("www.")
+    host, slash, path = match[1].removesuffix(".git").partition("/")
+    place = plain_host(host) + slash + path
     place = re.sub(r"^raw\.githubusercontent\.com(?=/|$)", "github.com", place)
     has_host = text.startswith("https://") or re.match(r"[^/]*[.:]", place)
     return place if has_host else f"github.com/{place}"

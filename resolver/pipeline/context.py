@@ -216,7 +216,7 @@ class Context:
 
     def policy_contents(self) -> list[tuple[str, Content]]:
         """Return what the policies took from outside the project, by URL. With it they can be enforced offline."""
-        return [each for files in self._policy_files for each in files.carried.items()]
+        return [each for files in self._policy_files for each in files.carried]
 
     def _inspector(self, run: Run) -> Inspector | None:
         if not may_have_policy(self.project, run.workspace.folder):

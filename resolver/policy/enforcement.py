@@ -1,15 +1,20 @@
 """Turning the breaches of a policy into a command's errors and warnings."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from lockfiles import native
-from lockfiles.model import Resource, Section
+from lockfiles.model import Section
 from resolver.manifest.policy import Enforcement
+from resolver.manifest.workspace import Workspace
 from resolver.policy.loading import PolicyFiles
 from resolver.policy.reviews import Subject, load_approvals
-from resolver.policy.rules import Inspector, distinct_resources
-from resolver.problems import Position, Problem
+from resolver.policy.rules import Breach, Inspector, distinct_resources
+from resolver.problems import Position, Problem, SendlockError
+from resolver.request import Request
 from resolver.run import Run
+from resolver.sources.trust import LOCKED
 
 _MOST_LISTED = 10
 
@@ -35,21 +40,40 @@ def enforce(inspector: Inspector, enforcement: Enforcement) -> Iterator[Problem]
     moved = (change.after for change in run.changes() if change.after)
     sections = list({section.key: section for section in (*run.requested().sections, *moved)}.values())
     breaches = inspector.breaches(sections)
-    earlier = inspector.breaches(run.before.sections) if breaches and enforcement == "new" else []
-    broken_before = {(each.rule, title) for each in earlier for title in _users(each.resources, run.before.sections)}
+    broken_before = _broken_before(inspector, breaches) if breaches and enforcement == "new" else set()
     for breach in breaches:
         problem = inspector.explained(breach.problem, breach.resources, sections)
-        is_old = broken_before.issuperset((breach.rule, title) for title in _users(breach.resources, sections))
-        yield problem._replace(severity="warning") if enforcement == "new" and is_old else problem
+        is_old = enforcement == "new" and broken_before.issuperset(_offences(breach, sections))
+        yield problem._replace(severity="warning") if is_old else problem
     # Imported reviews are read even where none is required, so that the store and bundles hold them for `audit`.
     if inspector.policy.reviews or "reviews" in inspector.policy.require:
         for problem in _unreviewed(inspector, sections):
             yield problem if enforcement == "all" else problem._replace(severity="warning")
 
 
-def _users(resources: Sequence[Resource], sections: Sequence[Section]) -> Iterator[str]:
-    urls = {resource.url for resource in resources}
-    return (section.title for section in sections if any(resource.url in urls for resource in section.resources))
+class _Offence(NamedTuple):
+    rule: Position
+    code: str
+    offender: str
+    """The title of an entry, or else the words that name an image or a local skill."""
+
+
+def _offences(breach: Breach, sections: Sequence[Section]) -> list[_Offence]:
+    urls = {resource.url for resource in breach.resources}
+    titles = [section.title for section in sections if any(resource.url in urls for resource in section.resources)]
+    return [_Offence(breach.rule, breach.problem.code, each) for each in titles or [breach.problem.message]]
+
+
+def _broken_before(inspector: Inspector, breaches: Sequence[Breach]) -> set[_Offence]:
+    """Return how the project breaks the policy as it is on disk, before the command's edits."""
+    run = inspector.run
+    earlier = [breach for breach in inspector.breaches(run.before.sections) if breach.resources]
+    if not all(breach.resources for breach in breaches):
+        with suppress(SendlockError):
+            unedited = type(run)(Workspace(run.workspace.folder), run.origins, LOCKED, Request())
+            unedited.resolve()
+            earlier += Inspector(unedited, inspector.files).outside_the_lock()
+    return {offence for breach in earlier for offence in _offences(breach, run.before.sections)}
 
 
 def _unreviewed(inspector: Inspector, sections: Sequence[Section]) -> Iterator[Problem]:

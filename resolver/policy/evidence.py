@@ -50,7 +50,7 @@ def releases(
     for pinned, record in records.items():
         if known[pinned] is True:
             origins.store.add(record.blobs())
-            files.carried[f"{pinned.repository}#{pinned.commit}"] = record
+            files.carried.append((f"{pinned.repository}#{pinned.commit}", record))
     return known
 
 

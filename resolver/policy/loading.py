@@ -12,7 +12,7 @@ from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.policy import Policy, PolicyLink, parse_policy, pinned_url
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
-from resolver.project import POLICY_FILE, SKILLS_MANIFEST
+from resolver.project import FULLSEND_DIR, POLICY_FILE, SKILLS_MANIFEST
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.interface import Then
 from resolver.sources.origins import Origins
@@ -30,14 +30,16 @@ class PolicyFiles:
         """The named policies, and the local files that they lead to. A remote project may name none of them."""
         self.workspace = workspace
         self.origins = origins
-        self.carried: dict[str, Content] = {}
-        """What a bundle must hold for the policy to be enforced offline, by URL."""
+        self.carried: list[tuple[str, Content]] = []
+        """What a bundle must hold for the policy to be enforced offline, with its URL."""
 
     def policy(self) -> Policy:
         """Join the named policies and then the checkout's, outermost first. Raises SendlockError."""
         targets = [*self._named, *policies_in_checkout(self.workspace)]
-        layers = {each.accepting_file: each for target in targets for each in self._extended(PolicyLink(target))}
-        return reduce(Policy.tightened_by, layers.values()) if layers else Policy()
+        found = [each for target in targets for each in self._extended(PolicyLink(target))]
+        # One URL may be pinned at two digests, so only equal rules count as a repeat.
+        layers = [each for index, each in enumerate(found) if each not in found[:index]]
+        return reduce(Policy.tightened_by, layers) if layers else Policy()
 
     def _extended(self, link: PolicyLink, depth: int = 0) -> Iterator[Policy]:
         if depth > MAX_EXTENDS:
@@ -54,8 +56,9 @@ class PolicyFiles:
         holder = link.at.file if link.at else ""
         if "://" in link.target or "://" in holder:
             url, digest = pinned_url(link)
-            self.carried[url] = self.at_hand(digest) or self._fetch(url, digest, link.at)
-            return url, self.carried[url].data
+            content = self.at_hand(digest) or self._fetch(url, digest, link.at)
+            self.carried.append((url, content))
+            return url, content.data
         path = os.path.abspath(os.path.join(os.path.dirname(holder), link.target))
         if is_remote() and (holder in self._users_files if link.at else link.target in self._named):
             self._users_files.add(shown(path))
@@ -93,8 +96,9 @@ class PolicyFiles:
 
 
 def policies_in_checkout(workspace: Workspace) -> list[str]:
-    """Return the paths of the policies at the project's root and above it, outermost first."""
-    paths = (os.path.join(folder, POLICY_FILE) for folder in reversed(project_roots(workspace)))
+    """Return the paths of the policies beside the manifest and above it, outermost first."""
+    folders = dict.fromkeys([workspace.folder, *project_roots(workspace)])
+    paths = (os.path.join(folder, POLICY_FILE) for folder in reversed(folders))
     return list(filter(os.path.lexists, paths))
 
 
@@ -112,4 +116,6 @@ def project_roots(workspace: Workspace) -> list[str]:
 
 
 def _is_top(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, ".git"))
+    # A `.fullsend` that is a submodule, whose `.git` is a file, belongs to the checkout around it.
+    exists = os.path.isdir if os.path.basename(folder) == FULLSEND_DIR else os.path.exists
+    return exists(os.path.join(folder, ".git"))

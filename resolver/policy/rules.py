@@ -2,17 +2,19 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
 from lockfiles import native
+from lockfiles.digests import parse_listing
 from lockfiles.model import Resource, Section
 from resolver.files import is_within
+from resolver.graph.wants import Want
 from resolver.manifest.allowlist import normalise
 from resolver.manifest.image_names import ImageName
-from resolver.manifest.policy import Denial, RepositoryCommit, repository_name
+from resolver.manifest.policy import Denial, RepositoryCommit, plain_host, repository_name
 from resolver.manifest.urls import Download, Publication, parse_url
 from resolver.policy import evidence
 from resolver.policy.loading import PolicyFiles, project_roots
@@ -52,7 +54,11 @@ class Inspector:
             named = {pinned: own for pinned, group in groups.items() if (own := [r for r in group if r not in holders])}
             found += [*self._unreleased(named), *self._too_new(groups)]
             found = [each._replace(resources=[holders.get(r, r) for r in each.resources]) for each in found]
-        return [*found, *self._of_images(), *self._of_local_sources()]
+        return [*found, *self._of_files_in_folders(sections), *self.outside_the_lock()]
+
+    def outside_the_lock(self) -> list[Breach]:
+        """Return the breaches of the run's images and local skills, which no lock lists."""
+        return [*self._of_images(), *self._of_local_sources()]
 
     def explained(self, problem: Problem, resources: Sequence[Resource], sections: Sequence[Section]) -> Problem:
         """Add the entries that need these resources, the shortest chain to one, and the user's line that starts it."""
@@ -115,6 +121,29 @@ class Inspector:
                 hint = f"wait until {_shown_date(date + age.seconds)}, or go back with `sendlock update NAME --to REF`"
                 yield Breach(age.at, Problem("policy-too-new", message, hint=hint), group)
 
+    def _of_files_in_folders(self, sections: Sequence[Section]) -> Iterator[Breach]:
+        denials = {denial.digest: denial for denial in self.policy.deny if denial.digest}
+        for folder in distinct_resources(sections) if denials else ():
+            if not folder.is_tree or folder.sha256 in denials:
+                continue
+            if isinstance(files := self._digests_in(folder), Problem):
+                rule = next(iter(denials.values())).at
+                yield Breach(rule, _unchecked(f"the files of {folder.url}", rule, files), [folder])
+                continue
+            for path, digest in files.items():
+                if denial := denials.get(digest):
+                    message = f"{path} in {folder.url} is denied by {denial.at}"
+                    yield Breach(denial.at, Problem("policy-denied", message, hint=_MOVE), [folder])
+
+    def _digests_in(self, folder: Resource) -> Mapping[str, str] | Problem:
+        """Return the digests of a folder's files. Its own digest is that of their listing, so that proves them."""
+        if not (listing := self.files.origins.store.blob(folder.sha256)):
+            (content,) = self.run.supply.get([Want(folder.url, True, folder.sha256)])
+            if isinstance(content, Problem):
+                return content
+            listing = content.blob
+        return parse_listing(listing.data) or {}
+
     def _of_images(self) -> Iterator[Breach]:
         if rule := self.policy.require.get("pinned-images"):
             for floating in self.run.floating_images():
@@ -155,7 +184,8 @@ def place_of(resource: Resource) -> str:
     if isinstance(address, Publication):
         address = Download(f"{address.origin.partition('?')[0]}/{quote(address.path)}")
     url = (normalise(address.url) or "") if isinstance(address, Download) else f"{address.home}/{address.path}"
-    return url.lower().partition("?")[0].rpartition("://")[2].removeprefix("www.").rstrip("/")
+    host, _, path = url.lower().partition("?")[0].rpartition("://")[2].partition("/")
+    return f"{plain_host(host)}/{path}".rstrip("/")
 
 
 def _is_under(place: str, prefix: str) -> bool:

@@ -74,3 +74,36 @@ def test_a_policy_that_cannot_be_read_is_an_error(project, first, forge, policy,
     as_base(project, first).write({POLICY: policy.format(pin=pin, url=pin.partition("#")[0])})
 
     assert refused(project, "lock") == [code]
+
+
+def test_an_older_version_of_a_named_policy_does_not_replace_it(project, first, forge):
+    repo = forge.repo("acme/policy")
+    older = repo.commit({"p.yaml": LOOSE})
+    loose = older.pin("p.yaml").replace(older.id, "main")
+    as_base(project, first).write({POLICY: f"extends: {loose}"})
+    project.run("lock")
+    newer = repo.commit({"p.yaml": STRICT})
+    strict = newer.pin("p.yaml").replace(newer.id, "main")
+
+    assert refused(project, "lock", env={"SENDLOCK_POLICY": strict}) == ["policy-source"]
+
+
+def test_a_policy_beside_the_config_binds(project, first):
+    as_base(project, first).write({"sendlock-policy.yaml": STRICT})
+
+    assert refused(project, "lock") == ["policy-source"]
+
+
+def test_a_config_that_is_a_submodule_is_bound_by_the_project(project, first):
+    as_base(project, first).write({".git": "gitdir: ../.git/modules/config\n", "../.git/HEAD": "", POLICY: STRICT})
+
+    assert refused(project, "lock") == ["policy-source"]
+
+
+@pytest.mark.parametrize("marker", [".git/HEAD", "README.md"])
+def test_a_policy_in_a_folder_of_projects_binds_them_all(project, first, marker):
+    base = harness(base=first.pin("harness/base.yaml"))
+    project.write({".": None, POLICY: STRICT, f"../team/{marker}": "", "../team/sendlock-policy.yaml": LOOSE})
+    project.write({"../team/.fullsend/config.yaml": config(), "../team/.fullsend/harness/one.yaml": base})
+
+    assert refused(project, "lock", "--recursive") == ["policy-source"]

@@ -4,8 +4,10 @@ import time
 
 import pytest
 
-from tests.policy.conftest import POLICY, as_base, refused
-from tests.support import codes, file_hash, repository, skill
+from lockfiles.model import Resource
+from resolver.policy.rules import place_of
+from tests.policy.conftest import FILES, POLICY, as_base, refused
+from tests.support import codes, file_hash, harness, repository, skill
 from tests.support.checkout import git
 from tests.support.world import skills_only, solo
 
@@ -32,6 +34,7 @@ def commit_today(kit, monkeypatch, text):
         ("deny: [acme/kit/skills/maps/draw.sh]", "policy-denied"),
         ("deny: [other/fork@{commit}]", "policy-denied"),
         ("deny: ['sha256:{digest}']", "policy-denied"),
+        ("deny: ['sha256:" + file_hash("one\ntwo\n") + "']", "policy-denied"),
         ("require: [releases]", "policy-unreleased"),
         ("min_age: 9999w", "policy-too-new"),
     ],
@@ -152,6 +155,40 @@ def test_images_of_local_layers_count_though_no_agent_has_changed(project, first
     as_base(project, first, image=f"registry.example.com/box@sha256:{digest}").run("lock")
     project.write({POLICY: f"deny: ['sha256:{digest}']"})
     assert refused(project, "lock") == ["policy-denied"]
+
+
+@pytest.mark.parametrize(("policy", "image"), [("require: [pinned-images]", ":2"), ("deny: ['{digest}']", "@{digest}")])
+def test_an_update_brings_in_no_image_that_breaks_a_rule(project, kit, policy, image):
+    def publish(version):
+        base = harness(agent="agents/worker.md", role="triage", allowed_remote_resources=None, image=f"box{version}")
+        return kit.commit(FILES | {"harness/base.yaml": base})
+
+    digest = f"sha256:{file_hash('bad')}"
+    as_base(project, publish(f"@sha256:{file_hash('good')}")).run("lock")
+    broken = publish(image.format(digest=digest))
+    project.write({POLICY: policy.format(digest=digest)})
+    assert refused(project, "update") in (["policy-denied"], ["policy-floating-image"])
+
+    as_base(project, broken).write({POLICY: None})
+    project.run("lock")
+    kit.commit({"agents/worker.md": "Work well.\n"})
+    project.write({POLICY: policy.format(digest=digest)})
+    assert {"policy-denied", "policy-floating-image"} & {*codes(project.run("update", "--json"), "warning")}
+
+
+def test_a_denied_digest_lets_other_folders_pass_offline(project, first, use):
+    use(project, first).write({POLICY: f"deny: ['sha256:{file_hash('other')}']"})
+    for command in GATES[:-1]:
+        project.run(*command)
+    project.write({"../sendlock.yaml": "skills: []"} if use is as_base else {})
+    project.run("install")
+    project.run("verify")
+
+
+@pytest.mark.parametrize("host", ["files.example.com:443", "files.example.com."])
+def test_a_host_has_one_spelling_for_the_rules(host):
+    resource = Resource(f"https://{host}/worker.md", "file", file_hash("Work.\n"), "")
+    assert place_of(resource) == "files.example.com/worker.md"
 
 
 def test_a_download_is_matched_by_its_url_and_has_no_date(project, forge):
