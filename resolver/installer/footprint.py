@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import PurePath
 
 from resolver.files import is_within
 from resolver.installer.copies import Copy, scan
@@ -37,11 +36,13 @@ def footprint(scope: InstallScope, layout: dict[InstallPlace, list[Copy]]) -> di
 
 def _paths(scope: InstallScope, places: Sequence[InstallPlace]) -> Iterator[str]:
     """Yield all that lies where the project may have installed before, or where a chosen tool finds namesakes."""
-    folders = {place.path for place in (*places, *scope.places(TARGETS))}
+    folders = {place.path for place in places}.union(*scope.known_folders().values())
     folders |= {os.path.join(scope.base, installed.FOLDER)}
     for place in places:
         # Any folder on the way could be replaced by a link that leads out of the project.
-        yield from (str(parent) for parent in PurePath(place.path).parents if PurePath(scope.base) in parent.parents)
+        parent = place.path
+        while is_within(parent := os.path.dirname(parent), scope.base) and parent != scope.base:
+            yield parent
         for target in map(target_named, place.targets):
             folders.update(root.path for root in roots_of(target, [scope.base], place.kind))
             yield from (expand_folder(name, scope.base) for name in target.extra_paths_in)

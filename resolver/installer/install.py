@@ -21,7 +21,7 @@ from resolver.installer.places import InstallPlace, InstallScope, checked_target
 from resolver.installer.plan import Permission, Plan
 from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict, check_user_folders
 from resolver.installer.report import InstallReport
-from resolver.installer.targets import TARGETS, is_folder_target
+from resolver.installer.targets import is_folder_target
 from resolver.journal import pending_in
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File
@@ -99,7 +99,7 @@ def holding_scope(project: Project, scope: InstallScope, *others: str) -> Contex
     folders = [scope.base, *others, *([os.path.expanduser("~")] if scope.user else [])]
     folders += [project.require_fullsend_dir()] if scope.agent else []
     # An install from a read-only project keeps its journal in a tool's folder.
-    folders += [journal.folder for journal in pending_in([place.real for place in scope.places(TARGETS)])]
+    folders += [journal.folder for journal in pending_in([place.real for place in scope.existing_places()])]
     return Context(project, hold=filter(os.path.isdir, folders))
 
 
@@ -272,7 +272,7 @@ def _record(transaction: Transaction, scope: InstallScope, run: SkillsRun | None
 def _restock(resources: Iterable[Resource], store: Store, scope: InstallScope) -> None:
     """Give the store what it lacks from the installed copies. Only bytes that have a locked digest are taken."""
     lacking = {resource.sha256 for resource in resources if not store.blob(resource.sha256)}
-    for place in scope.places(TARGETS) if lacking else ():
+    for place in scope.existing_places() if lacking else ():
         receipt = own_receipt(place.real, scope)
         for entry in receipt.entries:
             with suppress(OSError, SendlockError):

@@ -47,7 +47,7 @@ def choose_places(scope: InstallScope, usual: Sequence[str], asked: Sequence[str
 def installed_agents(project: Project) -> Iterator[tuple[InstallPlace, InstallScope]]:
     """Yield each folder that `install --agent` may have written to, with the scope of that agent."""
     for user in (False, True):
-        for place in InstallScope.of_agent(project, "", user=user).places(TARGETS):
+        for place in InstallScope.of_agent(project, "", user=user).existing_places():
             owners = {os.path.basename(receipt.owner) for receipt in receipts_in(place.real).values()}
             for agent in sorted(owners - {SKILLS_MANIFEST, ""}):
                 yield place, InstallScope.of_agent(project, agent, user=user)

@@ -13,6 +13,7 @@ from resolver.installer.targets import (
     MAIN_TARGETS,
     TARGETS,
     Form,
+    Shelf,
     Target,
     is_folder_target,
     main_name,
@@ -111,13 +112,25 @@ class InstallScope(NamedTuple):
         found: dict[tuple[str, Form], InstallPlace] = {}
         for target in dict.fromkeys(targets):
             for shelf in target_named(target).shelves:
-                if not (folder := shelf.user if self.user else shelf.project):
+                if not (folder := self._folder_of(shelf)):
                     continue
                 path = expand_folder(folder, self.base)
                 real = os.path.realpath(path)
                 place = found.get((real, shelf.form), InstallPlace(path, real, shelf.form, ()))
                 found[real, shelf.form] = place._replace(targets=(*place.targets, target))
         return list(found.values())
+
+    def known_folders(self) -> dict[str, list[str]]:
+        """Return the paths that each tool in the table would install to, with no look at the disk."""
+        named = {name: [self._folder_of(shelf) for shelf in target.shelves] for name, target in TARGETS.items()}
+        return {name: [expand_folder(each, self.base) for each in folders if each] for name, folders in named.items()}
+
+    def existing_places(self) -> list[InstallPlace]:
+        """Return the folders of each tool that has one on the disk. Only those can hold an earlier install."""
+        return self.places(name for name, paths in self.known_folders().items() if any(map(os.path.exists, paths)))
+
+    def _folder_of(self, shelf: Shelf) -> str:
+        return shelf.user if self.user else shelf.project
 
 
 def expand_folder(folder: str, base: str) -> str:

@@ -28,6 +28,21 @@ def test_it_loads_no_parser_and_asks_nothing(installed, forge):
     assert forge.requests == []
 
 
+def test_an_install_from_the_lock_loads_neither_the_network_nor_the_index(installed, forge):
+    shutil.rmtree(installed.root / ".claude")
+    forge.clear_traffic()
+    loaded = imports_of(installed, "install")
+    assert tree(installed.root / COPY) == as_tree(REVIEW)
+    assert not loaded & {"httpx", "diskcache", "dulwich", "networkx", "pathlib", "subprocess"}
+    assert forge.requests == []
+
+
+def test_a_first_install_makes_four_requests_of_a_repository(project, kit, forge):
+    manifest(project, "acme/kit/skills/review", "acme/kit/skills/deploy")
+    project.run("install")
+    assert sorted(request.kind for request in forge.requests) == ["advertise", "fetch", "fetch", "ls-refs"]
+
+
 def test_lock_and_install_keep_their_own_stamps(installed):
     installed.run("lock")
     assert not (imports_of(installed, "install") | imports_of(installed, "lock")) & WORK
