@@ -12,8 +12,9 @@ from resolver.access.documents import Reader, as_text, options_of, read_document
 from resolver.access.facts import Fact, Topic, held_by, stated_in
 from resolver.access.folders import plugin_facts, skill_facts
 from resolver.access.markdown import prompt_facts
+from resolver.access.output_schema import result_facts
 from resolver.access.sandbox import policy_facts, profile_facts, provider_facts
-from resolver.access.scripts import is_script, reach_of, script_fact, used_by
+from resolver.access.scripts import is_script, outside_scripts, reach_of, script_fact, used_by
 from resolver.access.variables import HOST, SANDBOX, env_file_facts, variable
 from resolver.agents.compose import merge
 from resolver.agents.config import Config
@@ -37,7 +38,12 @@ _NO_ACCESS = (
     *("doc", "description", "model", "effort", "timeout_minutes", "sandbox_timeout_seconds", "schema_version"),
     *("validation_loop.max_iterations", "validation_loop.feedback_mode"),
 )
-_DOCUMENTS: dict[str, Reader] = {"policy": policy_facts, "profile": profile_facts, "provider": provider_facts}
+_DOCUMENTS: dict[str, Reader] = {
+    "policy": policy_facts,
+    "profile": profile_facts,
+    "provider": provider_facts,
+    "schema": result_facts,
+}
 _ONE_PLATFORM = r"""runtime\.forge\s*==\s*["'](\w+)["']"""
 _MOST_OVERLAYS_PAIRED = 16
 
@@ -180,6 +186,7 @@ def _named_facts(agent: Agent, named: Named) -> Iterator[Fact]:
     elif named.role == "schema":
         # The schema bounds what the agent can ask the host's scripts to do.
         yield script_fact(Topic.LIMIT, "output schema", found, effect="restricts")
+        yield from (fact for fact in _document_facts("schema", "schema.json", found) if fact.topic == Topic.RESULT)
     elif named.role in _DOCUMENTS:
         yield from _document_facts(named.role, last_segment(path), found)
     else:
@@ -206,6 +213,7 @@ def _script_facts(agent: Agent, named: Named, script: File) -> Iterator[Fact]:
             yield script_fact(Topic.HOST_SCRIPT, posixpath.join(folder, path), files[path], "helper")
         if path == name or is_script(path, files[path]):
             yield from reach_of(posixpath.join(folder, path), files[path])
+            yield from outside_scripts(posixpath.join(folder, path), files[path], files)
 
 
 def _host_file_facts(agent: Agent, file: HostFile) -> Iterator[Fact]:

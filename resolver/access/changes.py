@@ -39,6 +39,9 @@ class AccessChange(NamedTuple):
 
 def compare_facts(old: Collection[Fact], new: Collection[Fact]) -> Iterator[AccessChange]:
     old = [fact for fact in old if fact.is_comparable or fact not in new]
+    if old and not all(any(fact.topic == Topic.RESULT for fact in side) for side in (old, new)):
+        # With no schema a result may hold anything, so a first schema grants no field and a lost one removes none.
+        old, new = ([fact for fact in side if fact.topic != Topic.RESULT] for side in (old, new))
     slots: dict[tuple[str, ...], tuple[list[Fact], list[Fact]]] = {}
     for side, facts in enumerate((set(old) - set(new), set(new) - set(old))):
         for fact in sorted(fact for fact in facts if fact.topic != Topic.PRESENCE):

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -12,6 +12,10 @@ from resolver.outputs.file_trees import File
 
 _SHELL_ENDINGS = (".sh", ".bash", ".zsh", ".ps1", ".bat", ".cmd")
 _MODULE_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_WRITING_VERBS = (
+    "add|approve|archive|cancel|close|comment|create|delete|disable|edit|enable|fork|item-add|item-delete|item-edit|"
+    "lock|merge|note|ready|rename|reopen|rerun|review|run|set|sync|transfer|update|upload"
+)
 _TEST = r"(^|/)(tests?|__tests__|testdata|(test-)?fixtures)/|(^|/)test[-_][^/]*$|[-_.](test|spec)\.\w+$"
 
 
@@ -34,13 +38,35 @@ def _digest(file: File) -> str:
 
 @lru_cache(maxsize=256)
 def reach_of(path: str, file: File) -> tuple[Fact, ...]:
-    """Return the hosts and secrets that a script spells out. It may reach others, so any edit counts as well."""
+    """Return the hosts, forge writes and secrets that a script spells out. It may do more, so any edit counts too."""
     text = _code(file)
     hosts = set(re.findall(r"https?://(?:[^\s/@]+@)?([\w-]+(?:\.[\w-]+)+)", text))
     return (
         *(Fact(Topic.SCRIPT_HOST, host, via=path, file=file.label) for host in hosts),
+        *(Fact(Topic.SCRIPT_WRITE, command, via=path, file=file.label) for command in _forge_writes(text)),
         *(Fact(Topic.SECRET, name, via=path, file=file.label) for name in secrets_read(text)),
     )
+
+
+def _forge_writes(text: str) -> set[str]:
+    """Return the commands that change something on a forge, whether a shell line or a list of arguments has them."""
+    words = re.sub(r"""(?:[ \t"',]|\\\r?\n)+""", " ", text)
+    named = re.findall(rf"\b(?:(?:gh|glab) [a-z-]+ (?:{_WRITING_VERBS})|git push|fullsend post-[a-z]+)\b", words)
+    methods = re.findall(r"\b(gh|glab) api\b[^\n]{0,500}? (?:-X|--method)[ =]?(POST|PUT|PATCH|DELETE)\b", words)
+    return {*named, *(f"{program} api {method}" for program, method in methods)}
+
+
+def outside_scripts(path: str, file: File, beside: Collection[str]) -> Iterator[Fact]:
+    """Yield the scripts that a script names under a variable's folder and that its own folder lacks."""
+    own = set(map(posixpath.basename, beside))
+    for written in _paths_under_variables(file):
+        if written.endswith(_SHELL_ENDINGS + _MODULE_ENDINGS) and posixpath.basename(written) not in own:
+            yield Fact(Topic.OUTSIDE_SCRIPT, written, via=path, file=file.label)
+
+
+@lru_cache(maxsize=256)
+def _paths_under_variables(file: File) -> frozenset[str]:
+    return frozenset(re.findall(r"\$(?:\w+|\{\w+(?::-)?\})(?:/[\w.-]+)+", _code(file).replace('"', "")))
 
 
 def _code(file: File) -> str:

@@ -1,5 +1,7 @@
 """The access of an agent: what each kind of edit shows, and which way it counts."""
 
+import json
+
 import pytest
 import yaml
 
@@ -20,6 +22,11 @@ def prompt(front):
 
 def env_file(text):
     return {"host_files": [{"src": "a.env", "dest": "/tmp/a.env"}], "a.env": text}
+
+
+def schema(fields):
+    loop = {"script": "check.sh", "schema": "result.json"}
+    return {"validation_loop": loop, "check.sh": "a\n", "result.json": json.dumps({"properties": fields})}
 
 
 def scripts(**files):
@@ -104,6 +111,34 @@ CASES = {
             "more: secrets for bin/github-ops.sh: added GH_TOKEN",
             "changed: host scripts: edited bin/github-ops.sh (helper)",
         ],
+    ),
+    "forge writes": (
+        scripts(post="gh pr view 1\ngit push\n"),
+        scripts(
+            post='gh issue list\ngit push\ngh issue close 1\ngh api x \\\n -X DELETE\nrun(["gh", "pr", "merge"])\n'
+        ),
+        [
+            "more: forge writes named in bin/post.sh: added gh api DELETE, gh issue close, gh pr merge",
+            "changed: host scripts: edited bin/post.sh (post_script)",
+        ],
+    ),
+    "outside script": (
+        scripts(post='. "$DIR/lib.sh"\n', lib="a\n"),
+        scripts(post='. "$DIR/lib.sh"\nbash "${WORKSPACE}"/ci/setup.sh\n'),
+        [
+            "more: outside scripts named in bin/post.sh: added ${WORKSPACE}/ci/setup.sh",
+            "changed: host scripts: edited bin/post.sh (post_script)",
+        ],
+    ),
+    "result": (
+        schema({"action": {"enum": ["label"]}}),
+        schema({"action": {"enum": ["label", "close"]}, "body": True}),
+        ["more: result fields: added action = close, body", "changed: limits: output schema (edited)"],
+    ),
+    "first schema": (
+        {"validation_loop": {"script": "check.sh"}, "check.sh": "a\n"},
+        schema({"body": {}}),
+        ["less: limits: added output schema"],
     ),
     "platform": (
         {"forge": {"github": {}, "gitlab": {}}},

@@ -17,6 +17,7 @@ _MOST_ITEMS_IN_A_LINE = 30
 _SIDES = {HOST: "on the host", SANDBOX: "in the sandbox"}
 _TOPICS = list(Topic)
 _SHARE_A_VALUE = (Topic.NETWORK, Topic.SANDBOX_PATH)
+_NAMED_IN_SCRIPTS = (Topic.SCRIPT_HOST, Topic.SCRIPT_WRITE, Topic.OUTSIDE_SCRIPT)
 _ALTERED_BY_CONTENT = (Topic.HOST_SCRIPT, Topic.SANDBOX_SCRIPT)
 
 
@@ -106,7 +107,7 @@ def _place(clause: _Clause, holders: Sequence[str], vias: Sequence[str], style: 
     # The personas of one skill are named after it only once.
     outer = holders[0].partition(" > ")[0] + " > "
     holders = [holders[0], *(holder.removeprefix(outer) for holder in holders[1:])]
-    place = listed("in" if clause.topic == Topic.SCRIPT_HOST else "for", vias, "itself")
+    place = listed("in" if clause.topic in _NAMED_IN_SCRIPTS else "for", vias, "itself")
     if clause.topic in (Topic.VARIABLE, Topic.SECRET) and _SIDES.keys() >= set(vias):
         place = " " + " and ".join(_SIDES[via] for via in vias)
     place += listed("of", holders, "itself")
