@@ -43,7 +43,6 @@ def render(name: str, entry: Entry) -> str:
     return "".join([head, "        dependencies:\n", *map(_render_dependency, entry.dependencies)])
 
 
-@lru_cache(maxsize=1 << 14)
 def _render_dependency(dependency: Dependency) -> str:
     lines = [
         f"            - field: {_scalar(dependency.field)}\n              url: {_scalar(dependency.url)}\n",

@@ -1,5 +1,7 @@
 """`lock`, from nothing and again, and `lock --check`."""
 
+from dataclasses import replace
+
 from tests.support import Project
 
 from ..bench import Bench
@@ -35,7 +37,11 @@ def nothing_changed(bench: Bench) -> Command:
     return bench.lock(bench.locked())
 
 
-@case("one harness edited", fleet10, versus=[python_startup])
+def unchanged_lock(bench: Bench) -> Command:
+    return replace(nothing_changed(bench), label="sendlock, nothing changed")
+
+
+@case("one harness edited", fleet10, versus=[unchanged_lock, python_startup])
 @case("one harness edited", stock, fleet, versus=[fullsend_one_harness_edited, python_startup])
 def one_harness_edited(bench: Bench) -> Command:
     return bench.lock(edit_one_harness(bench, bench.locked()))

@@ -1,4 +1,4 @@
-"""The store's layout, and its index of hints and earlier results in diskcache.
+"""The store's layout, and its index of hints in diskcache.
 
 Stores get restored from CI artifacts, so no row of the index is trusted.
 """
