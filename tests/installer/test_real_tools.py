@@ -1,7 +1,6 @@
 """The real tools list what was installed. Opt-in, since each takes hundreds of megabytes.
 
 See docs/reference/targets.md.
-
 Their only way out is the test's own proxy, which shows that no model was asked.
 """
 

@@ -9,7 +9,7 @@ from resolver.cli.views.pins import show_update
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="agents, skills or subagents; default: all")
     parser.add_argument("--repo", metavar="OWNER/NAME", help="only the pins on this repository")
-    parser.add_argument("--to", metavar="REF", help="this tag, branch or commit, even if it is older or on a fork")
+    parser.add_argument("--to", metavar="REF", help="this tag, branch or commit, even if it is an older one")
     parser.add_argument("--dry-run", action="store_true", help="show what would move, and write nothing")
     add_no_images(parser)
 
