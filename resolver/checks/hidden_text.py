@@ -16,9 +16,12 @@ _FLAGS = tuple(
     "\U0001f3f4" + "".join(chr(_TAG_OFFSET + ord(letter)) for letter in f"{region}\x7f")
     for region in ("gbeng", "gbsct", "gbwls")
 )
+_CONTROLS = "\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f"
+_SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
+_DIRECTIONS = "\u061c\u200e\u200f"
 # One variation selector picks a glyph. Several in a row carry bytes.
-_HIDDEN = "[\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{3}"
-_MARKS = "[\u061c\u200e\u200f]"
+_HIDDEN = f"[{_CONTROLS}]|[{_SELECTORS}]{{3}}"
+_MARKS = f"[{_DIRECTIONS}]"
 
 
 def check_files(files: Mapping[str, File]) -> Iterator[Problem]:
@@ -40,7 +43,8 @@ def check_setting(setting: Setting[Any]) -> Iterator[Problem]:
 
 
 def _check_text(text: str, start: Position) -> Iterator[Problem]:
-    if not re.search(f"{_HIDDEN}|{_MARKS}", text):
+    # One class of characters is searched several times faster than a choice between patterns.
+    if not re.search(f"[{_CONTROLS}{_SELECTORS}{_DIRECTIONS}]", text):
         return
     for flag in _FLAGS:
         text = text.replace(flag, " " * len(flag))
