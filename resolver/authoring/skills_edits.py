@@ -13,6 +13,7 @@ from resolver.manifest.urls import is_url, locate
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problems, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.request import Request
 from resolver.skills.browsing import Browser
 from resolver.skills.catalog import source_of
 from resolver.skills.clashes import Slot
@@ -20,9 +21,11 @@ from resolver.skills.folders import local_members
 from resolver.skills.manifest import SkillSet, SkillSetEntry, has_named_fields, load_skillset
 from resolver.skills.marketplace import json_object
 from resolver.skills.plugin_definition import MANIFEST_FILES
+from resolver.skills.run import SkillsRun
 from resolver.skills.sources import GROUPS, Item, parse_source
 from resolver.skills.typed import path_on_disk, read_typed, tidy_paste
 from resolver.sources.origins import Origins
+from resolver.sources.trust import LOCKED
 from resolver.store.locks import read_lock
 from resolver.yamltext.editor import Editor, Path
 from resolver.yamltext.fields import Field
@@ -118,6 +121,27 @@ class SkillSetEditor:
 
     def remove(self, given: str) -> list[Edit]:
         """Drop an entry, or exclude one member of a pattern. Raises SendlockError."""
+        return [*self._drop(given), *self._exclude_successors(given)]
+
+    def _exclude_successors(self, name: str) -> list[Edit]:
+        """Exclude each pattern's member that stayed out only because the name was taken, and would now come in."""
+        patterns = [e for e in self._manifest().entries if e.source.item.is_pattern and e.written in self._locked]
+        if all(entry.excludes(name) for entry in patterns):
+            return []
+        run = SkillsRun(
+            Workspace(self._workspace.folder, {SKILLS_MANIFEST: self.data}), self._origins, LOCKED, Request()
+        )
+        # The install that follows reports whatever fails here.
+        with suppress(SendlockError):
+            run.resolve()
+        for item, skill in run.skills.items():
+            entry = skill.entry
+            is_new = entry and entry in patterns and item not in self._locked[entry.written].values()
+            if entry and is_new and _has([skill.name], name):
+                return [*self._exclude(entry.source.item, [skill.name]), *self._exclude_successors(name)]
+        return []
+
+    def _drop(self, given: str) -> list[Edit]:
         entries = self._manifest().entries
         named = [entry for entry in entries if _has(self._names(entry), given)]
         singly = [entry for entry in named if not entry.source.item.is_pattern]

@@ -363,3 +363,14 @@ def test_options_may_stand_before_the_source(project, atlas):
     add(project, "--skill", "maps", "wren/atlas")
     assert installed(project) == ["maps", "tides"]
     assert [each["code"] for each in refused(project, "skills", "add", "--skill", "maps", expect=2)] == ["usage"]
+
+
+def test_a_removed_skill_is_not_replaced_by_a_namesake_that_was_left_out(project, forge, atlas):
+    heron = forge.repo("heron/kit")
+    heron.commit(skills(winds="skills/winds"))
+    add(project, "wren/atlas", "heron/kit")
+    heron.commit(skills(maps="skills/maps"))
+    project.run("update")
+    project.run("skills", "remove", "maps")
+    assert installed(project) == ["tides", "winds"]
+    assert_sound(project)
