@@ -35,6 +35,13 @@ def is_link_field(field: str) -> bool:
     return field.startswith("links[")
 
 
+class PluginSkill(NamedTuple):
+    """A skill's folder inside a plugin, and the digest of that folder as it is installed."""
+
+    folder: str
+    sha256: str
+
+
 class Resource(NamedTuple):
     """One remote file or folder."""
 
@@ -50,6 +57,9 @@ class Resource(NamedTuple):
     """Whether the digest covers what symlinks, Git LFS pointers or submodules stand for. fullsend's never does."""
     submodules: tuple[str, ...] = ()
     """The URL of each submodule that it takes files from, at its commit."""
+    name: str = ""
+    """The name that a plugin declares. With `skills`, it tells `verify` where the plugin is installed."""
+    skills: tuple[PluginSkill, ...] = ()
 
     @property
     def is_tree(self) -> bool:

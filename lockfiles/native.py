@@ -12,7 +12,7 @@ from typing import Any, get_args
 from lockfiles.conflicts import refuse_conflicts
 from lockfiles.digests import is_commit, is_digest
 from lockfiles.errors import UnreadableLock, refuse_version
-from lockfiles.model import Edge, Group, Kind, Lock, Resource, Scope, Section
+from lockfiles.model import Edge, Group, Kind, Lock, PluginSkill, Resource, Scope, Section
 
 FILE_NAME = "sendlock.lock"
 VERSION = 2
@@ -21,6 +21,7 @@ VERSION = 2
 _PREAMBLES = {version: f"# Written by sendlock. Do not edit.\nversion = {version}\n" for version in (1, VERSION)}
 _HEADER = r"\n\[(\[?)(agents|skills|subagents|plugins)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
 _SUBMODULE = r"https://\S+/[0-9a-f]{40}"
+_PLUGIN_NAME = r"[\w-][\w.-]*"
 _DEFAULT_SCOPE = Scope()._asdict()
 _KINDS, _GROUPS = get_args(Kind), get_args(Group)
 
@@ -60,6 +61,8 @@ def _dump_edge(edge: Edge) -> str:
 @lru_cache(maxsize=1 << 14)
 def _dump_resource(resource: Resource) -> tuple[str, str]:
     facts = {key: value for key, value in resource._asdict().items() if value and key != "needs"}
+    if resource.skills:
+        facts["skills"] = [f"{skill.folder or '.'}:{skill.sha256}" for skill in resource.skills]
     root = _root(resource.url)
     needs = {e.field: e.url if "://" in e.url.removeprefix(root) else e.url[len(root) :] for e in resource.needs}
     return _toml(facts), _toml(needs)
@@ -181,7 +184,22 @@ def _resource(table: object, where: str) -> Resource:
     submodules = _expect(fields.get("submodules", []), list, f"{where}.submodules")
     if not all(whole and isinstance(each, str) and re.fullmatch(_SUBMODULE, each) for each in submodules):
         raise UnreadableLock(f"{where}.submodules is not a list of URLs at commits, in a resource that is `whole`")
-    return Resource(url, fields["kind"], fields["sha256"], commit, tuple(executable), needs, whole, tuple(submodules))
+    resource = Resource(
+        url, fields["kind"], fields["sha256"], commit, tuple(executable), needs, whole, tuple(submodules)
+    )
+    return _with_plugin_parts(resource, fields, where) if "name" in fields or "skills" in fields else resource
+
+
+def _with_plugin_parts(resource: Resource, fields: Table, where: str) -> Resource:
+    name, skills = fields.get("name"), []
+    if resource.kind != "plugin" or not isinstance(name, str) or not re.fullmatch(_PLUGIN_NAME, name):
+        raise UnreadableLock(f"{where}.name is not a plugin's name")
+    for line in _expect(fields.get("skills", []), list, f"{where}.skills"):
+        folder, _, digest = _expect(line, str, f"{where}.skills").rpartition(":")
+        if not (folder and is_digest(digest)):
+            raise UnreadableLock(f"{where}.skills is not a list of FOLDER:DIGEST")
+        skills.append(PluginSkill("" if folder == "." else folder, digest))
+    return resource._replace(name=name, skills=tuple(skills))
 
 
 def _edges(table: object, root: str, where: str) -> tuple[Edge, ...]:

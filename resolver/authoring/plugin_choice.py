@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from resolver.manifest.allowlist import AllowList
@@ -9,8 +10,8 @@ from resolver.problems import Problem, Problems, SendlockError, did_you_mean, er
 from resolver.skills.browsing import Browser, Offer
 from resolver.skills.discovery import declarations
 from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, PublishedPlugin, json_object, plugins_in
-from resolver.skills.plugin_definition import MANIFEST_FILES, programs_of
-from resolver.skills.plugin_listings import Marketplace
+from resolver.skills.plugin_definition import MANIFEST_FILES, PORTABLE_FILE, programs_of
+from resolver.skills.plugin_listings import Marketplace, folders_up_from
 from resolver.skills.sources import DEFAULT_BRANCH, SkillSource
 
 _MOST_NAMES_SHOWN = 8
@@ -20,6 +21,7 @@ class ChosenPlugin(NamedTuple):
     source: SkillSource
     marketplace: str = ""
     """The source of the marketplace that lists it, if it lies in another repository."""
+    remarks: tuple[Problem, ...] = ()
 
 
 def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) -> list[ChosenPlugin]:
@@ -35,7 +37,11 @@ def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) 
     for name in names:
         with problems:
             if name in marketplace.plugins:
-                chosen.append(_listed(marketplace, name, offer, browser.allowed(source)))
+                plugin = _listed(marketplace, name, offer, browser.allowed(source))
+                if (main := marketplace.main_name(name)) != name:
+                    message = f'"{name}" is another name for the plugin {main}'
+                    plugin = plugin._replace(remarks=(Problem("not-added", message, severity="note"),))
+                chosen.append(plugin)
             elif name in folders:
                 chosen.append(ChosenPlugin(source.at_path(folders[name], "plugin")))
             elif not folders and name == source.at_path(folder).item.folder_name:
@@ -109,6 +115,32 @@ def plugins_left_out(offer: Offer, added: Collection[str] | None = None) -> Iter
         yield Problem("not-added", message, None, hint, "note")
 
 
+def enclosing_left_out(browser: Browser, source: SkillSource, added: Collection[str]) -> list[Problem]:
+    """Note the hooks and MCP servers of a plugin that lies above the source's folder and holds the `added` paths."""
+    # The tags that a range is over depend on the folder.
+    source = source._replace(address=source.address.at("")) if source.range else source
+    for folder in reversed([*folders_up_from(source.item.folder)][1:]):
+        with suppress(SendlockError):
+            if notes := list(plugins_left_out(_top_of_plugin(browser, source.at_path(folder)), added)):
+                return notes
+    return []
+
+
+def _top_of_plugin(browser: Browser, source: SkillSource) -> Offer:
+    """Return a folder with only the paths that tell whether it is a plugin that has hooks or MCP servers."""
+
+    def listed(inner: str) -> Offer:
+        # A pattern for subagents lists one folder and goes no deeper.
+        return browser.offer(source.at_path(posixpath.join(source.item.folder, inner, "*"), "subagent"))
+
+    top = listed("")
+    paths = list(top.files.paths)
+    for inner in (posixpath.dirname(PLUGIN_FILE), "hooks"):
+        with suppress(SendlockError):
+            paths += listed(inner).files.paths
+    return Offer(source.everything("skill"), top.files._replace(paths=paths), top.remote)
+
+
 def refuse_plugins_alone(offer: Offer) -> None:
     """Raise SendlockError if a source that has no skills has plugins."""
     if names := [plugin.name for plugin in _published(offer)]:
@@ -118,7 +150,12 @@ def refuse_plugins_alone(offer: Offer) -> None:
 
 def _published(offer: Offer) -> list[PublishedPlugin]:
     pattern = offer.pattern.item
-    return plugins_in(pattern.folder, offer.files.read(declarations(pattern, offer.files)))
+    plugins = plugins_in(pattern.folder, offer.files.read(declarations(pattern, offer.files)))
+    portable = posixpath.join(pattern.folder, PORTABLE_FILE)
+    if portable in offer.files.paths and all(plugin.folder != pattern.folder for plugin in plugins):
+        name = json_object(offer.files.read([portable]).get(portable, b"")).get("name")
+        plugins += [PublishedPlugin(str(name), pattern.folder, {}, {})] if name else []
+    return plugins
 
 
 def _some(names: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from resolver.authoring.plugin_choice import choose_plugins, plugins_left_out, refuse_plugins_alone
+from resolver.authoring.plugin_choice import choose_plugins, enclosing_left_out, plugins_left_out, refuse_plugins_alone
 from resolver.manifest.frontmatter import is_usable_name, name_on_disk
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.skills.browsing import Browser, Offer
@@ -77,13 +77,18 @@ class Chooser:
                 message = f'{typed.source} has no branch, tag or commit "{typed.skill}"'
                 raise error("unknown-ref", message, hint="name the plugin after --plugin, and only a version after `@`")
             plugins = choose_plugins(self._browser, typed.source, self._wishes.plugins)
-            return [Addition.of(plugin.source)._replace(marketplace=plugin.marketplace) for plugin in plugins]
+            self.remarks += (remark for plugin in plugins for remark in plugin.remarks)
+            distinct = {plugin.source: plugin.marketplace for plugin in plugins}
+            return [Addition.of(source)._replace(marketplace=lister) for source, lister in distinct.items()]
         names = [name for name in (typed.skill, *self._wishes.names) if name]
         additions = self._by_name(typed, names) if names else self._all_of(typed)
         if self._wishes.exclude and not additions[0].source.item.is_pattern:
             raise error("usage", f"{typed.written} gives nothing to exclude from", hint="drop --exclude")
         if self._wishes.alias and (len(additions) > 1 or additions[0].source.item.is_pattern):
             raise error("usage", f"--as names one skill, and {typed.written} has more", hint="choose with --skill NAME")
+        if all(addition.source.item.kind == "skill" for addition in additions):
+            added = [addition.source.item.folder for addition in additions]
+            self.remarks += enclosing_left_out(self._browser, typed.source, added)
         return [addition._replace(alias=self._wishes.alias) for addition in additions]
 
     def _by_name(self, typed: TypedSource, names: Sequence[str]) -> list[Addition]:

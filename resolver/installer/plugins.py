@@ -1,17 +1,16 @@
 """Plugins as they are installed: whole for a tool that loads plugins, and as their skills for any other."""
 
-import json
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
-from lockfiles.digests import parse_listing
+from lockfiles.digests import listing, parse_listing, tree_digest
 from resolver.content import Blob, Content
 from resolver.files import HAS_MODES
 from resolver.installer.copies import Copy, Mark
 from resolver.installer.packages import Package, PluginParts, Recipe
 from resolver.installer.places import InstallPlace
 from resolver.installer.targets import Target, target_named
-from resolver.manifest.frontmatter import is_usable_name, name_on_disk
+from resolver.manifest.frontmatter import MARKERS, is_usable_name, name_on_disk
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File, checked
 from resolver.outputs.skill_files import read_skill
@@ -39,14 +38,13 @@ def read_plugin(package: Package, recipe: Recipe, workspace: Workspace, contents
         marketplace = workspace.read(plugin.marketplace) or b""
     entry = listed_plugins(marketplace).get(listed)
     name = plugin.name if plugin.is_local else plugin.source.item.folder_name
-    listing = entry.listing if entry else {}
-    definition = define(files, lambda path: files[path].data, listing, name=name, label=package.source)
+    definition = define(
+        files, lambda path: files[path].data, entry.listing if entry else {}, name=name, label=package.source
+    )
     if definition.is_rewritten:
-        text = json.dumps(definition.manifest, indent=2).encode() + b"\n"
         origins = files[PLUGIN_FILE].origins if PLUGIN_FILE in files else ()
-        files[PLUGIN_FILE] = File(text, False, f"{package.source}/{PLUGIN_FILE}", origins)
-    others = tuple(f"{folder}/" for folder in definition.unlisted)
-    files = checked({path: file for path, file in files.items() if not path.startswith(others)}, plugin.at)
+        files[PLUGIN_FILE] = File(definition.manifest_text, False, f"{package.source}/{PLUGIN_FILE}", origins)
+    files = checked({path: file for path, file in files.items() if definition.keeps(path)}, plugin.at)
     return package._replace(
         name=definition.name,
         files=files,
@@ -70,13 +68,43 @@ def proved_contents(
     if plugin.is_local:
         return found
     content = locked[plugin.url]
-    if content.digest not in texts or not (listing := parse_listing(texts[content.digest].data)):
+    if content.digest not in texts or not (listed := parse_listing(texts[content.digest].data)):
         return None
-    read = (path for path in MANIFEST_FILES if path in listing and path not in plugin.overrides)
-    if any(listing[path] not in texts for path in read):
+    read = (path for path in MANIFEST_FILES if path in listed and path not in plugin.overrides)
+    if any(listed[path] not in texts for path in read):
         return None
-    files = {path: texts.get(digest) or Blob(digest, b"") for path, digest in sorted(listing.items())}
+    files = {path: texts.get(digest) or Blob(digest, b"") for path, digest in sorted(listed.items())}
     return found | {plugin.url: content._replace(blob=texts[content.digest], files=files)}
+
+
+def texts_in_copy(digests: Mapping[str, str], read: Callable[[str], Iterable[bytes]]) -> Iterator[bytes]:
+    """Yield the texts for `proved_contents` that an installed plugin with these files gives, if it is intact."""
+    if not any("\n" in path for path in digests):
+        yield listing(digests)
+    for path in digests.keys() & MANIFEST_FILES:
+        yield from read(path)
+
+
+def outline_of(plugin: Skill, executable: Collection[str], digests_of: Callable[[str], Mapping[str, str]]) -> Package:
+    """Return a plugin as far as the lock and the manifest alone describe it.
+
+    It has the files of a skill only if the installed entry of that name, by `digests_of`, has the locked digest.
+    """
+    files: dict[str, File] = {}
+    for folder, digest in plugin.skills:
+        prefix, found = posixpath.join(folder, ""), digests_of(posixpath.basename(folder) or plugin.name)
+        is_overridden = any(path.startswith(prefix) for path in plugin.overrides)
+        # A line break in a file's name could spell the listing's line for another file.
+        if tree_digest(found) == digest and not is_overridden and not any("\n" in path for path in found):
+            files |= {prefix + path: File(Blob(found[path], b""), prefix + path in executable) for path in found}
+    folders = dict.fromkeys(skill.folder for skill in plugin.skills)
+    for path, override in plugin.overrides.items():
+        folder, name = posixpath.split(path)
+        if name in MARKERS and not override.value:
+            folders.pop(folder, None)
+        elif name in MARKERS and posixpath.dirname(folder) == "skills":
+            folders[folder] = None
+    return Package(plugin.name, "plugin", str(plugin.source.item), plugin.at, files, plugin=PluginParts((*folders,)))
 
 
 def _override_urls(plugin: Skill) -> Iterator[str]:

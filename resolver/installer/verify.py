@@ -19,8 +19,8 @@ from resolver.installer.kinds import KINDS, pack
 from resolver.installer.ownership import choose_places, own_receipt
 from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace, InstallScope
-from resolver.installer.plugins import plugin_copies, proved_contents
-from resolver.installer.targets import TARGETS, is_reserved_for_tools
+from resolver.installer.plugins import outline_of, plugin_copies, proved_contents, texts_in_copy
+from resolver.installer.targets import TARGETS, is_reserved_for_tools, target_named
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
 from resolver.skills.run import SkillsRun
@@ -104,7 +104,7 @@ class _Audit:
         return problems
 
     def _check_plugins(self, *, is_required: bool) -> Iterator[Problem]:
-        """Check the plugins' entries. The receipt has the texts that define them, which count only by digest."""
+        """Check the plugins' entries. The lock names them, and texts that count only by digest give their files."""
         plugins = [skill for item, skill in self._run.skills.items() if item.kind == "plugin"]
         if not plugins:
             return
@@ -112,27 +112,31 @@ class _Audit:
         receipts = [self.receipt, *(own_receipt(place.real, self._scope) for place in self._scope.places(["claude"]))]
         originals = (text for receipt in receipts for entry in receipt.entries for text in receipt.originals(entry))
         texts = {blob.digest: blob for blob in map(Blob.of, originals)}
-        packages: list[Package] = []
+        packages, outlined = list[Package](), set[str]()
         for plugin in plugins:
-            if (contents := proved_contents(plugin, self._run.contents, texts)) is not None:
+            contents = proved_contents(plugin, self._run.contents, texts)
+            if contents is None:
+                own = texts_in_copy(self._digests(plugin.name), partial(self._read, plugin.name))
+                contents = proved_contents(plugin, self._run.contents, texts | {b.digest: b for b in map(Blob.of, own)})
+            if contents is None:
+                locked = self._run.contents.get(plugin.url)
+                packages.append(outline_of(plugin, locked.executable if locked else (), self._digests))
+                outlined.add(packages[-1].source)
+            else:
                 packages.append(pack(Recipe(plugin), self._run.workspace, contents))
-            elif is_required:
-                yield self._unproved(plugin)
+        is_whole = any(target_named(name).loads_plugins for name in self._place.targets)
         for copy in plugin_copies(packages, self._place, dict.fromkeys(self._checked, "a skill"), Problems()):
-            yield from self._compare(copy, is_proved=True, is_required=is_required)
+            is_unknown = not copy.files or (is_whole and copy.name == copy.package.name)
+            is_proved = not (copy.package.source in outlined and is_unknown)
+            yield from self._compare(copy, is_proved=is_proved, is_required=is_required)
 
-    def _unproved(self, plugin: Skill) -> Problem:
-        own = {
-            entry
-            for entry in self.receipt.entries
-            if (entry, str(plugin.source.item)) in self.receipt.of(entry, "source")
-        }
-        if not (present := sorted(filter(self._scan, {plugin.name, *own} - self._checked))):
-            message = f"plugin {plugin.name} is not installed in {self._place.label()}"
-            return Problem("not-installed", message, plugin.at, f"run `{self._command}`")
-        self._checked.update(present)
-        self._is_untouched = False
-        return self._other_version(present[0], f"plugin {plugin.name}", plugin.at)
+    def _digests(self, entry: str) -> dict[str, str]:
+        """Return the digest of each file in an entry, by its path inside."""
+        found = without_litter(self._place.real, self._scan(entry)) if is_usable_name(entry) else {}
+        return {path.partition("/")[2]: mark.digest for path, mark in found.items()}
+
+    def _read(self, entry: str, path: str) -> Iterator[bytes]:
+        return self._texts(entry, f"{entry}/{path}")
 
     def _other_version(self, name: str, title: str, at: Position) -> Problem:
         hint = f"run `{self._command}`; if it finds edits, add --force to discard them"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from lockfiles.model import Lock, Resource
+from lockfiles.model import Lock, PluginSkill, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
@@ -50,6 +50,8 @@ class Facts(NamedTuple):
     """Why it could not be fetched."""
     marketplace: str = ""
     """The URL or local path of the `marketplace.json` that a plugin needs."""
+    skills: tuple[PluginSkill, ...] = ()
+    """The skills of a remote plugin."""
 
 
 def source_of(resource: Resource) -> SkillSource | None:
@@ -215,7 +217,8 @@ class SkillCatalog:
             edges = ((edge.field, self._resources.get(edge.url)) for edge in self._resources[url].needs)
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
             marketplace = self._plugins.locked_marketplace(source, needs) if source.item.kind == "plugin" else ""
-            return Facts(needs=needs, content=answer, marketplace=marketplace)
+            locked = self._resources[url]
+            return Facts(Frontmatter(locked.name), needs, content=answer, marketplace=marketplace, skills=locked.skills)
         if source.item.kind == "plugin":
             return self._of_plugin(source, answer)
         if source.item.kind != "skill":
@@ -235,7 +238,8 @@ class SkillCatalog:
             plugin = self._plugins.read(source, content)
         except SendlockError as failure:
             return Facts(problems=failure.problems, content=content)
-        return Facts(Frontmatter(plugin.name), plugin.needs, content=content, marketplace=plugin.marketplace)
+        front = Frontmatter(plugin.name)
+        return Facts(front, plugin.needs, content=content, marketplace=plugin.marketplace, skills=plugin.skills)
 
     def _of_local(self, source: SkillSource) -> Facts:
         if source.item.kind == "plugin":

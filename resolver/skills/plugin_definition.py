@@ -48,10 +48,19 @@ class PluginDefinition(NamedTuple):
     def name(self) -> str:
         return str(self.manifest["name"])
 
+    @property
+    def manifest_text(self) -> bytes:
+        """The `plugin.json` to write, if it `is_rewritten`."""
+        return json.dumps(self.manifest, indent=2).encode() + b"\n"
 
-def defines_parts(listing: JsonObject) -> bool:
-    """Whether a marketplace's entry says more about a plugin than where it lies and what it is for."""
-    return any(map(listing.get, (*_COMPONENTS, *_SETTINGS)))
+    def keeps(self, path: str) -> bool:
+        """Whether a file of the plugin's folder is installed."""
+        return not path.startswith(tuple(f"{folder}/" for folder in self.unlisted))
+
+
+def listed_parts(listing: JsonObject) -> JsonObject:
+    """Return what a marketplace's entry says about a plugin besides where it lies and what it is for."""
+    return {key: listing[key] for key in (*_COMPONENTS, *_SETTINGS) if listing.get(key)}
 
 
 def programs_of(manifest: JsonObject, paths: Collection[str], folder: str = "") -> list[str]:
@@ -72,11 +81,11 @@ def define(
     if declared is None and not listing and not any(path.partition("/")[0] in _USUAL_PARTS for path in paths):
         message = f"{label} is not a plugin: it has no plugin.json, and no skills, commands, agents or hooks"
         raise error("invalid-plugin", message, hint="name the plugin's own folder")
-    if listing.get("strict") is False and defines_parts(listing) and any(map((own or {}).get, _COMPONENTS)):
+    if listing.get("strict") is False and listed_parts(listing) and any(map((own or {}).get, _COMPONENTS)):
         message = f'both {label}/{PLUGIN_FILE} and its marketplace\'s entry define the plugin, but "strict" is false'
         raise error("invalid-plugin", message, hint="drop `#plugin=` from the source, to go by plugin.json alone")
     manifest = dict(declared if declared is not None else {key: listing[key] for key in _ABOUT if key in listing})
-    manifest |= _listed_parts(listing, manifest, paths)
+    manifest |= _merged_parts(listing, manifest, paths)
     if not is_valid_identity(str(manifest.setdefault("name", name))):
         message = f'the plugin {label} is named "{manifest["name"]}", which is not a usable name'
         raise error("invalid-name", message, hint="a plugin's name has letters, digits, `.`, `-` and `_`")
@@ -120,10 +129,10 @@ def _portable(paths: Collection[str], read: Callable[[str], bytes], label: str) 
     return {key: manifest[key] for key in ("name", *_ABOUT) if key in manifest}
 
 
-def _listed_parts(listing: JsonObject, manifest: JsonObject, paths: Collection[str]) -> Iterator[tuple[str, Any]]:
+def _merged_parts(listing: JsonObject, manifest: JsonObject, paths: Collection[str]) -> Iterator[tuple[str, Any]]:
     """Yield each key of the listing that adds to the manifest, with the value that has both."""
-    for key in filter(listing.get, (*_COMPONENTS, *_SETTINGS)):
-        own, listed = manifest.get(key), listing[key]
+    for key, listed in listed_parts(listing).items():
+        own = manifest.get(key)
         if not own and manifest.get("name") and key in ("commands", "agents"):
             # In a manifest these keys replace the usual folder, to which a listing only adds.
             given = paths_below("", listed)

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from resolver.manifest.urls import Publication, publication_at
 from resolver.problems import Position, SendlockError, error
 from resolver.skills.marketplace import MARKETPLACE_FILE, JsonObject, PublishedPlugin, plugins_in
-from resolver.skills.plugin_definition import defines_parts, strict_object
+from resolver.skills.plugin_definition import listed_parts, strict_object
 from resolver.skills.sources import SkillSource, parse_source
 from resolver.skills.typed import tidy_paste
 
@@ -31,18 +32,25 @@ class Marketplace(NamedTuple):
         name = strict_object(data, f"{source.item}/{MARKETPLACE_FILE}").get("name")
         return cls(source, str(name or ""), listed_plugins(data))
 
+    def main_name(self, name: str) -> str:
+        """Return one name for all the entries that give the same plugin: its folder's if that is one, or the first."""
+        plugin = self.plugins[name]
+        aliases = [other.name for other in self.plugins.values() if _identity(other) == _identity(plugin)]
+        folder = posixpath.basename(plugin.folder or "")
+        return folder if folder in aliases else aliases[0]
+
     def source_of(self, name: str, at: Position | None = None) -> SkillSource:
         """Return the folder of a listed plugin, and the entry's name where the folder alone does not define it.
 
         Raises SendlockError for a plugin that cannot be locked.
         """
-        plugin = self.plugins[name]
+        plugin = self.plugins[name := self.main_name(name)]
         if plugin.folder is None:
             source = _elsewhere(plugin, at)
         else:
             path = posixpath.normpath(posixpath.join(self.source.item.path, plugin.folder))
             source = self.source.at_path("" if path == "." else path, "plugin")
-        return source.listed_as(name) if defines_parts(plugin.listing) or name != source.item.folder_name else source
+        return source.listed_as(name) if listed_parts(plugin.listing) or name != source.item.folder_name else source
 
 
 def listed_plugins(marketplace: bytes) -> dict[str, PublishedPlugin]:
@@ -61,6 +69,19 @@ def marketplace_file(folder: SkillSource) -> str:
 def folder_of_marketplace(path: str) -> str:
     """Return the folder whose `marketplace.json` has this path."""
     return path.removesuffix(MARKETPLACE_FILE).rstrip("/")
+
+
+def folders_up_from(path: str) -> Iterator[str]:
+    """Yield a folder and those above it. A local search ends at the folder where the path starts."""
+    yield path
+    while posixpath.basename(path) not in ("", ".", ".."):
+        yield (path := posixpath.dirname(path))
+
+
+def _identity(plugin: PublishedPlugin) -> object:
+    """Return a value that is equal for entries that give the same files."""
+    place = plugin.listing.get("source") if plugin.folder is None else plugin.folder
+    return place, listed_parts(plugin.listing)
 
 
 def _elsewhere(plugin: PublishedPlugin, at: Position | None) -> SkillSource:

@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockfiles.model import MARKETPLACE_FIELD, Resource
+from lockfiles.digests import file_digest, tree_digest
+from lockfiles.model import MARKETPLACE_FIELD, PluginSkill, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.urls import is_url, parse_url
@@ -16,7 +17,7 @@ from resolver.skills.folders import local_files
 from resolver.skills.manifest import SkillSet
 from resolver.skills.marketplace import PLUGIN_FILE, JsonObject, json_object
 from resolver.skills.plugin_definition import PluginDefinition, PluginDependency, define
-from resolver.skills.plugin_listings import Marketplace, folder_of_marketplace, marketplace_file
+from resolver.skills.plugin_listings import Marketplace, folder_of_marketplace, folders_up_from, marketplace_file
 from resolver.skills.solver import Catalog, Choice, Need
 from resolver.skills.sources import DEFAULT_BRANCH, SkillSource
 from resolver.sources.fetcher import Fetcher
@@ -27,6 +28,7 @@ class PluginReading(NamedTuple):
     needs: Sequence[tuple[SkillSource, Position]]
     marketplace: str
     """The URL or local path of the `marketplace.json` that was needed, if one was."""
+    skills: tuple[PluginSkill, ...]
 
 
 class PluginReader:
@@ -66,7 +68,7 @@ class PluginReader:
             with problems:
                 needs.append((self._source_of(dependency, marketplace, plugin.name, at), at))
         problems.raise_errors()
-        return PluginReading(plugin.name, needs, file)
+        return PluginReading(plugin.name, needs, file, tuple(_locked_skills(plugin, content)) if content else ())
 
     def locked_marketplace(self, source: SkillSource, needs: Sequence[tuple[SkillSource, Position]]) -> str:
         """Return `PluginReading.marketplace` for a plugin whose bytes are not at hand."""
@@ -98,7 +100,7 @@ class PluginReader:
             files = [marketplace_file(lister._replace(address=lister.address.at(lister.version or DEFAULT_BRANCH)))]
         else:
             exact = source._replace(address=source.address.at(content.commit if content else ""))
-            files = [marketplace_file(exact.at_path(folder)) for folder in _folders_up_from(source.item.path)]
+            files = [marketplace_file(exact.at_path(folder)) for folder in folders_up_from(source.item.path)]
         if content and self._fetcher.kept(source.url, is_tree=True):
             files = [file for file in files if file in self._resources] or files
         urls = [file for file in files if is_url(file)]
@@ -158,6 +160,15 @@ class PluginReader:
         return bool(manifest and span.admits(str(json_object(manifest.data).get("version"))))
 
 
+def _locked_skills(plugin: PluginDefinition, content: Content) -> Iterator[PluginSkill]:
+    digests = {path: blob.digest for path, blob in content.files.items() if plugin.keeps(path)}
+    digests |= {PLUGIN_FILE: file_digest(plugin.manifest_text)} if plugin.is_rewritten else {}
+    for folder in plugin.skills:
+        prefix = posixpath.join(folder, "")
+        inside = {path.removeprefix(prefix): digest for path, digest in digests.items() if path.startswith(prefix)}
+        yield PluginSkill(folder, tree_digest(inside))
+
+
 def _with_range(source: SkillSource, version: str, at: Position) -> SkillSource:
     if not version or source.is_local:
         return source
@@ -165,10 +176,3 @@ def _with_range(source: SkillSource, version: str, at: Position) -> SkillSource:
     if not ranged.range:
         raise error("invalid-plugin", f'"{version}" is not a version range', at, hint="a range is like ^1.2 or ~1.2.3")
     return ranged
-
-
-def _folders_up_from(path: str) -> Iterator[str]:
-    """A local search ends at the folder where the path starts."""
-    yield path
-    while posixpath.basename(path) not in ("", ".", ".."):
-        yield (path := posixpath.dirname(path))

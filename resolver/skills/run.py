@@ -70,7 +70,7 @@ class SkillsRun(Run):
 
     def start_at(self, commits: Mapping[SkillSource, str]) -> None:
         """Have new items locked at these refs and commits, and not at the newest that their entries admit."""
-        self.supply.held |= {source.address.url: commit for source, commit in commits.items()}
+        self.supply.held |= {source.url: commit for source, commit in commits.items()}
         self._first_refs = {source.item: source.version for source in commits}
 
     def knows(self, name: str) -> bool:
@@ -228,7 +228,7 @@ class SkillsRun(Run):
                 url = item.path if item.is_local else choice.url
                 name = (entry and entry.alias) or self._name(item, url, facts.frontmatter)
                 skills[item] = Skill(
-                    name, choice.source, url, facts.frontmatter, at, facts.needs, entry, facts.marketplace
+                    name, choice.source, url, facts.frontmatter, at, facts.needs, entry, facts.marketplace, facts.skills
                 )
                 queue += (_Asked(needed.item, place, None) for needed, place in facts.needs)
         return skills
@@ -237,7 +237,7 @@ class SkillsRun(Run):
         if item.is_local and not is_valid_identity(front.name):
             item = item._replace(path=os.path.abspath(self.workspace.path(item.path)).replace(os.sep, "/"))
         elif not (item.is_local or self.origins):
-            return self._locked_names.get(url, item.folder_name)
+            return self._locked_names.get(url, front.name or item.folder_name)
         return front.installed_name(item.folder_name)
 
     def _holds_its_name(self, skill: Skill) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lockfiles.model import MARKETPLACE_FIELD, Edge, Scope, Section, is_link_field
+from lockfiles.model import MARKETPLACE_FIELD, Edge, PluginSkill, Scope, Section, is_link_field
 from resolver.content import Content
 from resolver.graph.builder import Trail
 from resolver.graph.cycles import find_cycle
@@ -32,6 +32,8 @@ class Skill(NamedTuple):
     """The manifest's entry, or None for a skill that is only a dependency."""
     marketplace: str = ""
     """The URL or local path of the `marketplace.json` that a plugin needs."""
+    skills: tuple[PluginSkill, ...] = ()
+    """The skills of a remote plugin."""
 
     @property
     def is_local(self) -> bool:
@@ -85,7 +87,15 @@ def section_of(
         with problems:
             trail.take(use)
     contents.update(trail.contents)
-    return trail.section(GROUPS[kind], root.name, root.entry.written, Scope(), prefixes)
+    section = trail.section(GROUPS[kind], root.name, root.entry.written, Scope(), prefixes)
+    if kind != "plugin":
+        return section
+    plugins = {plugin.url: plugin for *_, plugin in edges_from(root, skills)}
+    resources = (
+        each._replace(name=plugin.frontmatter.name, skills=plugin.skills) if (plugin := plugins.get(each.url)) else each
+        for each in section.resources
+    )
+    return section._replace(resources=tuple(resources))
 
 
 def join_namesakes(sections: Iterable[Section]) -> Iterable[Section]:

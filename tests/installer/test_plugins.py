@@ -81,12 +81,41 @@ def test_verify_names_an_edited_file(project, wren, path):
     project.run("verify")
 
 
-def test_deleting_the_receipt_hides_no_edit(project, wren):
-    add(project)
-    put(project, {".claude/skills/atlas/bin/draw.sh": "other"})
+@pytest.mark.parametrize("receipts", ["deleted", "forged"])
+@pytest.mark.parametrize("targets", [["claude", "codex"], ["codex"]])
+def test_no_receipt_hides_an_edit(project, wren, receipts, targets):
+    inner = plugin("renamed", skills=["./extra"]) | {
+        "extra/plot/SKILL.md": skill("plot"),
+        "extra/plot/a": Executable(""),
+    }
+    wren.commit(under("plugins/atlas", ATLAS | plugin("atlas", dependencies=["base"])) | under("plugins/base", inner))
+    manifest(project, plugins=["wren/kit/plugins/atlas"], targets=targets)
+    project.run("install")
     for receipt in project.root.rglob(".sendlock-*"):
-        receipt.unlink()
-    assert "installed-differs" in [problem["code"] for problem in problems(project, "verify")]
+        if receipts == "deleted":
+            receipt.unlink()
+        else:
+            receipt.write_text("".join(line for line in receipt.read_text().splitlines(True) if "SKILL" in line))
+    project.run("verify", "--strict")
+    paths = [".agents/skills/chart/SKILL.md", ".agents/skills/plot/new.md", ".claude/skills/renamed/commands/new.md"]
+    put(project, dict.fromkeys(paths[: len(targets) + 1], "Other."))
+    codes = [problem["code"] for problem in problems(project, "verify")]
+    assert codes.count("installed-differs") == len(targets) + 1
+
+
+def test_the_skills_that_a_lock_gives_a_plugin_are_checked(project, wren):
+    add(project)
+    lock = project.root / "sendlock.lock"
+    lock.write_text(lock.read_text().replace("skills/chart:", "skills/other:"))
+    assert [problem["code"] for problem in problems(project, "lock", "--check")] == ["stale-lock"]
+
+
+def test_aliases_are_one_plugin(project, wren):
+    aliases = [{"name": name, "source": "./plugins/atlas"} for name in ("old", "atlas", "older")]
+    wren.commit(marketplace(listed=aliases))
+    assert '"old" is another name for the plugin atlas' in add(project, "wren/kit", "old", "atlas").stderr
+    add(project, "wren/kit", "older")
+    assert listed(project) == ["wren/kit/plugins/atlas"]
 
 
 def test_the_reports_and_a_bundle_have_plugins(project, wren, tmp_path):
@@ -253,6 +282,17 @@ def test_a_listed_skill_keeps_its_name(project, wren, forge):
     assert "Lark's" in (project.root / ".agents/skills/chart/SKILL.md").read_text()
     assert is_sound(project)
     assert refused(project, "skills", "add", "lark/maps/atlas")[0]["code"] == "duplicate-skill"
+
+
+@pytest.mark.parametrize("source", ["wren/kit/plugins/atlas", "./kit/plugins/atlas", "wren/geo"])
+@pytest.mark.parametrize("inner", [["skills/chart"], ["skills"], ["skills", "--skill", "chart"]])
+def test_an_add_by_path_says_what_the_plugin_above_has(project, wren, forge, source, inner):
+    portable = {"plugin.json": json.dumps({"$schema": PORTABLE, "name": "atlas"}), "mcp.json": "{}"}
+    forge.repo("wren/geo").commit(portable | {"skills/chart/SKILL.md": skill("chart")})
+    put(project, under("kit/plugins/atlas", ATLAS))
+    said = project.run("skills", "add", f"{source}/{inner[0]}", *inner[1:]).stderr
+    assert said.count("of the plugin atlas are left out") == 1
+    assert f"sendlock skills add {source} --plugin atlas" in said
 
 
 @pytest.mark.parametrize("choice", [[], ["--skill", "chart"]])
