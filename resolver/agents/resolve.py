@@ -22,7 +22,7 @@ from resolver.graph.wants import Steps, Use
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import Setting
 from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
-from resolver.manifest.urls import is_url
+from resolver.manifest.urls import is_url, url_problem
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, Problems, distinct, error
 
@@ -106,9 +106,7 @@ class Agent:
             pinned = [direct_uses(harness) for _, harness in harnesses]
             self._check([harness for _, harness in harnesses], has_pins=any(pinned))
             for (forge, harness), uses in zip(harnesses, pinned, strict=True):
-                uses = [
-                    use for use in uses if not rules.url_problem(f"{use.url}#sha256={use.want.pin}", use.kind, use.at)
-                ]
+                uses = [use for use in uses if not url_problem(f"{use.url}#sha256={use.want.pin}", use.kind, use.at)]
                 yield from fetch_closure(self._trail, uses, self.target.scope)
                 direct = DirectWalk(self._trail, self.target.scope, self.problems).walk(uses)
                 self.variants.append(Variant(forge, harness, inherited[forge], direct))

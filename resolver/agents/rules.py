@@ -8,8 +8,7 @@ from lockfiles.model import Kind
 from resolver.agents.harness import SCRIPTS, Block, Layer
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import Setting, check_overrides
-from resolver.manifest.urls import is_url, last_segment
-from resolver.manifest.urls import url_problem as url_problem
+from resolver.manifest.urls import is_url, last_segment, url_problem
 from resolver.problems import Position, Problem
 
 NAME = r"[A-Za-z0-9_-]+"

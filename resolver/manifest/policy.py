@@ -25,7 +25,7 @@ class RepositoryCommit(NamedTuple):
     commit: str
 
     def __str__(self) -> str:
-        return f"{repository_name(self.repository)}@{self.commit}"
+        return f"{short_repository(self.repository)}@{self.commit}"
 
 
 class SourceList(NamedTuple):
@@ -88,11 +88,6 @@ class Policy(NamedTuple):
         from time import time
 
         return int(time()) - self.min_age.seconds if self.min_age else None
-
-
-def repository_name(repository: str) -> str:
-    """`OWNER/REPO` on GitHub and `HOST/PROJECT` elsewhere, as users write it."""
-    return short_repository(repository)
 
 
 def parse_policy(data: bytes, file: str) -> tuple[Policy, PolicyLink | None]:

@@ -6,9 +6,8 @@ from functools import partial
 from operator import methodcaller
 
 from lockfiles.digests import is_commit
-from resolver.agents.rules import url_problem
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import split_pin
+from resolver.manifest.urls import split_pin, url_problem
 from resolver.manifest.versions import parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.ceiling import Ceiling

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from lockfiles import native
 from lockfiles.model import Section
-from resolver.manifest.policy import Policy, RepositoryCommit, repository_name
-from resolver.manifest.urls import Location, locate, parse_url
+from resolver.manifest.policy import Policy, RepositoryCommit
+from resolver.manifest.urls import Location, locate, parse_url, short_repository
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.refs import check_releases, rewritten_hint
 from resolver.problems import Position, Problem
@@ -56,7 +56,7 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
 def divergences(run: Run) -> Iterator[Problem]:
     """Yield a warning for each branch or floating tag that stays because it was rewritten."""
     for (repository, ref), tip in sorted(run.supply.diverged.items()):
-        name, commit = repository_name(repository), run.supply.commits[Ref(repository, ref)]
+        name, commit = short_repository(repository), run.supply.commits[Ref(repository, ref)]
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):

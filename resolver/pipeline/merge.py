@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from lockfiles import native
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock
-from resolver.manifest.policy import repository_name
-from resolver.manifest.urls import Location, locate
+from resolver.manifest.urls import Location, locate, short_repository
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.context import Context
 from resolver.problems import Position, SendlockError, error
@@ -72,8 +71,8 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
 
 def _rewritten(run: Run, ref: Ref) -> SendlockError:
     (repository, name), lock = ref, run.workspace.label(native.FILE_NAME)
-    message = f"{name} of {repository_name(repository)} has diverged: it contains none of its locked commits"
-    update = f"sendlock update --repo {repository_name(repository)} --to {name}"
+    message = f"{name} of {short_repository(repository)} has diverged: it contains none of its locked commits"
+    update = f"sendlock update --repo {short_repository(repository)} --to {name}"
     hint = f"to follow it all the same, take one side with `git checkout HEAD -- {lock}`, then run `{update}`"
     return error("diverged", message, Position(lock), hint=hint)
 

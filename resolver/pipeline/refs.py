@@ -8,8 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from lockfiles import native
-from resolver.manifest.policy import repository_name
-from resolver.manifest.urls import Location, locate
+from resolver.manifest.urls import Location, locate, short_repository
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Position, Problem
 from resolver.run import Run
@@ -46,7 +45,7 @@ def check_releases(run: Run, origins: Origins) -> Iterator[Problem]:
 
 
 def rewritten_hint(repository: str, ref: str) -> str:
-    command = f"sendlock update --repo {repository_name(repository)} --to {ref}"
+    command = f"sendlock update --repo {short_repository(repository)} --to {ref}"
     return f"find out who changed the lock, or rewrote {ref}; `{command}` takes the origin's word"
 
 

@@ -14,8 +14,8 @@ from resolver.files import is_within
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import normalise
 from resolver.manifest.image_names import ImageName
-from resolver.manifest.policy import Denial, RepositoryCommit, plain_host, repository_name
-from resolver.manifest.urls import Download, Publication, parse_url
+from resolver.manifest.policy import Denial, RepositoryCommit, plain_host
+from resolver.manifest.urls import Download, Publication, parse_url, short_repository
 from resolver.policy import evidence
 from resolver.policy.loading import PolicyFiles, project_roots
 from resolver.problems import Position, Problem
@@ -102,7 +102,7 @@ class Inspector:
                 yield Breach(rule, _unchecked(f"that {pinned} is a release", rule, answer), group)
             elif not answer:
                 message = f"{_named(pinned, group)} is not a release, which {rule} requires"
-                hint = f"run `sendlock update --repo {repository_name(pinned.repository)} --to TAG`"
+                hint = f"run `sendlock update --repo {short_repository(pinned.repository)} --to TAG`"
                 hint = hint if pinned.commit else "take it from a release of a git repository"
                 yield Breach(rule, Problem("policy-unreleased", message, hint=hint), group)
 

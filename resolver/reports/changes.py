@@ -14,11 +14,11 @@ from lockfiles.model import Resource
 from resolver.access.changes import AccessChange
 from resolver.access.scripts import is_script
 from resolver.content import Blob, Content
+from resolver.manifest.entries import OverriddenFile
 from resolver.outputs.file_trees import File, fetched_file, fetched_folder
 from resolver.problems import Problem, error
 from resolver.reports.addresses import address_of
 from resolver.reports.history import complaint, git
-from resolver.reports.overridden import OverriddenFile
 
 Texts = tuple[bytes | Blob, bytes | Blob]
 

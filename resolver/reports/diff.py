@@ -13,6 +13,7 @@ from resolver.access.entries import entry_names, unknown
 from resolver.agents.harness import SCRIPTS
 from resolver.content import Content
 from resolver.graph.wants import Want
+from resolver.manifest.entries import OverriddenFile
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, did_you_mean, distinct, error
@@ -21,7 +22,6 @@ from resolver.reports.access import TitledChange, access_changes, manifest_title
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, Hunks, ResourceChange, changed_files, hunks_of
 from resolver.reports.history import LastInstall, Past, PastCheckout, PastWorkspace
-from resolver.reports.overridden import OverriddenFile, overrides_in
 from resolver.reports.releases import releases_of
 from resolver.request import Request
 from resolver.run import Run
@@ -222,7 +222,7 @@ class _Sides(NamedTuple):
         titles = {title for change in changes for title in change.entries}
         sections = [section for section in self.now.before.sections if section.title in titles]
         found: dict[tuple[str, str], list[OverriddenFile]] = {}
-        for override in overrides_in(self.now, sections, self.problems):
+        for override in self.now.overridden_files(sections, self.problems):
             found.setdefault((override.entry, override.url), []).append(override)
         return found
 

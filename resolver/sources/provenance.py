@@ -6,8 +6,8 @@ from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.policy import Policy, RepositoryCommit, repository_name
-from resolver.manifest.urls import Location
+from resolver.manifest.policy import Policy, RepositoryCommit
+from resolver.manifest.urls import Location, short_repository
 from resolver.problems import Problem
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Provenance:
 
 
 def _refusal(pinned: RepositoryCommit, answer: bool | Problem | None, policy: Policy) -> Problem:
-    name = repository_name(pinned.repository)
+    name = short_repository(pinned.repository)
     if isinstance(answer, Problem):
         message = f"could not check that the commit {pinned.commit} belongs to {name}: {answer.message}"
         hint = f"{answer.hint}; with --offline the origin is not asked"
