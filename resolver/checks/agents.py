@@ -31,13 +31,99 @@ from resolver.outputs.personas import find_personas
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of, stage_skills
 from resolver.problems import Position, Problem, Problems, SendlockError
 
+_FIXED_REF = r"refs/tags/.*|v?\d+\.\d+\.\d+.*"
 
-def platforms_of(agent: Agent) -> list[str]:
+
+class AgentsLinter:
+    """Lints the agents of a resolved run. A file that many agents share is checked once."""
+
+    def __init__(self, run: AgentsRun) -> None:
+        self._run = run
+        self._repository = Repository(run.workspace.folder)
+        self._runner = RunnerRules(run)
+        self._checked: dict[Hashable, tuple[Problem, ...]] = {}
+
+    def check(self) -> Iterator[Problem]:
+        yield from _check_config(self._run.config, self._run.workspace.label(TOP_FILE))
+        yield from self._repository.check()
+        yield from self._runner.problems
+        for agent in runnable(self._run).values():
+            for link in agent.chain:
+                yield from self._once(link.layer.origin, partial(check_layer, link.layer, self._runner))
+            for layer in agent.target.in_config:
+                # Its unknown keys are errors already.
+                yield from check_layer(layer._replace(unknown=()), self._runner)
+            yield from floating_images([agent])
+            yield from _check_urls(agent)
+            if agent.variants:
+                yield from self._check_platforms(agent)
+                harnesses = (variant.harness for variant in agent.variants)
+                yield from check_own_allow_list(agent.layers[0], harnesses, self._runner)
+
+    def _once(self, key: Hashable, check: Callable[[], Iterable[Problem]]) -> tuple[Problem, ...]:
+        if key not in self._checked:
+            self._checked[key] = tuple(check())
+        return self._checked[key]
+
+    def _check_platforms(self, agent: Agent) -> Iterator[Problem]:
+        """Check each platform. An error only on platforms that the user's files never name becomes a warning."""
+        platforms, found = _platforms_of(agent), dict[Problem, dict[str, None]]()
+        for forge in platforms:
+            for problem in self._check_platform(agent, forge):
+                found.setdefault(problem, {})[forge] = None
+        own_files = {layer.file for layer in agent.layers if not layer.origin.root}
+        works_somewhere = bool(set(platforms).difference(*(on for p, on in found.items() if p.severity == "error")))
+        for problem, on in found.items():
+            if len(on) < len(platforms) and problem.at and problem.at.file in own_files:
+                problem = problem._replace(details=(*problem.details, f"only on {' and '.join(on)}"))
+                # The agent may never run on a platform that only upstream names.
+                if works_somewhere and on.keys().isdisjoint(_own_platforms(agent)):
+                    problem = problem._replace(severity="warning")
+            yield problem
+
+    def _check_platform(self, agent: Agent, forge: str) -> list[Problem]:
+        """Check each set of overlays. Without CEL any may apply, so a fault that one of them would mend is left out."""
+        plain, *others = (self._check_variant(agent, forge, on) for on in _overlays_on(agent, forge, self._run.config))
+        mended = set(plain) - set(plain).intersection(*others) if others and not has_library() else set()
+        return [problem for problem in chain(plain, *others) if problem not in mended]
+
+    def _check_variant(self, agent: Agent, forge: str, overlays: list[Overlay]) -> Problems:
+        problems, refused = Problems(), _refused_positions(agent)
+        with problems:
+            variant = _variant_with(agent, forge, overlays)
+            problems += check_composed(variant.harness, agent.layers[0], self._runner)
+            plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
+            for named in named_in(variant.harness):
+                if named.setting.at not in refused:
+                    problems += self._once(named, partial(check_named, agent, named, plugins.get(named.setting)))
+            skills = stage_skills(agent, variant, problems)
+            for skill in skills:
+                is_shared = not skill.changes and not skill.warnings and marker_of(skill.files)
+                problems += self._once(skill.source, partial(check_skill, skill)) if is_shared else check_skill(skill)
+                problems += self._repository.shadowed_by(skill)
+                problems += _check_dependencies(agent, variant, skill, skills)
+            problems += find_personas(skills, agent.target.name).warnings
+        return problems
+
+
+def _check_config(config: Config, file: str) -> Iterator[Problem]:
+    if not config.exists:
+        hint = "create it, and register each agent under agents:"
+        yield Problem("no-config", "there is no config.yaml, so fullsend has no agent to run", Position(file), hint)
+    yield from check_sources(config)
+    yield from check_settings(config)
+    for layer in filter(None, (config.top, config.base)):
+        yield from check_keys(layer.unknown)
+    for trigger in filter(None, (entry.fields.get("trigger") for entry in config.agents)):
+        yield from filter(None, [check_trigger(trigger.value, trigger.at)])
+
+
+def _platforms_of(agent: Agent) -> list[str]:
     locked = agent.target.scope.forge
     return (_platforms_meant(agent.layers) or [""]) if locked == "all" else [locked]
 
 
-def own_platforms(agent: Agent) -> list[str]:
+def _own_platforms(agent: Agent) -> list[str]:
     """Return the platforms that the user's own files name, which are therefore known to be in use."""
     return _platforms_meant([layer for layer in agent.layers if not layer.origin.root])
 
@@ -52,7 +138,7 @@ def _platforms_meant(layers: Sequence[Layer]) -> list[str]:
     return named
 
 
-def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overlay]]:
+def _overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overlay]]:
     """Yield the overlays that match an empty event, then those plus the overlays of each condition that could hold."""
     matches = overlay_matcher(forge, {}, config)
     certain: list[Overlay] = []
@@ -71,13 +157,13 @@ def overlays_on(agent: Agent, forge: str, config: Config) -> Iterator[list[Overl
     yield from (certain + overlays for overlays in possible.values())
 
 
-def variant_with(agent: Agent, forge: str, overlays: list[Overlay]) -> Variant:
+def _variant_with(agent: Agent, forge: str, overlays: list[Overlay]) -> Variant:
     """Compose the agent with these overlays, less the skills and overrides that were refused. Raises SendlockError."""
     harness = compose(agent.layers, forge, overlays.__contains__, agent.identify)
     variant = next((variant for variant in agent.variants if variant.harness == harness), None)
     if not agent.problems.failed:
         return variant or agent.variant(forge, overlays.__contains__)
-    refused = refused_positions(agent)
+    refused = _refused_positions(agent)
     skills = tuple(
         SkillEntry(e.source, e.overrides and {key: own for key, own in e.overrides.items() if own.at not in refused})
         for e in harness.skills
@@ -86,7 +172,7 @@ def variant_with(agent: Agent, forge: str, overlays: list[Overlay]) -> Variant:
     return Variant(forge, harness._replace(skills=skills), (), variant.direct if variant else ())
 
 
-def refused_positions(agent: Agent) -> set[Position | None]:
+def _refused_positions(agent: Agent) -> set[Position | None]:
     return {problem.at for problem in agent.problems if problem.severity == "error"}
 
 
@@ -94,10 +180,7 @@ def _overlays(layers: Sequence[Layer]) -> list[Overlay]:
     return [overlay for layer in layers for overlay in layer.overlays]
 
 
-_FIXED_REF = r"refs/tags/.*|v?\d+\.\d+\.\d+.*"
-
-
-def check_urls(agent: Agent) -> Iterator[Problem]:
+def _check_urls(agent: Agent) -> Iterator[Problem]:
     """Check each URL that the agent uses. An inherited file's finding goes on the line that names its harness."""
     named_at = {link.layer.origin.name: link.use.at for link in agent.chain if link.use}
     for use in agent.uses():
@@ -129,7 +212,7 @@ def _faults(want: Want, commit: str) -> list[Problem]:
     return [*faults, warning("fullsend-cannot-fetch", f"fullsend itself cannot fetch {what}", None, hint)]
 
 
-def check_dependencies(
+def _check_dependencies(
     agent: Agent, variant: Variant, skill: StagedSkill, staged: Sequence[StagedSkill]
 ) -> Iterator[Problem]:
     """Warn of each dependency of `skill` that fullsend ignores, unless the agent has that skill anyway."""
@@ -155,87 +238,3 @@ def _supplies(skill: StagedSkill, dependency: str) -> bool:
     return (
         skill.source == target if is_url(target) else last_segment(target) in (skill.name, last_segment(skill.source))
     )
-
-
-class AgentsLinter:
-    """Lints the agents of a resolved run. A file that many agents share is checked once."""
-
-    def __init__(self, run: AgentsRun) -> None:
-        self._run = run
-        self._repository = Repository(run.workspace.folder)
-        self._runner = RunnerRules(run)
-        self._checked: dict[Hashable, tuple[Problem, ...]] = {}
-
-    def check(self) -> Iterator[Problem]:
-        yield from _check_config(self._run.config, self._run.workspace.label(TOP_FILE))
-        yield from self._repository.check()
-        yield from self._runner.problems
-        for agent in runnable(self._run).values():
-            for link in agent.chain:
-                yield from self._once(link.layer.origin, partial(check_layer, link.layer, self._runner))
-            for layer in agent.target.in_config:
-                # Its unknown keys are errors already.
-                yield from check_layer(layer._replace(unknown=()), self._runner)
-            yield from floating_images([agent])
-            yield from check_urls(agent)
-            if agent.variants:
-                yield from self._check_platforms(agent)
-                harnesses = (variant.harness for variant in agent.variants)
-                yield from check_own_allow_list(agent.layers[0], harnesses, self._runner)
-
-    def _once(self, key: Hashable, check: Callable[[], Iterable[Problem]]) -> tuple[Problem, ...]:
-        if key not in self._checked:
-            self._checked[key] = tuple(check())
-        return self._checked[key]
-
-    def _check_platforms(self, agent: Agent) -> Iterator[Problem]:
-        """Check each platform. An error only on platforms that the user's files never name becomes a warning."""
-        platforms, found = platforms_of(agent), dict[Problem, dict[str, None]]()
-        for forge in platforms:
-            for problem in self._check_platform(agent, forge):
-                found.setdefault(problem, {})[forge] = None
-        own_files = {layer.file for layer in agent.layers if not layer.origin.root}
-        works_somewhere = bool(set(platforms).difference(*(on for p, on in found.items() if p.severity == "error")))
-        for problem, on in found.items():
-            if len(on) < len(platforms) and problem.at and problem.at.file in own_files:
-                problem = problem._replace(details=(*problem.details, f"only on {' and '.join(on)}"))
-                # The agent may never run on a platform that only upstream names.
-                if works_somewhere and on.keys().isdisjoint(own_platforms(agent)):
-                    problem = problem._replace(severity="warning")
-            yield problem
-
-    def _check_platform(self, agent: Agent, forge: str) -> list[Problem]:
-        """Check each set of overlays. Without CEL any may apply, so a fault that one of them would mend is left out."""
-        plain, *others = (self._check_variant(agent, forge, on) for on in overlays_on(agent, forge, self._run.config))
-        mended = set(plain) - set(plain).intersection(*others) if others and not has_library() else set()
-        return [problem for problem in chain(plain, *others) if problem not in mended]
-
-    def _check_variant(self, agent: Agent, forge: str, overlays: list[Overlay]) -> Problems:
-        problems, refused = Problems(), refused_positions(agent)
-        with problems:
-            variant = variant_with(agent, forge, overlays)
-            problems += check_composed(variant.harness, agent.layers[0], self._runner)
-            plugins = {plugin.path: plugin for plugin in variant.harness.plugins}
-            for named in named_in(variant.harness):
-                if named.setting.at not in refused:
-                    problems += self._once(named, partial(check_named, agent, named, plugins.get(named.setting)))
-            skills = stage_skills(agent, variant, problems)
-            for skill in skills:
-                is_shared = not skill.changes and not skill.warnings and marker_of(skill.files)
-                problems += self._once(skill.source, partial(check_skill, skill)) if is_shared else check_skill(skill)
-                problems += self._repository.shadowed_by(skill)
-                problems += check_dependencies(agent, variant, skill, skills)
-            problems += find_personas(skills, agent.target.name).warnings
-        return problems
-
-
-def _check_config(config: Config, file: str) -> Iterator[Problem]:
-    if not config.exists:
-        hint = "create it, and register each agent under agents:"
-        yield Problem("no-config", "there is no config.yaml, so fullsend has no agent to run", Position(file), hint)
-    yield from check_sources(config)
-    yield from check_settings(config)
-    for layer in filter(None, (config.top, config.base)):
-        yield from check_keys(layer.unknown)
-    for trigger in filter(None, (entry.fields.get("trigger") for entry in config.agents)):
-        yield from filter(None, [check_trigger(trigger.value, trigger.at)])

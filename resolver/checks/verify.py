@@ -30,8 +30,97 @@ _NOT_INSTALLED_HERE = Problem(
 )
 
 
-def check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
-    """`run` has been resolved, with or without errors."""
+class Verification(NamedTuple):
+    resources: int
+    """How many locked resources were checked."""
+    problems: tuple[Problem, ...]
+    built_in_agents: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()
+    """These two are what the lock does not cover."""
+    is_vendored: bool = False
+    """Whether the project commits its cache."""
+
+    @property
+    def ok(self) -> bool:
+        return not Problems(self.problems).failed
+
+
+def verify(project: Project, *, strict: bool = False, if_vendored: bool = False) -> Verification:
+    """Check manifests against the lock, and every cached or installed byte against the lock. Nothing is repaired.
+
+    With `strict`, what the lock does not cover is an error: an agent, an image with no digest, cached bytecode, or
+    a namesake of a locked skill. With `if_vendored`, only the agents are checked, and only if their cache is committed.
+    Raises SendlockError only if a manifest or lock cannot be read.
+    """
+    folder = project.fullsend_dir
+    is_vendored = folder is not None and VendoredCache(FullsendCache(folder)).is_committed()
+    if if_vendored and not is_vendored:
+        # No run is opened, so nothing else would notice a wrong folder.
+        if folder:
+            refuse_strays(folder)
+        return Verification(0, ())
+    if is_remote() and folder and not is_vendored:
+        from resolver.pipeline.commands import fetch
+
+        # A remote project has no cache of its own, so it is checked as a fresh clone would be in CI.
+        fetch(project._replace(skills_dir=None))
+    problems = Problems()
+    with Context(project, only="agents" if if_vendored else None, fetches=False) as context:
+        runs = context.open(FROZEN)
+        for agents in runs.agents:
+            problems += context.resolve_leniently(agents)
+            problems += [*_check_cache(agents, strict=strict), *_check_coverage(agents, strict=strict)]
+            problems += _check_installed_agents(agents, project, strict=strict)
+            if is_vendored:
+                from resolver.checks.committed import check_committed
+
+                problems += check_committed(agents)
+            problems += [*_resolution_problems(agents), *agents.staleness(), *agents.check_rendered()]
+        for skills in runs.skills:
+            from resolver.installer.verify import check_installed
+
+            problems += context.resolve_leniently(skills)
+            problems += [*_resolution_problems(skills), *(() if skills.problems.failed else skills.staleness())]
+            problems += [_NOT_INSTALLED_HERE] if is_remote() else check_installed(skills, strict=strict)
+    resources = sum(len(run.pins.resources) for run in runs)
+    built_in = tuple(name for run in runs.agents for name in run.roster.unpinned)
+    images = sorted({image for run in runs for image in run.images()})
+    return Verification(resources, distinct(problems), built_in, tuple(images), is_vendored)
+
+
+def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
+    """Compare what `install --agent` wrote with the agents' skills. Most projects have none, so the import waits."""
+    problems = Problems()
+    for place, scope in () if run.problems.failed or is_remote() else installed_agents(project):
+        from resolver.installer.agent_skills import check_composed
+
+        with problems:
+            problems += check_composed(run, place, scope, strict=strict)
+    return problems
+
+
+def _resolution_problems(run: Run) -> Iterator[Problem]:
+    """Leave out missing bytes, which are reported by file, and built-in agents, which are reported as not covered."""
+    return (problem for problem in run.problems if problem.code not in (*LACKING_BYTES, "built-in-agent"))
+
+
+def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
+    """Agents that load something which no lock lists."""
+    if strict:
+        yield from (problem._replace(severity="error") for problem in floating_images(runnable(run).values()))
+        yield from (built_in_note(name)._replace(severity="error") for name in run.roster.unpinned)
+    for name, agent in run.agents.items():
+        unlisted = {str(problem.at) for problem in agent.problems if problem.code == "unproved"}
+        if unlisted and name not in run.stored.pieces:
+            yield no_entry(name, run.stored)
+        elif unlisted:
+            message = f"lock.yaml does not list all that agent {name} needs, so these could not be checked"
+            problem = Problem("not-covered", message, run.stored.at(name), "run `sendlock lock`")
+            yield problem._replace(severity="error" if strict else "warning", details=tuple(sorted(unlisted)))
+
+
+def _check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
+    """Report how `.fullsend-cache` differs from the lock. `run` has been resolved, with or without errors."""
     if run.is_first_lock:
         uses = run.stored_uses(run.stored.pieces)
         locked = {(digest, use.want.is_tree): use.want.url for use, digest in uses}
@@ -88,92 +177,3 @@ def _file_digests(run: AgentsRun, key: str, tree: str) -> Iterator[str]:
     folder = run.cache.content(tree, is_tree=True)
     if folder and key.startswith("https://") and (file := folder.files.get(key.rpartition("/")[2])):
         yield file.digest
-
-
-class Verification(NamedTuple):
-    resources: int
-    """How many locked resources were checked."""
-    problems: tuple[Problem, ...]
-    built_in_agents: tuple[str, ...] = ()
-    images: tuple[str, ...] = ()
-    """These two are what the lock does not cover."""
-    is_vendored: bool = False
-    """Whether the project commits its cache."""
-
-    @property
-    def ok(self) -> bool:
-        return not Problems(self.problems).failed
-
-
-def verify(project: Project, *, strict: bool = False, if_vendored: bool = False) -> Verification:
-    """Check manifests against the lock, and every cached or installed byte against the lock. Nothing is repaired.
-
-    With `strict`, what the lock does not cover is an error: an agent, an image with no digest, cached bytecode, or
-    a namesake of a locked skill. With `if_vendored`, only the agents are checked, and only if their cache is committed.
-    Raises SendlockError only if a manifest or lock cannot be read.
-    """
-    folder = project.fullsend_dir
-    is_vendored = folder is not None and VendoredCache(FullsendCache(folder)).is_committed()
-    if if_vendored and not is_vendored:
-        # No run is opened, so nothing else would notice a wrong folder.
-        if folder:
-            refuse_strays(folder)
-        return Verification(0, ())
-    if is_remote() and folder and not is_vendored:
-        from resolver.pipeline.commands import fetch
-
-        # A remote project has no cache of its own, so it is checked as a fresh clone would be in CI.
-        fetch(project._replace(skills_dir=None))
-    problems = Problems()
-    with Context(project, only="agents" if if_vendored else None, fetches=False) as context:
-        runs = context.open(FROZEN)
-        for agents in runs.agents:
-            problems += context.resolve_leniently(agents)
-            problems += [*check_cache(agents, strict=strict), *_check_coverage(agents, strict=strict)]
-            problems += _check_installed_agents(agents, project, strict=strict)
-            if is_vendored:
-                from resolver.checks.committed import check_committed
-
-                problems += check_committed(agents)
-            problems += [*_resolution_problems(agents), *agents.staleness(), *agents.check_rendered()]
-        for skills in runs.skills:
-            from resolver.installer.verify import check_installed
-
-            problems += context.resolve_leniently(skills)
-            problems += [*_resolution_problems(skills), *(() if skills.problems.failed else skills.staleness())]
-            problems += [_NOT_INSTALLED_HERE] if is_remote() else check_installed(skills, strict=strict)
-    resources = sum(len(run.pins.resources) for run in runs)
-    built_in = tuple(name for run in runs.agents for name in run.roster.unpinned)
-    images = sorted({image for run in runs for image in run.images()})
-    return Verification(resources, distinct(problems), built_in, tuple(images), is_vendored)
-
-
-def _check_installed_agents(run: AgentsRun, project: Project, *, strict: bool) -> Problems:
-    """Compare what `install --agent` wrote with the agents' skills. Most projects have none, so the import waits."""
-    problems = Problems()
-    for place, scope in () if run.problems.failed or is_remote() else installed_agents(project):
-        from resolver.installer.agent_skills import check_composed
-
-        with problems:
-            problems += check_composed(run, place, scope, strict=strict)
-    return problems
-
-
-def _resolution_problems(run: Run) -> Iterator[Problem]:
-    """Leave out missing bytes, which are reported by file, and built-in agents, which are reported as not covered."""
-    return (problem for problem in run.problems if problem.code not in (*LACKING_BYTES, "built-in-agent"))
-
-
-def _check_coverage(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
-    """Agents that load something which no lock lists."""
-    if strict:
-        yield from (problem._replace(severity="error") for problem in floating_images(runnable(run).values()))
-        yield from (built_in_note(name)._replace(severity="error") for name in run.roster.unpinned)
-    for name, agent in run.agents.items():
-        unlisted = {str(problem.at) for problem in agent.problems if problem.code == "unproved"}
-        if unlisted and name not in run.stored.pieces:
-            yield no_entry(name, run.stored)
-        elif unlisted:
-            message = f"lock.yaml does not list all that agent {name} needs, so these could not be checked"
-            problem = Problem("not-covered", message, run.stored.at(name), "run `sendlock lock`")
-            yield problem._replace(severity="error" if strict else "warning", details=tuple(sorted(unlisted)))
