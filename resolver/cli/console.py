@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from resolver.cli.redaction import redacted_json, without_credentials, without_workflow_commands
 from resolver.problems import Problem
@@ -28,6 +28,11 @@ def count(number: int, noun: str) -> str:
     return (
         f"{number:,} {noun}" if number == 1 else f"{number:,} {noun[:-1] + 'ies' if noun.endswith('y') else noun + 's'}"
     )
+
+
+def fields_of(record: NamedTuple, *, without: str) -> dict[str, Any]:
+    """Return a record as members of a JSON object, less one field."""
+    return {key: value for key, value in record._asdict().items() if key != without}
 
 
 class Console:

@@ -92,6 +92,8 @@ class Sighting(NamedTuple):
     frontmatter: Frontmatter
     status: Status = "loaded"
     reason: str = ""
+    is_copy: bool = False
+    """Whether the namesake that shadows it has the same files."""
 
     def marks(self) -> dict[str, Mark]:
         """Return the digest of each file by its path inside, to compare with another copy."""
@@ -170,17 +172,15 @@ def settle(sightings: Sequence[Sighting], twins: Twins) -> list[Sighting]:
     for sighting in sightings:
         if sighting.status == "loaded":
             namesakes.setdefault(sighting.name, []).append(sighting)
-    verdicts: dict[str, tuple[Status, str]] = {}
+    losers: dict[str, Sighting] = {}
     for first, *others in namesakes.values() if twins != "all" else ():
         differing = [other for other in others if other.marks() != first.marks()]
         for other in others:
-            verdicts[other.path] = "shadowed", f"{'by' if other in differing else 'a copy of'} {label_of(first.path)}"
-        if differing and twins == "any":
-            verdicts |= {one.path: ("contested", "any one of this name may load") for one in (first, *others)}
-    return [
-        one._replace(status=verdicts[one.path][0], reason=verdicts[one.path][1]) if one.path in verdicts else one
-        for one in sightings
-    ]
+            reason = f"{'by' if other in differing else 'a copy of'} {label_of(first.path)}"
+            losers[other.path] = other._replace(status="shadowed", reason=reason, is_copy=other not in differing)
+        for one in (first, *others) if differing and twins == "any" else ():
+            losers[one.path] = one._replace(status="contested", reason="any one of this name may load")
+    return [losers.get(one.path, one) for one in sightings]
 
 
 def _entries(folder: str, target: Target) -> list[str]:

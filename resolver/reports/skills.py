@@ -41,6 +41,8 @@ class ListedSkill(NamedTuple):
     """The reason for a status other than `loaded`."""
     source: str
     """Where sendlock got it. Empty if sendlock did not install it."""
+    is_copy: bool = False
+    """Whether the namesake that shadows it has the same files."""
 
 
 class ShownSkill(NamedTuple):
@@ -144,7 +146,9 @@ def _discover(project: Project, name: str | None, built_in: PathArgument | None)
 
     def listed(kind: ItemKind, seen: Sighting) -> ListedSkill:
         description, source = seen.frontmatter.description, sources.get(seen.path, "")
-        return ListedSkill(seen.name, kind, description, seen.path, seen.root.level, seen.status, seen.reason, source)
+        return ListedSkill(
+            seen.name, kind, description, seen.path, seen.root.level, seen.status, seen.reason, source, seen.is_copy
+        )
 
     by_name = attrgetter("name")
     found = [(listed("skill", seen), seen) for seen in sorted(skills, key=by_name)]

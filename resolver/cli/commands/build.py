@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 import resolver
 from resolver.cli.conditions import add_conditions, event_of
-from resolver.cli.console import Console, count
+from resolver.cli.console import Console, count, fields_of
 from resolver.cli.options import project_of
 
 
@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace, console: Console) -> int:
     built = resolver.build(project_of(args, console), args.name, args.out, forge=args.forge, event=event_of(args))
     console.report(built.warnings)
-    console.data({key: value for key, value in built._asdict().items() if key != "warnings"})
+    console.data(fields_of(built, without="warnings"))
     held = count(len(built.files), "file"), count(len(built.skills), "skill"), count(len(built.personas), "persona")
     platform = f" for {built.forge}" if built.forge else ""
     console.explain(*built.files)

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 import resolver
-from resolver.cli.console import Console, count
+from resolver.cli.console import Console, count, fields_of
 from resolver.cli.options import projects_of
 
 if TYPE_CHECKING:
@@ -32,4 +32,4 @@ def show_bundle(report: BundleReport, destination: str, console: Console) -> Non
     else:
         console.say("Nothing is remote, so there is nothing to bundle.")
     console.say(*(f"  not carried: image {image}" for image in report.images))
-    console.data({key: value for key, value in report._asdict().items() if key != "warnings"})
+    console.data(fields_of(report, without="warnings"))

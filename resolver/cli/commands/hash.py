@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 import resolver
-from resolver.cli.console import Console
+from resolver.cli.console import Console, fields_of
 from resolver.cli.options import project_of
 from resolver.problems import error
 
@@ -19,5 +19,5 @@ def run(args: Namespace, console: Console) -> int:
     console.results = "quoted"
     console.show(hashed.url if args.url else hashed.digest)
     console.report(hashed.warnings)
-    console.data({key: value for key, value in hashed._asdict().items() if key != "warnings"})
+    console.data(fields_of(hashed, without="warnings"))
     return 0

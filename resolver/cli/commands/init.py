@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import resolver
-from resolver.cli.console import Console, count
+from resolver.cli.console import Console, count, fields_of
 from resolver.cli.options import add_no_images, project_of
 from resolver.cli.views.summary import totals
 
@@ -69,7 +69,7 @@ def run(args: Namespace, console: Console) -> int:
         )
     console.data(
         {
-            **{key: value for key, value in report._asdict().items() if key != "lock"},
+            **fields_of(report, without="lock"),
             "runner": report.runner and report.runner._asdict(),
             "imported": [skill._asdict() for skill in report.imported],
             "installed": [step._asdict() for step in report.installed],

@@ -67,10 +67,10 @@ def show_install(report: InstallReport, console: Console, dry_run: bool) -> None
 
 
 def _summary(report: InstallReport, dry_run: bool) -> str:
-    totals = count(len(report.skills), "skill")
-    totals += f", {count(len(report.subagents), 'subagent')}" if report.subagents else ""
-    totals += f", {count(len(report.plugins), 'plugin')}" if report.plugins else ""
-    totals = totals.removeprefix("0 skills, ") if report.plugins else totals
+    sizes = {"skill": len(report.skills), "subagent": len(report.subagents), "plugin": len(report.plugins)}
+    totals = ", ".join(
+        count(size, kind) for kind, size in sizes.items() if size or (kind == "skill" and not report.plugins)
+    )
     if dry_run:
         return f"Dry run: {totals}; nothing was written{', and the lock would change' if report.lock.changes else ''}."
     if report.steps and all(step.action == "removed" for step in report.steps):

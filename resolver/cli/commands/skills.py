@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import resolver
 from resolver.cli.commands.install import TARGETS_HELP, add_targets, add_writing_options, show_install, targets_in
-from resolver.cli.console import Console
+from resolver.cli.console import Console, fields_of
 from resolver.cli.options import project_of
 from resolver.cli.views.table import table
 from resolver.files import shown
@@ -148,18 +148,24 @@ def _summary(description: str) -> str:
 
 def _list(project: Project, args: Namespace, console: Console) -> None:
     found = resolver.skills_list(project, args.target, built_in=args.built_in)
-    console.data({f"{kind}s": [one._asdict() for one in found if one.kind == kind] for kind in GROUPS})
+    console.data({f"{kind}s": [_json(one) for one in found if one.kind == kind] for kind in GROUPS})
     # A skill that lies in the folders of several tools is normal, and needs no remark.
-    shown = [one for one in found if console.verbose or not one.reason.startswith("a copy of")]
+    shown = [one for one in found if console.verbose or not one.is_copy]
     console.show(*table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
     if not found:
         console.say("No skills are installed.")
 
 
+def _json(listed: ListedSkill) -> dict[str, object]:
+    return fields_of(listed, without="is_copy")
+
+
 def _remark(listed: ListedSkill) -> str:
     remarks = [] if listed.kind == "skill" else [str(listed.kind)]
     if listed.status != "loaded":
-        remarks.append(f"{listed.status}{' ' if listed.reason.startswith('by ') else ': '}{listed.reason}")
+        remarks.append(
+            f"{listed.status}{' ' if listed.status == 'shadowed' and not listed.is_copy else ': '}{listed.reason}"
+        )
     return ", ".join(remarks)
 
 
@@ -170,10 +176,7 @@ def _show(project: Project, args: Namespace, console: Console) -> None:
         fields, facts = offered._asdict(), {"source": offered.source, "status": offered.omission}
     else:
         skill, text, files = resolver.skills_show(project, args.name, args.target, built_in=args.built_in)
-        fields, facts = (
-            skill._asdict(),
-            {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill)},
-        )
+        fields, facts = _json(skill), {"path": label_of(skill.path), "source": skill.source, "status": _remark(skill)}
     console.data({**fields, "files": files, "text": text})
     facts["files"] = ", ".join(files)
     console.say(*table([row for row in facts.items() if row[1]]), "")
@@ -182,7 +185,7 @@ def _show(project: Project, args: Namespace, console: Console) -> None:
 
 def _search(project: Project, args: Namespace, console: Console) -> None:
     found = resolver.skills_search(project, args.words, args.target, built_in=args.built_in)
-    console.data({"skills": [one._asdict() for one in found]})
+    console.data({"skills": [_json(one) for one in found]})
     console.show(*table([(one.name, _summary(one.description)) for one in found]))
     if not found:
         console.say("No installed skill has all of these words.")

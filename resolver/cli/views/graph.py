@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lockfiles.model import Resource
+from resolver.cli.console import fields_of
 from resolver.graph.dag import DependencyGraph
 from resolver.reports.addresses import address_of
 
@@ -24,7 +25,7 @@ def step_text(graph: DependencyGraph, parent: str, node: str, fields: Sequence[s
 
 def resource_json(resource: Resource) -> dict[str, Any]:
     address = address_of(resource)
-    facts = {key: value for key, value in resource._asdict().items() if key != "needs"}
+    facts = fields_of(resource, without="needs")
     return facts | {"repository": address.repository, "path": address.path}
 
 

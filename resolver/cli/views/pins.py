@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from resolver.cli.console import Console, count
+from resolver.cli.console import Console, count, fields_of
 from resolver.cli.views.summary import totals
 from resolver.cli.views.table import table
+from resolver.problems import Position
 
 if TYPE_CHECKING:
     from resolver.pins.status import PinStatus, Status, UpdateReport
@@ -30,7 +31,7 @@ def merged(pins: Iterable[PinStatus]) -> list[PinStatus]:
     """One for each resource and move, however many files repeat it."""
     groups: dict[object, list[PinStatus]] = {}
     for pin in pins:
-        groups.setdefault(pin[2:], []).append(pin)
+        groups.setdefault(pin._replace(at=Position(""), used_by=()), []).append(pin)
     return [
         group[0]._replace(used_by=tuple(sorted({name for pin in group for name in pin.used_by})))
         for group in groups.values()
@@ -65,7 +66,7 @@ def tally(pins: Sequence[PinStatus]) -> str:
 def as_json(pin: PinStatus) -> dict[str, Any]:
     return {
         **pin.at._asdict(),
-        **{key: value for key, value in pin._asdict().items() if key != "at"},
+        **fields_of(pin, without="at"),
         "current": pin.current._asdict(),
         "target": pin.target._asdict(),
         "changes": None if pin.changes is None else [change._asdict() for change in pin.changes],

@@ -1,6 +1,6 @@
 """What a command that locks has changed."""
 
-from resolver.cli.console import Console, count
+from resolver.cli.console import Console, count, fields_of
 from resolver.request import LockReport
 
 _MOST_CHANGES_SHOWN = 10
@@ -36,4 +36,4 @@ def summarise(report: LockReport, console: Console, *, when_unchanged: str = "Up
         }
         for change in report.changes
     ]
-    console.data({key: value for key, value in report._asdict().items() if key != "warnings"} | {"changes": changes})
+    console.data(fields_of(report, without="warnings") | {"changes": changes})
