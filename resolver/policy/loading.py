@@ -6,7 +6,7 @@ from functools import reduce
 
 from resolver.confinement import is_remote, remote_files
 from resolver.content import Content
-from resolver.files import shown
+from resolver.files import is_within, parents_of, shown
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList, prefix_for
 from resolver.manifest.policy import Policy, PolicyLink, parse_policy, pinned_url
@@ -17,6 +17,7 @@ from resolver.sources.fetcher import Fetcher
 from resolver.sources.interface import Then
 from resolver.sources.origins import Origins
 from resolver.sources.trust import UPDATED, Pins
+from resolver.store.checkout import Checkout
 
 MAX_EXTENDS = 10
 
@@ -107,12 +108,8 @@ def project_roots(workspace: Workspace) -> list[str]:
     folder = workspace.folder
     if not (os.path.isfile(workspace.path(SKILLS_MANIFEST)) or SKILLS_MANIFEST in workspace.edits or _is_top(folder)):
         folder = os.path.dirname(folder)
-    roots = [folder]
-    while not _is_top(folder):
-        if folder == (folder := os.path.dirname(folder)):
-            return roots[:1]
-        roots.append(folder)
-    return roots
+    checkout = Checkout.around(folder)
+    return [folder, *(parent for parent in parents_of(folder) if checkout and is_within(parent, checkout.root))]
 
 
 def _is_top(folder: str) -> bool:
