@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 from tests.sources.oci.registry import Registry, running_registry
-
 from tests.support import Project, Request
 
 from ..bench import Bench
