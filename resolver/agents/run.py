@@ -70,6 +70,9 @@ class AgentsRun(Run):
         self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
         self.is_first_lock = not (self.before.sections or has_lock(workspace)) and self.stored.exists
         """Whether the project has a `lock.yaml` and no `sendlock.lock`."""
+        if not trust.refs:
+            # An update needs lock.yaml in the end. Splitting it briefly takes twice its size, and now there is room.
+            _ = self.stored
         self._adopted: Listed = []
         if self.is_first_lock and trust == FROZEN:
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
