@@ -14,7 +14,7 @@ PYPROJECT = tomllib.loads((SOURCE_ROOT / "pyproject.toml").read_text())
 STEPS = {step["id"]: step for step in yaml.safe_load((SOURCE_ROOT / "action.yml").read_text())["runs"]["steps"]}
 LINES = (SOURCE_ROOT / "action-requirements.txt").read_text().replace("\\\n", "").splitlines()
 PINS = {pin.name: pin for pin in (Requirement(line.partition("--hash")[0]) for line in LINES)}
-REGENERATE = "regenerate action-requirements.txt, as docs/architecture.md says"
+REGENERATE = "regenerate action-requirements.txt, as CONTRIBUTING.md says"
 
 
 def test_each_line_is_one_version_with_its_hashes():
