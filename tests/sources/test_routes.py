@@ -137,9 +137,11 @@ def test_a_mirror_serves_a_host_that_is_out_of_reach(forge, project, waits, on_d
     mirror = f"file://{project.home}/" if on_disk else f"https://{HOST}/mirror/"
     at_home(mirrored, {".gitconfig": f'[url "{mirror}"]\ninsteadOf = https://github.com/acme/\n'})
     forge.inject(faults.reset, when="//github.com", forever=True)
+    forge.clear_traffic()
 
     mirrored.run("lock")
 
+    assert "github.com" not in {each.host for each in forge.requests}
     assert (waits, mirrored.read("../sendlock.lock")) == ([], project.read("../sendlock.lock"))
 
 

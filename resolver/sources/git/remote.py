@@ -49,7 +49,7 @@ class Remote:
         return self._routes.ask(protocol.LIST_REFS)
 
     def _list_refs_early(self) -> Refs:
-        refs = self._routes.first.refs_before_handshake()
+        refs = self._routes.refs_before_handshake()
         return refs if refs and refs.branches else self._list_refs()
 
     def resolve(self, ref: str) -> str:

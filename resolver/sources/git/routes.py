@@ -12,8 +12,8 @@ from resolver.manifest.clone_urls import SshAddress, usual_clone_url
 from resolver.manifest.urls import host_of
 from resolver.problems import Problem, SendlockError
 from resolver.sources.git.connections import Connection, HttpConnection, Refused
-from resolver.sources.git.protocol import Query
-from resolver.sources.git.user_config import UserConfig
+from resolver.sources.git.protocol import Query, Refs
+from resolver.sources.git.user_config import UserConfig, may_rewrite
 from resolver.sources.http.client import Http, retrying
 from resolver.sources.http.credentials import ANONYMOUS, Credential, forge_tokens, job_tokens
 from resolver.sources.http.responses import Throttled, Transient
@@ -26,7 +26,7 @@ _OUT_OF_REACH = ("network", "private-address", "untrusted-certificate", "not-htt
 class Routes:
     """Puts a query to a repository by one route after another, and keeps to the one that works.
 
-    The first route needs no program and no file. The others are looked up only once it has failed.
+    The first route is a mirror, or else needs no program. The others are looked up only once it has failed.
     """
 
     def __init__(
@@ -43,9 +43,26 @@ class Routes:
         """The connection that last gave an answer."""
         self._closed: Problem | None = None
         self._opening = threading.Lock()
-        self._found: list[Connection] = [self.first]
-        self._unfound = self._others()
+        self._mirror = self._find_mirror()
+        self._found: list[Connection] = []
+        self._unfound = chain(self._to_rewritten(self._mirror) if self._mirror else (), [self.first], self._others())
         self._guard = threading.Lock()
+
+    def _rewritten(self) -> str | None:
+        return self._config.rewritten(self._written) or self._config.rewritten(self._url)
+
+    def _has_dot_segments(self) -> bool:
+        return ".." in f"{self._url}/{self._written}".split("/")
+
+    def _find_mirror(self) -> str:
+        """Return where `insteadOf` leads, unless that is SSH, which is slower than the host's https."""
+        if self._has_dot_segments() or not self._config.once("rewrites", "", may_rewrite):
+            return ""
+        target = self._rewritten() or ""
+        return target if target.startswith(("https://", "file://")) or os.path.isabs(target) else ""
+
+    def refs_before_handshake(self) -> Refs | None:
+        return None if self._mirror else self.first.refs_before_handshake()
 
     def ask[T](self, query: Query[T]) -> T:
         return self.use(lambda connection: connection.ask(query))
@@ -111,13 +128,13 @@ class Routes:
 
     def _others(self) -> Iterator[Connection]:
         yield from self._with_each_credential(self._url, ANONYMOUS, tried={self.first.credential})
-        if ".." in f"{self._url}/{self._written}".split("/"):
+        if self._has_dot_segments():
             return
         if self._written.startswith("https://"):
             # A plain git server minds the case of a name, and adds no `.git` to it.
             yield from self._with_each_credential(self._written, ANONYMOUS, tried=set())
-        if target := self._config.rewritten(self._written) or self._config.rewritten(self._url):
-            yield from self._to_rewritten(target)
+        if target := self._rewritten():
+            yield from () if self._mirror else self._to_rewritten(target)
         elif address := SshAddress.parse(self._written) or SshAddress.usual_for(self._written or self._url):
             from resolver.sources.git.ssh import ProgramConnection, knows_host
 

@@ -3,11 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple, cast
 
+from resolver.files import read_bytes
 from resolver.manifest.urls import host_of
 from resolver.sources.http.credentials import Credential, gh_token, netrc_login
 from resolver.sources.programs import output_of
+
+_MAX_CONFIG_BYTES = 1 << 20
 
 
 class _ConfigEntry(NamedTuple):
@@ -74,6 +78,17 @@ class UserConfig:
             by_path = any(entry.scope.rstrip("/").count("/") > 2 for entry in scoped)
             key = url if by_path or self._entries("credential", "usehttppath") else host
             yield self.once("helper", key, lambda: _from_helper(url))
+
+
+def may_rewrite() -> bool:
+    """Whether git's usual files or its variables mention `insteadOf`. This takes no process, and follows no include."""
+    xdg = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/config")
+    variables = [value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")]
+    texts = [os.fsencode(value) for value in variables]
+    for path in ("~/.gitconfig", xdg, "/etc/gitconfig", *variables):
+        with suppress(OSError):
+            texts.append(read_bytes(os.path.expanduser(path), _MAX_CONFIG_BYTES))
+    return any(b"insteadof" in text.lower() for text in texts)
 
 
 def _starts_with(url: str, prefix: str) -> bool:
