@@ -13,6 +13,7 @@ from tests.support.project import SOURCE_ROOT
 from tests.support.world import edit
 
 PRESET = SOURCE_ROOT / "renovate/preset.json"
+ERROR_LEVEL = 50
 
 needs_renovate = pytest.mark.skipif(not shutil.which("renovate"), reason="needs Renovate")
 
@@ -63,7 +64,11 @@ def test_renovate_finds_the_pins_and_their_updates(project, forge):
     # Renovate hands git only a few variables, so the forge's authority goes into git's own settings.
     (project.home / ".gitconfig").write_text(f"[http]\nsslCAInfo = {forge.env['GIT_SSL_CAINFO']}\n")
     command = ["renovate", "--platform=local", "--report-type=file", f"--report-path={report}"]
-    subprocess.run(command, cwd=project.root, env=project.environ(), check=True)
+    env = project.environ({"LOG_FORMAT": "json"})
+    log = subprocess.run(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True, check=False).stdout
+    # On a newer Node than it knows, Renovate does its work, but logs an error and exits with 1.
+    errors = [each["msg"] for each in map(json.loads, log.splitlines()) if each["level"] >= ERROR_LEVEL]
+    assert [message for message in errors if "Unsupported node environment" not in message] == []
     files = json.loads(report.read_text())["repositories"]["local"]["packageFiles"]["regex"]
     moves = {
         (file["packageFile"], pin["depName"], update.get("newValue") or "", update.get("newDigest"))
