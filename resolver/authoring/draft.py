@@ -56,7 +56,7 @@ class Draft:
         """Write the change. The result is None if there was no lock to keep in step."""
         self.check()
         relocks = affects_lock and is_locked(self.workspace.folder)
-        runs = self.context.resolve_edits(self.edits()) if relocks else []
+        runs = self.context.resolve_edits(self.edits()) if affects_lock else []
         edits: dict[str, bytes | None] = {**self.edits()}
         top = self.workspace.path(TOP_FILE)
         if self.config.base and edits.get(top) == b"" and not os.path.islink(top):

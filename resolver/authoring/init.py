@@ -213,6 +213,8 @@ def _install_imported(setup: Setup) -> None:
     if migration := setup.migration:
         options = Options(adopted=migration.adoption.adopted)
         setup.installation = plan_install(setup.runs.skills[-1], migration.scope, options)
+        if setup.installation.writes_content:
+            setup.context.enforce_all(setup.runs.skills[-1])
         setup.problems += setup.installation.warnings
         steps = (step for plan in setup.installation.plans for step in plan.steps)
         setup.report = setup.report._replace(installed=tuple(steps))

@@ -82,7 +82,10 @@ def skills_remove(
             raise no_personal_manifest()
         hint = "for your own skills, pass --user"
         raise error("no-project", "there is no sendlock.yaml here or above", hint=hint)
-    scope, options = InstallScope.of_manifest(folder, user=user), Options(force=force, dry_run=dry_run)
+    scope, options = (
+        InstallScope.of_manifest(folder, user=user),
+        Options(force=force, dry_run=dry_run, enforcement="new"),
+    )
     return _edit(
         project, scope, options, lambda editor: [edit for name in _several(names) for edit in editor.remove(name)]
     )

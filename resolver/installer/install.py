@@ -23,6 +23,7 @@ from resolver.installer.preflight import advise, check_exclusive, check_places, 
 from resolver.installer.report import InstallReport
 from resolver.installer.targets import is_folder_target
 from resolver.journal import pending_in
+from resolver.manifest.policy import Enforcement
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File
 from resolver.outputs.privacy import Exclusions
@@ -57,6 +58,8 @@ class Options(NamedTuple):
     """The paths of another tool's copies and links, which become ours."""
     check: Callable[[SkillsRun, Sequence[Package], Sequence[Package]], Iterable[Problem]] | None = None
     """Judges the packages of those sources, given all the packages, before anything is written."""
+    enforcement: Enforcement = "all"
+    """How the policy is enforced if the install writes no skill."""
 
 
 class Installation(NamedTuple):
@@ -65,6 +68,19 @@ class Installation(NamedTuple):
     plans: list[Plan]
     exclusions: list[Exclusions]
     warnings: tuple[Problem, ...]
+
+    @property
+    def writes_content(self) -> bool:
+        """Whether a tool would read anything new. A copy that only takes the place of a link brings nothing."""
+        writes = ((plan.place.real, path, body) for plan in self.plans for path, (body, _) in plan.writes.items())
+        try:
+            return any(
+                read_bytes(os.path.join(folder, path), MAX_FILE_BYTES)
+                != (body.data if isinstance(body, Blob) else body)
+                for folder, path, body in writes
+            )
+        except OSError:
+            return True
 
 
 def install_project(
@@ -107,7 +123,7 @@ def install_manifest(
     project: Project, scope: InstallScope, options: Options, edits: Mapping[str, bytes] = {}, stamp: Stamp | None = None
 ) -> InstallReport:
     """Write `edits`, the lock and the installed files together or not at all. The caller is in `holding_scope`."""
-    with Context(project, hold=()) as context:
+    with Context(project, hold=(), enforcement=options.enforcement) as context:
         if options.remove:
             return _finish(context, [], _plan_beside_manifest([], scope, options), options)
         run = context.open_skills(FROZEN if options.frozen else LOCKED, edits=edits, folder=scope.base)
@@ -125,6 +141,8 @@ def install_manifest(
         findings = Problems(options.check(run, brought, packages) if options.check else ())
         findings.raise_errors()
         installation = _plan(packages, scope, usual, options)
+        if options.enforcement != "all" and installation.writes_content:
+            context.enforce_all(run)
         report = _finish(context, packages, installation, options, run, edits)
     report = report._replace(
         brought=brought, warnings=distinct([*run.problems, *context.warnings, *findings, *report.warnings])

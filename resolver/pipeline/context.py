@@ -231,21 +231,33 @@ class Context:
 
             yield from enforce(inspector, self._enforcement)
 
+    def enforce_all(self, run: Run) -> None:
+        """Raise SendlockError for any breach or missing review in a resolved run, whatever `enforcement` is."""
+        if inspector := self._inspector(run):
+            from resolver.policy.enforcement import enforce
+
+            Problems(enforce(inspector, "all")).raise_errors()
+
     def resolve_current(self, *runs: Run) -> None:
         """Resolve the runs, and also raise SendlockError if a lock does not follow from its manifests."""
         self.resolve(*runs)
         Problems(problem for run in runs for problem in run.staleness()).raise_errors()
 
     def resolve_edits(self, edits: Mapping[str, bytes], *, only: ManifestKind | None = None) -> list[Run]:
-        """Work out the locks that follow from `edits`. A `.fullsend` directory that has no lock does not get one."""
-        runs, problems = list[Run](), Problems()
+        """Work out the locks that follow from `edits`. A `.fullsend` directory that has no lock does not get one.
+
+        Its policy holds all the same, since fullsend runs what the manifests name.
+        """
+        runs, unlocked, problems = list[Run](), list[Run](), Problems()
         for kind, folder in self._manifests(only or self._only):
-            if kind == "skills" or is_locked(folder):
+            keeps_lock = kind == "skills" or is_locked(folder)
+            if keeps_lock or may_have_policy(self.project, folder):
                 open_run = self.open_skills if kind == "skills" else self.open_agents
                 with problems:
-                    runs.append(open_run(LOCKED, Request(incremental=True), edits, folder=folder))
+                    run = open_run(LOCKED, Request(incremental=True), edits, folder=folder)
+                    (runs if keeps_lock else unlocked).append(run)
         problems.raise_errors()
-        self.resolve(*runs)
+        self.resolve(*runs, *unlocked)
         return runs
 
     def write(

@@ -67,13 +67,15 @@ def _offences(breach: Breach, sections: Sequence[Section]) -> list[_Offence]:
 def _broken_before(inspector: Inspector, breaches: Sequence[Breach]) -> set[_Offence]:
     """Return how the project breaks the policy as it is on disk, before the command's edits."""
     run = inspector.run
-    earlier = [breach for breach in inspector.breaches(run.before.sections) if breach.resources]
-    if not all(breach.resources for breach in breaches):
+    sections, outside = run.before.sections, []
+    if not (sections and all(breach.resources for breach in breaches)):
         with suppress(SendlockError):
             unedited = type(run)(Workspace(run.workspace.folder), run.origins, LOCKED, Request())
             unedited.resolve()
-            earlier += Inspector(unedited, inspector.files).outside_the_lock()
-    return {offence for breach in earlier for offence in _offences(breach, run.before.sections)}
+            outside = Inspector(unedited, inspector.files).outside_the_lock()
+            sections = sections or unedited.after.sections
+    locked = (breach for breach in inspector.breaches(sections) if breach.resources)
+    return {offence for breach in (*locked, *outside) for offence in _offences(breach, sections)}
 
 
 def _unreviewed(inspector: Inspector, sections: Sequence[Section]) -> Iterator[Problem]:

@@ -246,3 +246,11 @@ NODE_ORDER = ["_a", "-a", ".a", "10", "9", "a_b", "a-b", "a.b", "a/b", "ab", "aB
 @given(st.permutations(NODE_ORDER))
 def test_paths_sort_as_in_javascript(paths):
     assert sorted(paths, key=locale_order) == NODE_ORDER
+
+
+def test_an_import_adopts_what_is_unreviewed_but_installs_none_of_it(plain):
+    plain.write({**skills_lock(hash_v2(notes(1))), "../sendlock-policy.yaml": "require: [reviews]"})
+    assert codes(plain.run("init", "--json", expect=1), "error") == ["unreviewed"]
+
+    plain.write(installed(notes(1)))
+    assert "unreviewed" in codes(plain.run("init", "--json"), "warning")

@@ -7,7 +7,7 @@ import pytest
 from lockfiles.model import Resource
 from resolver.policy.rules import place_of
 from tests.policy.conftest import FILES, POLICY, as_base, refused
-from tests.support import codes, file_hash, harness, repository, skill
+from tests.support import codes, config, file_hash, harness, repository, skill
 from tests.support.checkout import git
 from tests.support.world import skills_only, solo
 
@@ -219,3 +219,30 @@ def test_an_agent_with_nothing_remote_needs_no_lock(project):
 
     for command in ("lock",), ("verify",), ("audit",):
         project.run(*command)
+
+
+@pytest.mark.parametrize("policy", ["require: [reviews]", "deny: [acme/kit]"])
+def test_a_skill_can_be_removed_beside_one_that_is_refused_but_that_is_not_installed(project, kit, first, policy):
+    kit.commit({"skills/notes/SKILL.md": skill("notes")})
+    skills_only(project, "acme/kit/skills/maps", "acme/kit/skills/notes").run("lock")
+    project.write({POLICY: policy})
+    assert refused(project, "skills", "remove", "notes") in (["unreviewed"], ["policy-denied"])
+
+    project.write({POLICY: None})
+    project.run("install")
+    project.write({POLICY: policy})
+    project.run("skills", "remove", "notes")
+    assert "notes" not in lock_text(project)
+
+
+def test_agents_are_held_to_the_policy_before_there_is_a_lock(project, first):
+    url = first.pin("harness/base.yaml").partition("#")[0]
+    project.write({"config.yaml": config(), POLICY: "deny: [acme/kit]"})
+    assert refused(project, "agent", "add", url) == ["policy-denied"]
+
+    project.write({POLICY: None})
+    for name in "one", "two":
+        project.run("agent", "add", url, "--name", name)
+    project.write({POLICY: "deny: [acme/kit]"})
+    project.run("agent", "remove", "one")
+    assert not list(project.root.rglob("sendlock.lock"))
