@@ -6,6 +6,7 @@ from typing import Any
 
 from resolver.access.facts import Fact, Topic, stated_in, text_digest
 from resolver.access.variables import without_secret
+from resolver.jsontext import parse_json
 from resolver.outputs.file_trees import File
 from resolver.problems import SendlockError
 from resolver.yamltext.fields import Field, UnknownKey
@@ -17,7 +18,7 @@ def read_document(name: str, file: File, reader: Reader) -> tuple[Fact, ...]:
     """Return what `reader` finds in a YAML or JSON file. One that does not parse is compared by its digest."""
     data = file.data
     try:
-        document = json.loads(data) if name.endswith(".json") else Field.parse(data, name).plain(typed=False)
+        document = parse_json(data) if name.endswith(".json") else Field.parse(data, name).plain(typed=False)
         return stated_in(file.label, reader(document))
     except SendlockError, ValueError, RecursionError:
         return (Fact(Topic.UNREAD, name, effect="either", digest=text_digest(data), file=file.label),)

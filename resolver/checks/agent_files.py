@@ -1,6 +1,5 @@
 """Findings about the files that a harness names, other than its skills."""
 
-import json
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from resolver.agents.resolve import Agent
 from resolver.checks.hidden_text import check_file, check_files
 from resolver.confinement import is_remote
 from resolver.graph.expectations import check_definition
+from resolver.jsontext import parse_json
 from resolver.manifest.urls import last_segment
 from resolver.outputs.agent_files import Named, read_named
 from resolver.outputs.file_trees import File
@@ -84,8 +84,8 @@ def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] 
 
 def _package(files: Mapping[str, File]) -> Mapping[str, Any]:
     try:
-        package = json.loads(files["package.json"].data)
-    except KeyError, ValueError, RecursionError:
+        package = parse_json(files["package.json"].data)
+    except KeyError, ValueError:
         return {}
     return package if isinstance(package, dict) else {}
 

@@ -6,7 +6,6 @@ from typing import Any
 from resolver.problems import Position, error
 
 MAX_EVENT_BYTES = 4 << 20
-MAX_EVENT_DEPTH = 64
 
 
 def add_conditions(parser: ArgumentParser) -> None:
@@ -17,7 +16,7 @@ def add_conditions(parser: ArgumentParser) -> None:
 def event_of(args: Namespace) -> dict[str, Any] | None:
     if args.event is None:
         return None
-    import json
+    from resolver.jsontext import parse_json
 
     hint, at = "give the event as one JSON object", Position(args.event)
     with open(args.event, "rb") as file:
@@ -25,21 +24,10 @@ def event_of(args: Namespace) -> dict[str, Any] | None:
     if len(data) > MAX_EVENT_BYTES:
         raise error("limit-exceeded", f"the event exceeds the limit of {MAX_EVENT_BYTES >> 20} MiB", at, hint=hint)
     try:
-        event = json.loads(data)
-    except (ValueError, RecursionError) as failure:
+        event = parse_json(data)
+    except ValueError as failure:
         at = at._replace(line=getattr(failure, "lineno", 0))
         raise error("invalid-event", f"invalid JSON: {getattr(failure, 'msg', failure)}", at, hint=hint) from None
-    if _depth(event) > MAX_EVENT_DEPTH:
-        raise error("invalid-event", f"the event is nested more than {MAX_EVENT_DEPTH} deep", at, hint=hint)
     if not isinstance(event, dict):
         raise error("invalid-event", "the event is not a JSON object", at, hint=hint)
     return event
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [
-        each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
-    ]:
-        depth, level = depth + 1, [member for members in level for member in members]
-    return depth

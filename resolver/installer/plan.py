@@ -136,6 +136,8 @@ class Plan:
         force = self._owns_folder or self._permission.forces(package.source) or (is_adopted and os.path.islink(entry))
         everything = scan(self.place.real, name)
         found = everything if force else without_litter(self.place.real, everything, copy.marks)
+        if is_adopted and not force:
+            found = {p: m for p, m in found.items() if os.path.join(self.place.real, p) not in self._permission.adopted}
         claims, other = self.before.of(name, "file"), self._other_owner(name, everything)
         if is_adopted and not claims:
             claims = [(path, found[path].digest if path in found else "") for path in copy.marks]

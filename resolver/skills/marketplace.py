@@ -3,10 +3,12 @@
 Nothing here raises. A file or field that cannot be read declares nothing, and the usual folders then apply.
 """
 
-import json
 import posixpath
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
+
+from resolver.jsontext import parse_json
 
 MARKETPLACE_FILE = ".claude-plugin/marketplace.json"
 PLUGIN_FILE = ".claude-plugin/plugin.json"
@@ -36,6 +38,7 @@ def plugins_in(root: str, files: Mapping[str, bytes]) -> list[PublishedPlugin]:
     `files` holds the marketplace's file and the plugins' files, by path in the repository.
     """
 
+    @cache
     def read(folder: str | None, name: str) -> JsonObject:
         return {} if folder is None else json_object(files.get(posixpath.join(folder, name), b""))
 
@@ -72,8 +75,8 @@ def paths_below(folder: str, written: object) -> list[str]:
 def json_object(data: bytes) -> JsonObject:
     """Return the object that `data` spells, or an empty one."""
     try:
-        return _as_object(json.loads(data))
-    except ValueError, RecursionError:
+        return _as_object(parse_json(data))
+    except ValueError:
         return {}
 
 

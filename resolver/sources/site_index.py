@@ -1,12 +1,12 @@
 """The index in which a site lists its skills, in versions 0.1.0 and 0.2.0 of Agent Skills Discovery. No I/O is done."""
 
-import json
 import re
 from typing import Any, NamedTuple
 from urllib.parse import quote, urljoin
 
 from lockfiles.digests import is_digest
 from resolver.content import check_paths, check_size
+from resolver.jsontext import parse_json
 from resolver.manifest.urls import is_url
 from resolver.problems import Problem, SendlockError, error
 
@@ -39,6 +39,12 @@ class SiteIndex(NamedTuple):
     skipped: tuple[str, ...]
     """What is wrong with each entry that is no skill."""
 
+    def broken(self) -> dict[str, Problem]:
+        """Return the entries that a listing passes over. If none is whole it keeps all, so that they fail."""
+        entries = self.skills.items()
+        broken = {name: each for name, each in entries if isinstance(each, Problem) and each.code == "invalid-index"}
+        return broken if len(broken) < len(self.skills) else {}
+
 
 def parse_index(data: bytes, url: str) -> SiteIndex | None:
     """Read the index that was served from `url`. Raises SendlockError.
@@ -48,8 +54,8 @@ def parse_index(data: bytes, url: str) -> SiteIndex | None:
     if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return None
     try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as failure:
+        document = parse_json(data)
+    except ValueError as failure:
         raise _invalid(f"{url} is not valid JSON: {failure}") from None
     schema = document.get("$schema") if isinstance(document, dict) else None
     if schema not in (None, _SCHEMA.format("0.1.0"), _SCHEMA.format("0.2.0")):

@@ -13,7 +13,7 @@ from lockfiles.digests import file_digest
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, Blob, Content, check_size
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Publication, host_of
-from resolver.problems import Problem, SendlockError, did_you_mean, error
+from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
 from resolver.sources.archives import Unpacked, is_archive, unpack
 from resolver.sources.git.objects import Objects
 from resolver.sources.interface import Listing, Source, SourceReading, Then, TreeEntry
@@ -54,7 +54,8 @@ class SiteSource(Source[Publication]):
         def opened(top: SiteIndex | Unpacked | Problem) -> None:
             if isinstance(top, SiteIndex):
                 self._warn_of_skipped(address, top)
-                then(look(_Paths(f"{name}/{_MARKER}" for name in top.skills)))
+                broken = top.broken()
+                then(look(_Paths(f"{name}/{_MARKER}" for name in top.skills if name not in broken)))
             else:
                 then(top if isinstance(top, Problem) else look(_Paths(top.files)))
 
@@ -111,8 +112,9 @@ class SiteSource(Source[Publication]):
 
     def _warn_of_skipped(self, address: Publication, index: SiteIndex) -> None:
         message = f"the index of {address.origin} has entries that are passed over"
-        warning = Problem("invalid-index", message, None, "tell the site's owner", "warning", details=index.skipped)
-        if index.skipped and warning not in self._origins.warnings:
+        details = (*index.skipped, *(problem.message for problem in index.broken().values()))
+        warning = Problem("invalid-index", message, None, "tell the site's owner", "warning", details=details)
+        if details and warning not in self._origins.warnings:
             self._origins.warnings.append(warning)
 
 
@@ -150,16 +152,28 @@ class _Website:
         origin, checksum = self._address.origin, self._address.checksum
         if self._address.is_download:
             return _skill_or_archive(self._download(origin, checksum, "its URL"))
-        for url in [origin] if origin.endswith("/index.json") else [f"{origin}/{path}" for path in INDEX_PATHS]:
-            reply = self._get(url, MAX_FILE_BYTES, absent=_ABSENT)
-            if reply.status == 200 and (index := parse_index(reply.body, reply.url)):
-                return index
+        if index := self._index(origin):
+            return index
         if origin.count("/") > 2:
             data = self._get(origin, MAX_TREE_BYTES, absent=_ABSENT).body
             if is_archive(data) or _has_frontmatter(data):
                 return _skill_or_archive(data)
         message = f"{origin} publishes no index of skills, at {' or '.join(INDEX_PATHS)}"
         raise error("not-found", message, hint="name the site's top, an archive, a SKILL.md or a git repository")
+
+    def _index(self, origin: str) -> SiteIndex | None:
+        """Return the first index that lists a skill which can be had. If none does, the first one says why."""
+        faults, useless = Problems(), None
+        for url in [origin] if origin.endswith("/index.json") else [f"{origin}/{path}" for path in INDEX_PATHS]:
+            reply = self._get(url, MAX_FILE_BYTES, absent=_ABSENT)
+            with faults:
+                index = parse_index(reply.body, reply.url) if reply.status == 200 else None
+                if index and not all(isinstance(each, Problem) for each in index.skills.values()):
+                    return index
+                useless = useless or index
+        if faults and not useless:
+            raise SendlockError(faults[0])
+        return useless
 
     def skill(self, listed: ListedDownload | ListedFiles) -> Unpacked:
         if isinstance(listed, ListedDownload):

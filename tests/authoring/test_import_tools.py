@@ -7,6 +7,9 @@ import tomli_w
 import yaml
 
 from tests.authoring.foreign import files_in, hash_v1, installed, marker, notes, refusal, skills_lock, under
+from tests.installer.test_plugins import marketplace, plugin
+from tests.skills.test_sites import HOST, SITE, Website, tgz, zipped
+from tests.support import Symlink
 
 
 @pytest.fixture
@@ -161,3 +164,113 @@ def test_a_newer_or_broken_file_is_named(project, files):
     project.write({".": None, **under("..", files)})
     problem = refusal(project)
     assert (problem["code"], problem["file"]) == ("foreign-file", [*files][-1])
+
+
+@pytest.mark.parametrize("text", ["", '{"env": {"A": "\\ud83d \x7f \x85 \uffff"}}', "\ufeff{\r\n\t}"])
+def test_settings_that_enable_nothing_hold_up_nothing(project, old, text):
+    project.write({"../.claude/settings.json": text, **skills_lock(hash_v1(notes(0)))})
+    assert project.run("init", "--json").json["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "entry"),
+    [
+        ({"source": "github", "repo": "acme/kit", "ref": "main"}, "acme/kit/shop/plugins/atlas@main"),
+        ({"source": "git", "url": "https://github.com/acme/kit.git"}, "acme/kit/shop/plugins/atlas"),
+        ({"source": "file"}, "./shop/plugins/atlas"),
+    ],
+)
+def test_a_marketplace_is_read_at_the_path_that_the_settings_give(project, kit, source, entry):
+    files = under("shop", under("plugins/atlas", plugin("atlas")) | marketplace("atlas")) | under("a", plugin("atlas"))
+    kit.commit(files)
+    known = {"wren": {"source": source | {"path": "shop/.claude-plugin/marketplace.json"}}}
+    settings = json.dumps({"extraKnownMarketplaces": known, "enabledPlugins": {"atlas@wren": True}})
+    project.write({".": None, **under("..", files), "../.claude/settings.json": settings})
+    project.run("init")
+    assert manifest(project)["plugins"] == [entry]
+
+
+@pytest.mark.parametrize(
+    ("fields", "entry"),
+    [
+        ({"sourceType": "well-known", "sourceUrl": f"{SITE}/docs", "skillPath": None}, f"{SITE}/docs#skill=notes"),
+        ({"sourceType": "download", "sourceUrl": f"{SITE}/kit.zip"}, f"{SITE}/kit.zip#skill=skills/notes"),
+        ({"sourceType": "git", "sourceUrl": "git@github.com:acme/kit.git"}, "acme/kit/skills/notes"),
+        ({"sourceType": "git", "source": "ssh://git@github.com/acme/kit.git"}, "acme/kit/skills/notes"),
+    ],
+)
+def test_each_kind_of_source_comes_over(project, forge, old, fields, entry):
+    forge.route(HOST, site := Website({"/kit.zip": zipped(under("kit-1/skills/notes", notes(0)))}))
+    site.publish("/docs", notes=tgz(notes(0)))
+    project.write(skills_lock(hash_v1(notes(0)), **fields) | installed(notes(0)))
+    project.run("init", env={"GIT_SSH_COMMAND": "false"})
+    assert (manifest(project)["skills"], files_in(project)) == ([entry], notes(0))
+    project.run("verify", "--strict")
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "files"),
+    [
+        ("AGENTS.md", "SKILL.md", {"AGENTS.md": notes(0)["SKILL.md"]}),
+        ("more", "docs", {"more/b.md": "b0\n"}),
+        ("LICENSE", "../../LICENSE", {"LICENSE": "Free.\n"}),
+    ],
+)
+def test_a_copy_that_still_holds_a_link_of_upstream(project, kit, link, target, files):
+    with_link = notes(0) | {link: Symlink(target)}
+    kit.commit(under("skills/notes", with_link) | {"LICENSE": "Free.\n"})
+    project.write({".": None, **skills_lock(hash_v1(notes(0))), **installed(with_link)})
+    project.run("init")
+    assert files_in(project, ".agents/skills/notes") == notes(0) | files
+    project.run("verify", "--strict")
+
+
+def test_a_link_of_the_users_own_is_not_replaced(project, old):
+    files = notes(0) | {"docs/b.md": Symlink("../../../../mine.md")}
+    project.write({"../mine.md": "Mine.\n", **skills_lock(hash_v1(notes(0))), **installed(files)})
+    assert refusal(project)["file"] == ".agents/skills/notes/docs/b.md"
+
+
+def critic(edition, settings="tools: Read\n"):
+    return f"---\nname: critic\ndescription: Objects.\n{settings}---\nObject {edition}.\n"
+
+
+def with_subagent(tool, commit, copy):
+    if tool == "apm":
+        package = {"repo_url": "acme/kit", "resolved_commit": commit.id, "deployed_files": [".claude/agents/critic.md"]}
+        files = {"apm.lock.yaml": yaml.dump({"lockfile_version": "1", "dependencies": [package]})}
+    else:
+        pin = {"source": "acme/kit", "resolved_path": ".apm/agents/critic.agent.md", "resolved_commit": commit.id}
+        listed = {"version": 1, "agents": ["claude"], "subagents": [{"name": "critic", "source": "acme/kit"}]}
+        locked = {"version": 1, "subagents": {"critic": pin}}
+        files = {"agents.toml": tomli_w.dumps(listed), "agents.lock": tomli_w.dumps(locked)}
+    return {".": None, **under("..", files | {".claude/agents/critic.md": copy})}
+
+
+@pytest.mark.parametrize(("tool", "copy"), [("apm", critic(0)), ("dotagents", critic(0, "# Generated.\n"))])
+def test_a_subagent_keeps_its_commit_and_update_follows_the_branch(project, kit, tool, copy):
+    first, _ = (kit.commit({".apm/agents/critic.agent.md": critic(edition)}) for edition in range(2))
+    project.write(with_subagent(tool, first, copy))
+    assert project.run("init", "--json").json["problems"] == []
+    assert manifest(project)["subagents"] == ["acme/kit/.apm/agents/critic.agent.md"]
+    assert project.read("../.claude/agents/critic.md") == critic(0)
+    assert project.run("init").stdout.startswith("Nothing to change")
+    for command in (["lock", "--check"], ["verify", "--strict"], ["update"], ["install"]):
+        project.run(*command)
+    assert project.read("../.claude/agents/critic.md") == critic(1)
+
+
+@pytest.mark.parametrize("copy", [critic("more"), critic(0, "tools: Grep\n")])
+def test_an_edited_subagent_is_named_and_left_alone(project, kit, copy):
+    project.write(with_subagent("apm", kit.commit({"agents/critic.md": critic(0)}), copy))
+    project.write({"../sendlock.yaml": "skills: []\n"})
+    assert ".claude/agents/critic.md differs from its source" in project.run("init").stderr
+    assert project.read("../.claude/agents/critic.md") == copy
+
+
+def test_a_local_subagent(project):
+    listed = {"version": 1, "subagents": [{"name": "critic", "source": "path:./mine"}]}
+    project.write({".": None, "../agents.toml": tomli_w.dumps(listed), "../mine/agents/critic.md": critic(0)})
+    project.run("init")
+    assert manifest(project)["subagents"] == ["./mine/agents/critic.md"]
+    assert project.read("../.claude/agents/critic.md") == critic(0)

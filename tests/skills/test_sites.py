@@ -248,6 +248,7 @@ def test_a_bad_archive(project, site, make, code, words):
     ],
 )
 def test_a_bad_index(project, site, change, code, words):
+    site.publish(maps=tgz(MAPS))
     site.edit_index(change)
     (problem,) = refused(project, "skills", "add", SITE)
     assert (problem["code"], words in problem["message"]) == (code, True)
@@ -258,6 +259,22 @@ def test_an_entry_of_another_type_is_passed_over_with_a_warning(project, site):
     (warning,) = problems(project, "skills", "add", SITE, expect=0)
     assert warning["details"] == ["tides is of the unknown type 'wheel'"]
     assert names(shelf(project)) == ["maps"]
+
+
+def test_a_broken_entry_is_passed_over_unless_it_is_asked_for(project, site):
+    site.edit_index(lambda index: index["skills"][1].pop("digest"))
+    assert "gives tides no `digest`" in project.run("skills", "add", SITE).stderr
+    assert names(shelf(project)) == ["maps"]
+    assert "no `digest`" in project.run("skills", "add", f"{SITE}#skill=tides", expect=1).stderr
+
+
+@pytest.mark.parametrize("first", ["{", '{"$schema": "x"}', '{"skills": []}', '{"skills": [{"name": "maps"}]}'])
+def test_the_second_index_is_read_if_the_first_is_of_no_use(project, site, first):
+    site[f"{WELL_KNOWN}/index.json"] = first
+    site["/.well-known/skills/index.json"] = json.dumps({"skills": [{"name": "tides", "files": ["SKILL.md"]}]})
+    site |= under("/.well-known/skills/tides", TIDES)
+    project.run("skills", "add", SITE)
+    assert names(shelf(project)) == ["tides"]
 
 
 def test_a_site_with_no_index(project, site):

@@ -43,6 +43,11 @@ class Adoption:
                 self._save(f"{OVERRIDES_FOLDER}/{name}/{path}", blob, os.path.join(copy.folder, path), path in original)
         return overrides
 
+    def replace_links(self, copies: Iterable[ForeignCopy], original: Iterable[str]) -> None:
+        """Adopt each link that stands where the skill has files, as a link of upstream's does in a copy of it."""
+        for copy in copies:
+            self.adopted.update(os.path.join(copy.folder, link) for link in map(copy.link_over, original) if link)
+
     def _save(self, name: str, blob: Blob, source: str, is_replacement: bool) -> None:
         path = os.path.join(self.base, name)
         if os.path.lexists(path):
@@ -70,8 +75,8 @@ class Adoption:
                 self._renamed += (os.path.join(path, file) for file in copy.files if file not in private)
             else:
                 self._renamed.append(path)
-            message = f'the skill is named "{name}", so it moves to {label_of(new)}'
-            hint = f"to keep the old name, add `as: {os.path.basename(path)}` to its entry"
+            message = f'sendlock names it "{name}", so it moves to {label_of(new)}'
+            hint = f"to keep the old name, add `as: {os.path.basename(path).removesuffix('.md')}` to its entry"
             self.problems.append(Problem("renamed-copy", message, Position(label_of(path)), hint, "warning"))
 
     def add_to(self, transaction: Transaction, tool_folders: Sequence[str]) -> None:

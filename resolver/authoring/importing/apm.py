@@ -11,6 +11,7 @@ from resolver.authoring.importing.records import (
     read_document,
     require_version,
     required,
+    spell_source,
 )
 from resolver.manifest.workspace import Workspace
 from resolver.skills.sources import is_local
@@ -19,7 +20,8 @@ from resolver.yamltext.fields import Field
 
 _TARGETS = {"agent-skills": "agents", "vscode": "copilot", "kiro": "kiro-cli", "hermes": "hermes-agent"}
 _DEPLOYED_SKILL = r"(?:^|/)skills/([^/]+)(?:/|$)"
-_STAYS = "they stay where apm put them; a subagent can be added with `sendlock skills add SOURCE --subagent`"
+_DEPLOYED_SUBAGENT = r"\.(?:claude|opencode)/agents/([^/]+)\.md"
+_STAYS = "they stay where apm put them"
 
 
 def read_apm(workspace: Workspace, found: ForeignProject) -> None:
@@ -59,9 +61,10 @@ def _read_locked(package: Field, found: ForeignProject) -> str:
     if not deployed and is_skill:
         names = [fields["alias"].text() or posixpath.basename(path or project)]
     elif not deployed:
-        written = local or _source(repository, path, commit)
+        written = local or spell_source(repository, path, commit)
         found.sources.append(ForeignSource(written, package.at, fields["skill_subset"].texts()))
     is_one_skill = is_skill and len(names) == 1
+    ref = fields["resolved_tag"].text() or fields["resolved_ref"].text()
     found.skills += (
         ForeignSkill(
             name,
@@ -69,15 +72,20 @@ def _read_locked(package: Field, found: ForeignProject) -> str:
             repository,
             local or path,
             is_sought_by_name=not is_one_skill,
-            ref=fields["resolved_tag"].text() or fields["resolved_ref"].text(),
+            ref=ref,
             version_range=fields["constraint"].text(),
             commit=commit,
             is_renamed=is_one_skill and bool(fields["alias"]),
         )
         for name in names
     )
-    if others := tuple(file for file, match in deployed.items() if not match):
-        found.leave_out(f"the files of {project} that are not skills are", package.at, _STAYS, others)
+    subagents = {file: match[1] for file in deployed if (match := re.fullmatch(_DEPLOYED_SUBAGENT, file))}
+    found.subagents += (
+        ForeignSkill(name, package.at, repository, local or path, ref=ref, commit=commit)
+        for name in dict.fromkeys(subagents.values())
+    )
+    if others := tuple(file for file, match in deployed.items() if not match and file not in subagents):
+        found.leave_out(f"the files of {project} that are neither skills nor subagents are", package.at, _STAYS, others)
     return _key(local or repository, path)
 
 
@@ -96,15 +104,8 @@ def _read_listed(item: Field, locked: set[str], found: ForeignProject) -> None:
         (source, _, ref), path = item.text().partition("#"), ""
     if _key(source, path) in locked:
         return
-    written = source if is_local(source) else _source(source, path, ref)
+    written = source if is_local(source) else spell_source(source, path, ref)
     found.sources.append(ForeignSource(written, item.at, tuple(name for name in names if name != "*")))
-
-
-def _source(repository: str, path: str, ref: str) -> str:
-    """Spell a package as `skills add` takes it."""
-    repository = tidy_paste(repository).removeprefix("https://github.com/")
-    separator = "//" if ":" in repository and not repository.endswith(".git") else "/"
-    return f"{repository}{separator}{path}".rstrip("/") + (f"@{ref}" if ref else "")
 
 
 def _key(source: str, path: str) -> str:

@@ -1,10 +1,12 @@
 """The plugins that Claude Code's `settings.json` enables."""
 
 import os
+import posixpath
 
-from resolver.authoring.importing.records import ForeignPlugin, ForeignProject, read_document
+from resolver.authoring.importing.records import ForeignPlugin, ForeignProject, read_document, spell_source
 from resolver.installer.places import expand_folder
 from resolver.manifest.workspace import Workspace
+from resolver.skills.plugin_listings import folder_of_marketplace
 from resolver.yamltext.fields import Field
 
 _OFFICIAL = {"claude-plugins-official": "anthropics/claude-plugins-official"}
@@ -36,8 +38,13 @@ def _marketplace_source(name: str, settings: Field) -> str:
         known = added.mapping()[name]
     fields = known.mapping()["source"].mapping()
     kind, ref = fields["source"].text(), fields["ref"].text()
-    if kind == "directory":
-        return os.path.join(".", fields["path"].text())
-    if kind in ("github", "git"):
-        return fields["repo" if kind == "github" else "url"].text() + (f"#{ref}" if ref else "")
+    path = fields["path"].text().replace("\\", "/")
+    folder = folder_of_marketplace(path)
+    if folder.endswith(".json"):
+        return ""  # sendlock reads a marketplace only from `.claude-plugin`.
+    if kind in ("directory", "file"):
+        return os.path.join(".", os.path.expanduser(folder))
+    if kind in ("github", "git") and (repository := fields["repo" if kind == "github" else "url"].text()):
+        folder = posixpath.normpath(f"/{folder}").lstrip("/")
+        return spell_source(repository, folder, "") + (f"#{ref}" if ref else "")
     return "" if known else _OFFICIAL.get(name, "")

@@ -1,5 +1,6 @@
 """dotagents' `agents.toml` and `agents.lock`."""
 
+import posixpath
 import re
 
 from resolver.authoring.importing.records import (
@@ -20,7 +21,6 @@ from resolver.yamltext.fields import Field, Fields
 _NO_COUNTERPART = {
     "mcp": ("the MCP servers are", "keep them in each tool's own settings"),
     "hooks": ("the hooks are", "keep them in each tool's own settings"),
-    "subagents": ("the subagents are", "add each with `sendlock skills add SOURCE --subagent --force`"),
     "plugins": ("the plugins are", "add each with `sendlock skills add`"),
     "trust": ("the trusted sources are", "sendlock.yaml allows the owners that it names, and those in `allow:`"),
     "minimum_release_age": ("the minimum age of a release is", "pins move only when you run `sendlock update`"),
@@ -33,9 +33,11 @@ def read_dotagents(workspace: Workspace, found: ForeignProject, folder: str = ""
     top = manifest.mapping()
     require_version(top["version"], range(1, 2))
     locked: dict[str, Field] = {}
+    locked_subagents: dict[str, Field] = {}
     if (lock := read_document(workspace, f"{folder}agents.lock")) is not None:
         require_version(lock.mapping()["version"], range(1, 2))
         locked = lock.mapping()["skills"].mapping()
+        locked_subagents = lock.mapping()["subagents"].mapping()
     found.targets += ["agents", *(["claude"] if {"claude", "cursor"} & set(top["agents"].texts()) else [])]
     host = "gitlab" if top["defaultRepositorySource"].text() == "gitlab" else "github"
     items = top["skills"].items()
@@ -57,6 +59,14 @@ def read_dotagents(workspace: Workspace, found: ForeignProject, folder: str = ""
             whole = _skill(name, item, None, host, folder)
             written = f"{whole.repository}{whole.ref and '@'}{whole.ref}" if whole.repository else f"./{whole.path}"
             found.sources.append(ForeignSource(written, item.at, exclude=fields["exclude"].texts()))
+    for item in top["subagents"].items():
+        name, source = (required(item.mapping()[key]) for key in ("name", "source"))
+        pin = locked_subagents[name].mapping() if name in locked_subagents else None
+        subagent = _skill(name, item, pin if pin and pin["source"].text() == source else None, host, folder)
+        inside = "" if subagent.repository else item.mapping()["path"].text()
+        found.subagents.append(subagent._replace(path=posixpath.join(subagent.path, inside).rstrip("/")))
+        if others := sorted(set((item.mapping()["targets"] or top["agents"]).texts()) - {"claude", "opencode"}):
+            found.leave_out(f'the copies of "{name}" for {", ".join(others)} are', item.at, "keep them as they are")
     for key, (what, hint) in _NO_COUNTERPART.items():
         if top[key] and top[key].plain() not in ([], {}, {"allow_all": True}):
             found.leave_out(what, top[key].at, hint)

@@ -25,7 +25,7 @@ def read_gh_skills(places: Iterable[InstallPlace], found: ForeignProject) -> Non
             with suppress(OSError, SendlockError):
                 data = read_bytes(os.path.join(place.real, name, "SKILL.md"), MAX_FILE_BYTES)
                 if any(key.encode() in data for key in _OWN_KEYS):
-                    metadata = _split(data, place.label(f"{name}/SKILL.md"))[0].mapping()["metadata"]
+                    metadata = split_frontmatter(data, place.label(f"{name}/SKILL.md"))[0].mapping()["metadata"]
             if metadata and metadata.is_mapping and (skill := _skill(name, metadata)):
                 found.skills.append(skill)
 
@@ -55,13 +55,13 @@ def is_rewritten_by_gh(installed: bytes, original: bytes) -> bool:
 
 
 def _meaning(data: bytes) -> tuple[dict[str, Any], bytes]:
-    front, body = _split(data.replace(b"\r\n", b"\n"), "SKILL.md")
+    front, body = split_frontmatter(data.replace(b"\r\n", b"\n"), "SKILL.md")
     values = {key: value.plain() for key, value in front.mapping().items()}
     metadata = {key: value.plain() for key, value in front.mapping()["metadata"].mapping().items()}
     values["metadata"] = {key: value for key, value in metadata.items() if not key.startswith(_OWN_KEYS)}
     return values, body.lstrip(b"\n")
 
 
-def _split(data: bytes, file: str) -> tuple[Field, bytes]:
+def split_frontmatter(data: bytes, file: str) -> tuple[Field, bytes]:
     body = parse_frontmatter(data, file).body
     return Field.parse(data.removesuffix(body).rstrip().removesuffix(b"---"), file), body

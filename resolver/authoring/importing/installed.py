@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from resolver.authoring.importing.folder_hashes import is_never_copied
@@ -26,12 +27,14 @@ class ForeignCopy:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.files: dict[str, Blob] = {}
+        self.links: list[str] = []
         self.has_others = False
         """Whether the folder also holds links or packages, which are not read."""
         try:
             for path, entry in walk(folder):
                 if not entry.is_file(follow_symlinks=False) or {".git", "node_modules", ".venv"} & {*path.split("/")}:
                     self.has_others = True
+                    self.links += [path] if entry.is_symlink() else []
                 elif not is_litter(folder, path):
                     self.files[path] = Blob.of(read_bytes(entry.path, MAX_FILE_BYTES))
                 if len(self.files) > MAX_TREE_FILES:
@@ -59,11 +62,32 @@ class ForeignCopy:
     def changes_to(self, original: Mapping[str, Blob]) -> dict[str, Blob | None]:
         """Return the files that make this copy of `original`, with None for each that it lacks."""
         unread = original.keys() - self.files.keys()
-        changes: dict[str, Blob | None] = {p: None for p in unread if not os.path.isfile(os.path.join(self.folder, p))}
-        for path, blob in self.files.items():
+        linked = {path: self._behind_link(path, original[path]) for path in unread if self.link_over(path)}
+        absent = (path for path in unread - linked.keys() if not os.path.isfile(os.path.join(self.folder, path)))
+        changes: dict[str, Blob | None] = dict.fromkeys(absent)
+        for path, blob in (self.files | linked).items():
             if not (_is_same(path, blob, original[path]) if path in original else is_private(path)):
                 changes[path] = blob
         return dict(sorted(changes.items()))
+
+    def link_over(self, path: str) -> str:
+        """Return the link that stands at the path or at a folder above it, or an empty string."""
+        return next((link for link in self.links if f"{path}/".startswith(f"{link}/")), "")
+
+    def _behind_link(self, path: str, original: Blob) -> Blob:
+        """Return the bytes that a link gives the path. One that upstream led out of the folder may dangle here."""
+        real = os.path.realpath(os.path.join(self.folder, path))
+        if not os.path.isfile(real):
+            return original
+        inside = os.path.relpath(real, os.path.realpath(self.folder)).replace(os.sep, "/")
+        if inside in self.files and not is_private(inside):
+            return self.files[inside]
+        with suppress(OSError):
+            if _is_same(path, Blob.of(read_bytes(real, MAX_FILE_BYTES)), original):
+                return original
+        at = Position(label_of(os.path.join(self.folder, self.link_over(path))))
+        hint = "put a copy of what it leads to in its place, or delete it"
+        raise error("edited", f"this link leads to another {path} than the skill's own", at, hint=hint)
 
 
 def is_private(path: str) -> bool:

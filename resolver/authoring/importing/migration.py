@@ -10,6 +10,7 @@ from resolver.authoring.importing.folder_hashes import folder_hashes, is_never_c
 from resolver.authoring.importing.history import FolderVersion, HistorySearch, Recovery
 from resolver.authoring.importing.installed import ForeignCopy, ToolFolders, copies_at
 from resolver.authoring.importing.records import ForeignProject, ForeignSkill, broken
+from resolver.authoring.importing.subagents import find_subagent
 from resolver.authoring.skills_choice import Wishes
 from resolver.authoring.skills_edits import SkillSetEditor
 from resolver.content import Blob, Content
@@ -20,6 +21,7 @@ from resolver.manifest.urls import Location
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.skills.browsing import Browser
 from resolver.skills.discovery import discover
 from resolver.skills.folders import local_files
 from resolver.skills.manifest import SkillSetEntry, load_skillset
@@ -102,9 +104,12 @@ class Migration:
         editor.add_targets(self._targets(matches))
         self._add_plugins(editor)
         self._add_unlocked(editor)
+        subagents = list(self._subagents(editor))
         manifest = Editor(editor.data, self._workspace.label(SKILLS_MANIFEST))
         if entries:
             manifest.append(["skills"], *entries)
+        if subagents:
+            manifest.append(["subagents"], *subagents)
         return (
             {self._workspace.path(SKILLS_MANIFEST): manifest.data, **self.adoption.overrides} if self.imported else {}
         )
@@ -290,6 +295,7 @@ class Migration:
             name = parse_frontmatter(edited.data, str(source)).installed_name(name)
         elif skill.is_renamed and name != skill.name:
             fields["as"] = name = skill.name
+        self.adoption.replace_links(self._copies[skill], original)
         paths = [path for _, path in self._entries[skill]]
         own = os.path.realpath(self._workspace.path(source.item.path)) if source.is_local else ""
         self.adoption.take_over(name, [path for path in dict.fromkeys(paths) if path != own], self._copies[skill])
@@ -304,6 +310,34 @@ class Migration:
         having = {place: None for match in matches for place, _ in self._entries[match.skill]}
         named = [main_name(name) for name in self._foreign.targets if not unknown_target(name)]
         return list(dict.fromkeys([place.targets[0] for place in having] or named))
+
+    def _subagents(self, editor: SkillSetEditor) -> Iterator[str]:
+        """Yield the entry of each subagent that is new, and adopt its copies."""
+        browser = Browser(self._manifest, self._workspace, self._origins)
+        listed = {entry.source.item for entry in self._manifest.entries}
+        for subagent in self._foreign.subagents:
+            try:
+                folder = os.path.join(self._foreign.folder, subagent.path)
+                top = self._repository(subagent) if subagent.repository else self._local_source(folder)
+                name, source, commit, copies = find_subagent(subagent, top, self.scope, browser, self._origins)
+            except SendlockError as failure:
+                cause = failure.problems[0]
+                if cause.code not in (*_ANSWERS, "edited", "invalid-source", "invalid-yaml", "unknown-skill"):
+                    raise
+                message = f'the subagent "{subagent.name}" is not imported: {cause.message}'
+                self.problems.append(Problem("not-imported", message, subagent.at, cause.hint, "warning"))
+                continue
+            if source.item in listed:
+                continue
+            listed.add(source.item)
+            self.adoption.take_over(f"{name}.md", list(copies), ())
+            for target in [place.targets[0] for place in copies.values()] or ["claude"]:
+                editor.ensure_target(target)
+            if commit:
+                self.commits[source._replace(address=source.address.at(source.version or DEFAULT_BRANCH))] = commit
+            found_by: Evidence = "commit" if subagent.commit else "latest" if commit else "local"
+            self.imported.append(ImportedSkill(name, source.spelling, subagent.at.file, found_by, commit))
+            yield source.spelling
 
     def _add_plugins(self, editor: SkillSetEditor) -> None:
         """Claude Code's settings name no version, so each plugin is added as its marketplace has it now."""
@@ -322,9 +356,11 @@ class Migration:
                 self.problems.append(Problem("not-imported", message, at, cause.hint, "warning"))
                 continue
             editor.ensure_target("claude")
-            self.imported += (ImportedSkill(name, e.source, at.file, "latest") for e in edits if e.action == "added")
+            added = [ImportedSkill(name, e.source, at.file, "latest") for e in edits if e.action == "added"]
+            self.imported += added
             message = f'Claude Code still installs its own copy of the plugin "{name}", which is not locked'
-            self.problems.append(Problem("shadowed", message, at, "remove it from `enabledPlugins`", "warning"))
+            if added:
+                self.problems.append(Problem("shadowed", message, at, "remove it from `enabledPlugins`", "warning"))
 
     def _add_unlocked(self, editor: SkillSetEditor) -> None:
         listed = [entry.source.item for entry in self._manifest.entries]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +10,20 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from resolver.installer.places import InstallScope
+from resolver.jsontext import parse_json
 from resolver.manifest.urls import Publication
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
+from resolver.skills.typed import tidy_paste
 from resolver.yamltext.fields import Field
 
-MAX_FOREIGN_BYTES = 16 << 20
-
+_RAW_ONLY_IN_JSON = r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
+"""The characters that YAML refuses, or takes for a line break, unless they are escaped."""
 _REPAIR = "restore the file or write it again with its own tool, or pass --no-import"
 
 
 class ForeignSkill(NamedTuple):
-    """One skill of another tool, with whatever that tool has recorded about its version."""
+    """One skill or subagent of another tool, with whatever that tool has recorded about its version."""
 
     name: str
     at: Position
@@ -62,6 +65,7 @@ class ForeignProject:
 
     scope: InstallScope
     skills: list[ForeignSkill] = field(default_factory=list)
+    subagents: list[ForeignSkill] = field(default_factory=list)
     sources: list[ForeignSource] = field(default_factory=list)
     plugins: list[ForeignPlugin] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
@@ -69,7 +73,7 @@ class ForeignProject:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.skills or self.sources or self.plugins or self.remarks)
+        return not (self.skills or self.subagents or self.sources or self.plugins or self.remarks)
 
     @property
     def folder(self) -> str:
@@ -95,23 +99,31 @@ def reading_foreign() -> Iterator[None]:
 
 def read_document(workspace: Workspace, name: str) -> Field | None:
     """Read a YAML, JSON or TOML file, or return None if it is absent. Only YAML gives line numbers."""
-    data, label = workspace.read(name, MAX_FOREIGN_BYTES), workspace.label(name)
+    data, label = workspace.read(name), workspace.label(name)
     if data is None:
         return None
     if name.endswith((".yml", ".yaml")):
-        return Field.parse(data, label, large=True)
+        return Field.parse(data, label)
     try:
         text = data.decode("utf-8-sig")
-        values = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+        values = (parse_json(data) if name.endswith(".json") else tomllib.loads(text)) if text.strip() else {}
         flow = json.dumps(values, ensure_ascii=False, default=str)
     except (ValueError, RecursionError) as failure:
         raise broken(f"the file cannot be read: {failure}", Position(label)) from None
-    return Field.parse(flow.encode(errors="replace"), label, first_line=0, large=True)
+    flow = re.sub(_RAW_ONLY_IN_JSON, lambda found: f"\\u{ord(found[0]):04x}", flow)
+    return Field.parse(flow.encode(), label, first_line=0)
 
 
 def published_skill(url: str, path: str) -> str:
     """Spell the source of a site's skill, by its name, or of a folder in a download."""
     return Publication(url.partition("/.well-known/")[0], path).url
+
+
+def spell_source(repository: str, path: str, ref: str) -> str:
+    """Spell a folder of a repository as `skills add` takes it."""
+    repository = tidy_paste(repository).removeprefix("https://github.com/")
+    separator = "//" if ":" in repository and not repository.endswith(".git") else "/"
+    return f"{repository}{separator}{path}".rstrip("/") + (f"@{ref}" if ref else "")
 
 
 def broken(message: str, at: Position) -> SendlockError:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from resolver.content import Blob
+from resolver.jsontext import parse_json
 from resolver.problems import Problem, error
 
 if TYPE_CHECKING:
@@ -47,8 +48,8 @@ def locate_files(http: Http, server: Endpoint, pointers: Collection[Pointer]) ->
         if reply.status != 200:
             raise error("lfs-unavailable", f"the Git LFS server answers HTTP {reply.status}", hint=_HINT)
         try:
-            return {found["oid"]: _download_of(found) for found in json.loads(reply.body)["objects"]}
-        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
+            return {found["oid"]: _download_of(found) for found in parse_json(reply.body)["objects"]}
+        except ValueError, LookupError, TypeError, AttributeError:
             raise error("lfs-unavailable", "the Git LFS server's answer is malformed", hint=_HINT) from None
 
     objects = [{"oid": pointer.digest, "size": pointer.size} for pointer in pointers]
