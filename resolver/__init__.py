@@ -8,13 +8,13 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from resolver.authoring.agents import agent_add as agent_add
     from resolver.authoring.agents import agent_list as agent_list
-    from resolver.authoring.agents import agent_remove as agent_remove
     from resolver.authoring.agents import agent_set as agent_set
     from resolver.authoring.init import init as init
     from resolver.authoring.new import agent_new as agent_new
     from resolver.authoring.new_skill import skills_new as skills_new
+    from resolver.authoring.registration import agent_add as agent_add
+    from resolver.authoring.registration import agent_remove as agent_remove
     from resolver.authoring.skills import skills_add as skills_add
     from resolver.authoring.skills import skills_remove as skills_remove
     from resolver.authoring.vendor import vendor as vendor
@@ -60,10 +60,10 @@ _HOMES = {
     "Problem": "problems",
     "Project": "project",
     "SendlockError": "problems",
-    "agent_add": "authoring.agents",
+    "agent_add": "authoring.registration",
     "agent_list": "authoring.agents",
     "agent_new": "authoring.new",
-    "agent_remove": "authoring.agents",
+    "agent_remove": "authoring.registration",
     "agent_set": "authoring.agents",
     "agent_update": "pins.update",
     "approve": "checks.approve",

@@ -1,7 +1,4 @@
-"""`agent add`, `list`, `set` and `remove`. Each raises SendlockError, and then has written nothing.
-
-Listing reads only the config, so the pipeline loads in the functions that write.
-"""
+"""`agent list` and `agent set`. Each raises SendlockError, and then has written nothing."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -22,43 +19,11 @@ class AgentList(NamedTuple):
     warnings: tuple[Problem, ...]
 
 
-def tune(project: Project, name: str, settings: Mapping[str, str], subagents: Mapping[str, str | None]) -> AgentChange:
-    with drafting(project) as draft:
-        known = draft.config.current().get(name.lower())
-        if not known and name.lower() not in BUILT_IN_AGENTS:
-            raise not_registered(draft.config, name, built_in_too=True)
-        name = known.name if known else name.lower()
-        _write_settings(draft.editor, name, settings, subagents)
-        entry = draft.drafted_config().current().get(name.lower())
-        for key, value in settings.items():
-            if not value and entry and (inherited := entry.fields.get(key)):
-                message = f'{key} is still "{inherited.value}", which is set here'
-                hint = f"clear it there, or pass another value to --{key}"
-                draft.warnings.append(Problem("inherited-setting", message, inherited.at, hint, "warning"))
-        # Every overlay is locked, whatever the settings that its condition reads.
-        draft.commit(affects_lock=False)
-    return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), None, warnings=tuple(draft.warnings))
-
-
 def agent_list(project: Project) -> AgentList:
     """The config's entries, disabled ones too. No harness is opened."""
     config = require_config(Workspace(project.require_fullsend_dir()))
     warnings = (problem._replace(severity="warning") for problem in check_registrations(config))
     return AgentList(tuple(map(AgentEntry.of, config.agents)), tuple(warnings))
-
-
-def agent_add(project: Project, source: str, *, name: str | None = None) -> AgentChange:
-    """Register a harness: by its path from the `.fullsend` directory, or by a URL, which is pinned and allowed."""
-    from resolver.authoring.registration import add
-
-    return add(project, source, name)
-
-
-def agent_remove(project: Project, name: str) -> AgentChange:
-    """Drop the agent's entry, and its allow-list prefix if nothing else needs that. Its files stay."""
-    from resolver.authoring.registration import remove
-
-    return remove(project, name)
 
 
 def agent_set(
@@ -76,7 +41,21 @@ def agent_set(
     settings = {key: value for key, value in given.items() if value is not None}
     if not settings and not subagents:
         raise error("usage", "nothing to set", hint="pass --runtime, --model, --effort or --subagent")
-    return tune(project, name, settings, subagents)
+    with drafting(project) as draft:
+        known = draft.config.current().get(name.lower())
+        if not known and name.lower() not in BUILT_IN_AGENTS:
+            raise not_registered(draft.config, name, built_in_too=True)
+        name = known.name if known else name.lower()
+        _write_settings(draft.editor, name, settings, subagents)
+        entry = draft.drafted_config().current().get(name.lower())
+        for key, value in settings.items():
+            if not value and entry and (inherited := entry.fields.get(key)):
+                message = f'{key} is still "{inherited.value}", which is set here'
+                hint = f"clear it there, or pass another value to --{key}"
+                draft.warnings.append(Problem("inherited-setting", message, inherited.at, hint, "warning"))
+        # Every overlay is locked, whatever the settings that its condition reads.
+        draft.commit(affects_lock=False)
+    return AgentChange(AgentEntry.of(entry) if entry else AgentEntry(name), None, warnings=tuple(draft.warnings))
 
 
 def _write_settings(

@@ -1,4 +1,4 @@
-"""Adding an entry to `agents:` and removing one, each with what that means for the allow-list."""
+"""`agent add` and `agent remove`, each with what it means for the allow-list. After an error, nothing is written."""
 
 import os
 import re
@@ -32,21 +32,65 @@ _UNPINNED = Problem(
 )
 
 
-def mark_if_at_risk(draft: Draft, name: str, prefix: str) -> None:
+def agent_add(project: Project, source: str, *, name: str | None = None) -> AgentChange:
+    """Register a harness: by its path from the `.fullsend` directory, or by a URL, which is pinned and allowed."""
+    with drafting(project) as draft:
+        ref, prefix = "", None
+        if "://" in source:
+            pinned = _pin(draft, source)
+            source, ref = pinned.url, pinned.ref
+        else:
+            _require_file(draft.workspace, source)
+        entry = {"name": name, "source": source, "ref": ref}
+        name = name or name_from_source(source)
+        require_valid_name(name, hint="choose another with --name")
+        require_free_name(draft.config, name)
+        extend(draft.editor, AGENTS, {key: value for key, value in entry.items() if value})
+        if is_url(source):
+            _mark_if_at_risk(draft, name, prefix_of(source))
+            prefix = _allow(draft, source)
+        lock = draft.commit()
+    return AgentChange(AgentEntry(name, source, ref), lock, (prefix,) if prefix else (), tuple(draft.warnings))
+
+
+def agent_remove(project: Project, name: str) -> AgentChange:
+    """Drop the agent's entry, and its allow-list prefix if nothing else needs that. Its files stay."""
+    with drafting(project) as draft:
+        entry, top, base = draft.config.current().get(name.lower()), draft.config.top, draft.config.base
+        if not entry:
+            raise not_registered(draft.config, name)
+        if inherited := next(
+            (each for each in (base.agents if base else ()) if each.name.lower() == name.lower()), None
+        ):
+            hint = f"remove it there, or add `- {{name: {entry.name}, enabled: false}}` under agents: in config.yaml"
+            problem = Problem("inherited-agent", f'agent "{entry.name}" is registered here', inherited.at, hint)
+            if not indexes_of(draft.editor, name):
+                raise SendlockError(problem)
+            draft.warnings.append(problem._replace(message=f"{problem.message} too", severity="warning"))
+        keeps_prefix = _forget_mark(draft.editor, entry.name)
+        unregister(draft.editor, name)
+        sources = [each.get("source") for each in (top.agents if top else ()) if each.name.lower() == name.lower()]
+        prefixes = () if keeps_prefix else sorted({prefix_of(source) for source in sources if is_url(source)})
+        dropped = [prefix for prefix in prefixes if _drop_if_unused(draft, prefix)]
+        lock = draft.commit()
+    return AgentChange(AgentEntry.of(entry), lock, tuple(dropped), tuple(draft.warnings))
+
+
+def _mark_if_at_risk(draft: Draft, name: str, prefix: str) -> None:
     """Say beside a new entry that its prefix is the user's own, if removing the entry would take the prefix along."""
     if _is_removable(draft, prefix, but=name):
         draft.editor.remark([AGENTS, *indexes_of(draft.editor, name)], lambda rest: rest + _mark(name))
 
 
-def forget_mark(editor: Editor, name: str) -> bool:
-    """Take that comment away, and tell whether it was there."""
+def _forget_mark(editor: Editor, name: str) -> bool:
+    """Remove the comment that keeps an entry's prefix, and return whether it was there."""
     is_marked = _mark(name).encode() in editor.data
     for index in indexes_of(editor, name) if is_marked else ():
         editor.remark([AGENTS, index], lambda rest: rest.replace(_mark(name), "", 1))
     return is_marked
 
 
-def drop_if_unused(draft: Draft, prefix: str) -> bool:
+def _drop_if_unused(draft: Draft, prefix: str) -> bool:
     """Drop an allow-list prefix if the agents resolve without it. Only resolving shows what remote files need."""
     if not _is_removable(draft, prefix):
         return False
@@ -61,48 +105,6 @@ def drop_if_unused(draft: Draft, prefix: str) -> bool:
     if unreached or (failures and not _refused(failures) <= _refused(_failures(draft, with_prefix))):
         draft.editor = kept
     return draft.editor is not kept
-
-
-def add(project: Project, source: str, given_name: str | None) -> AgentChange:
-    with drafting(project) as draft:
-        ref, prefix = "", None
-        if "://" in source:
-            pinned = _pin(draft, source)
-            source, ref = pinned.url, pinned.ref
-        else:
-            _require_file(draft.workspace, source)
-        name = given_name or name_from_source(source)
-        require_valid_name(name, hint="choose another with --name")
-        require_free_name(draft.config, name)
-        entry = {"name": given_name, "source": source, "ref": ref}
-        extend(draft.editor, AGENTS, {key: value for key, value in entry.items() if value})
-        if is_url(source):
-            mark_if_at_risk(draft, name, prefix_of(source))
-            prefix = _allow(draft, source)
-        lock = draft.commit()
-    return AgentChange(AgentEntry(name, source, ref), lock, (prefix,) if prefix else (), tuple(draft.warnings))
-
-
-def remove(project: Project, name: str) -> AgentChange:
-    with drafting(project) as draft:
-        entry, top, base = draft.config.current().get(name.lower()), draft.config.top, draft.config.base
-        if not entry:
-            raise not_registered(draft.config, name)
-        if inherited := next(
-            (each for each in (base.agents if base else ()) if each.name.lower() == name.lower()), None
-        ):
-            hint = f"remove it there, or add `- {{name: {entry.name}, enabled: false}}` under agents: in config.yaml"
-            problem = Problem("inherited-agent", f'agent "{entry.name}" is registered here', inherited.at, hint)
-            if not indexes_of(draft.editor, name):
-                raise SendlockError(problem)
-            draft.warnings.append(problem._replace(message=f"{problem.message} too", severity="warning"))
-        keeps_prefix = forget_mark(draft.editor, entry.name)
-        unregister(draft.editor, name)
-        sources = [each.get("source") for each in (top.agents if top else ()) if each.name.lower() == name.lower()]
-        prefixes = () if keeps_prefix else sorted({prefix_of(source) for source in sources if is_url(source)})
-        dropped = [prefix for prefix in prefixes if drop_if_unused(draft, prefix)]
-        lock = draft.commit()
-    return AgentChange(AgentEntry.of(entry), lock, tuple(dropped), tuple(draft.warnings))
 
 
 def _mark(name: str) -> str:

@@ -1,1 +1,1 @@
-"""Commands that judge a project and change nothing in it: verify, lint and classify."""
+"""Commands that judge a project: `verify`, `lint`, `classify` and `audit`, and `approve`, which records a review."""

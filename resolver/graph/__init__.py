@@ -1,1 +1,1 @@
-"""Composition and the dependency graph. This package fetches nothing: its callers supply resources."""
+"""Wants, the sections that are built from them, and the DAG. This package fetches nothing: its callers do."""

@@ -1,1 +1,1 @@
-"""Parsing configs, harnesses and skills into values that know their file and line, and editing them in place."""
+"""What both kinds of manifest share: addresses, forges, versions, the allow-list, frontmatter and the policy."""
