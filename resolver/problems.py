@@ -35,6 +35,11 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         return f"{self.at}: {self.message}" if self.at else self.message
 
+    @property
+    def fault(self) -> tuple[str, str]:
+        """What is wrong, wherever it stands. It stays equal when an edit shifts the file's lines."""
+        return self.code, self.message
+
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
         return {key: fields[key] for key in fields if key not in ("at", "url")} | (self.at or Position(""))._asdict()

@@ -47,8 +47,8 @@ class Draft:
     def check(self) -> None:
         """Refuse to bring a mistake into the config. One that was there must not stop the command that mends it."""
         found = check_registrations(self.drafted_config())
-        surplus = Counter(p.message for p in found) - Counter(p.message for p in check_registrations(self.config))
-        new = (problem for problem in found if problem.message in surplus)
+        surplus = Counter(p.fault for p in found) - Counter(p.fault for p in check_registrations(self.config))
+        new = (problem for problem in found if problem.fault in surplus)
         # The lines are those of a file that will never be written.
         Problems(problem._replace(severity="error", at=None) for problem in new).raise_errors()
 

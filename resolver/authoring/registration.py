@@ -137,8 +137,8 @@ def _failures(draft: Draft, edits: dict[str, bytes]) -> list[Problem]:
     return [problem for problem in problems if problem.severity == "error"]
 
 
-def _refused(failures: list[Problem]) -> set[str]:
-    return {problem.message for problem in failures if problem.code == "not-allowed"}
+def _refused(failures: list[Problem]) -> set[tuple[str, str]]:
+    return {problem.fault for problem in failures if problem.code == "not-allowed"}
 
 
 def _pin(draft: Draft, url: str) -> PinnedUrl:

@@ -82,7 +82,7 @@ def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
     groups: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: not finding.is_upstream):
         is_minor = finding.is_upstream and finding.severity == "warning"
-        groups.setdefault((finding.code, finding.message) if is_minor else finding, []).append(finding)
+        groups.setdefault(finding.fault if is_minor else finding, []).append(finding)
     for first, *others in groups.values():
         more = [f"and in {count(len(others), 'more place')}, which -v lists"] if others else []
         yield first._replace(details=(*first.details, *more))
