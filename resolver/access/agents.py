@@ -85,7 +85,7 @@ def agent_facts(agent: Agent, config: Config, situation: Situation) -> set[Fact]
     platforms = own_file(agent.layers).forge
     facts = {fact for link in agent.chain for fact in unknown_settings(link.data, link.identity, link.layer.unknown)}
     facts.update(Fact(Topic.ALLOW_LIST, normalise(entry.value) or entry.value) for entry in own.allowed)
-    if (entry := config.current().get(agent.target.name.lower())) and entry.get("runtime"):
+    if (entry := config.entry(agent.target.name)) and entry.get("runtime"):
         facts.update(settings("runtime", entry.get("runtime")))
     with problems:
         # An agent that gains a platform is compared with what it had for none.

@@ -65,6 +65,7 @@ class Config(NamedTuple):
     allowed: tuple[Setting[str], ...]
     """The effective allow-list, defaults included."""
     in_force: Mapping[str, Registration]
+    """Each agent's last entry, by name in lower case."""
 
     @property
     def exists(self) -> bool:
@@ -75,13 +76,13 @@ class Config(NamedTuple):
         found = (file.fields[key] for file in (self.top, self.base) if file)
         return next((field for field in found if field and field.plain() != ""), None)
 
-    def current(self) -> Mapping[str, Registration]:
-        """Return each agent's last entry, which is the one in force, by name in lower case."""
-        return self.in_force
+    def entry(self, name: str) -> Registration | None:
+        """Return the agent's entry that is in force. Letter case plays no part."""
+        return self.in_force.get(name.lower())
 
     def harnesses_of(self, name: str) -> tuple[Layer, ...]:
         """Return the layers that the config lays over the agent. An entry with no source tunes no local file."""
-        entry = self.current().get(name.lower())
+        entry = self.entry(name)
         return entry.harnesses if entry and entry.source and entry.enabled is not False else ()
 
 

@@ -85,7 +85,7 @@ def runnable(run: AgentsRun) -> dict[str, Agent]:
     if run.request.names:
         return run.agents
     bases = {link.layer.origin for agent in run.agents.values() for link in agent.chain[1:]}
-    registered = {name for name, entry in run.config.current().items() if entry.source}
+    registered = {name for name, entry in run.config.in_force.items() if entry.source}
     return {
         name: agent
         for name, agent in run.agents.items()
@@ -124,7 +124,7 @@ def variant_of(agent: Agent, forge: str, matches: Callable[[Overlay], bool]) -> 
 
 def settings_of(config: Config, name: str) -> Block:
     """The harness fields that the agent's entry in the config overrules."""
-    entry = config.current().get(name.lower())
+    entry = config.entry(name)
     return Block({key: entry.fields[key] for key in _HARNESS_SETTINGS if entry and key in entry.fields}, {})
 
 

@@ -32,7 +32,7 @@ class Roster(NamedTuple):
     @classmethod
     def of(cls, workspace: Workspace, config: Config) -> Roster:
         """Find the agents in `harness/` and in the config. A source in the config wins over a file of that name."""
-        entries = config.current()
+        entries = config.in_force
         found: dict[str, Setting[str]] = {}
         warnings = {}
         for file in workspace.names("harness"):
@@ -76,7 +76,7 @@ class Roster(NamedTuple):
 
     def notes(self, config: Config, names: Sequence[str]) -> Iterator[Problem]:
         """Yield the warnings and notes about the named agents, or about all, that need no resolving."""
-        entries = config.current()
+        entries = config.in_force
         asked = [name.lower() for name in names] or entries
         yield from () if names else check_agents(config)
         yield from (self.warnings[name] for name in self.select(names) if name in self.warnings)

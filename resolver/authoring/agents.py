@@ -42,12 +42,12 @@ def agent_set(
     if not settings and not subagents:
         raise error("usage", "nothing to set", hint="pass --runtime, --model, --effort or --subagent")
     with drafting(project) as draft:
-        known = draft.config.current().get(name.lower())
+        known = draft.config.entry(name)
         if not known and name.lower() not in BUILT_IN_AGENTS:
             raise not_registered(draft.config, name, built_in_too=True)
         name = known.name if known else name.lower()
         _write_settings(draft.editor, name, settings, subagents)
-        entry = draft.drafted_config().current().get(name.lower())
+        entry = draft.drafted_config().entry(name)
         for key, value in settings.items():
             if not value and entry and (inherited := entry.fields.get(key)):
                 message = f'{key} is still "{inherited.value}", which is set here'

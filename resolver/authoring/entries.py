@@ -66,7 +66,7 @@ def require_valid_name(name: str, at: Position | None = None, *, hint: str = "ch
 
 
 def require_free_name(config: Config, name: str) -> None:
-    if taken := config.current().get(name.lower()):
+    if taken := config.entry(name):
         hint = f"choose another name, or run `sendlock agent remove {taken.name}` first"
         raise error("agent-exists", f'agent "{name}" already exists in config', taken.at, hint=hint)
 
@@ -74,7 +74,7 @@ def require_free_name(config: Config, name: str) -> None:
 def not_registered(config: Config, name: str, *, built_in_too: bool = False) -> SendlockError:
     hint = did_you_mean(
         name,
-        [*config.current(), *(BUILT_IN_AGENTS if built_in_too else ())],
+        [*config.in_force, *(BUILT_IN_AGENTS if built_in_too else ())],
         "`sendlock agent list` shows the registered agents",
     )
     if name.lower() in BUILT_IN_AGENTS:

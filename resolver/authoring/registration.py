@@ -56,7 +56,7 @@ def agent_add(project: Project, source: str, *, name: str | None = None) -> Agen
 def agent_remove(project: Project, name: str) -> AgentChange:
     """Drop the agent's entry, and its allow-list prefix if nothing else needs that. Its files stay."""
     with drafting(project) as draft:
-        entry, top, base = draft.config.current().get(name.lower()), draft.config.top, draft.config.base
+        entry, top, base = draft.config.entry(name), draft.config.top, draft.config.base
         if not entry:
             raise not_registered(draft.config, name)
         if inherited := next(

@@ -116,7 +116,7 @@ def harness_changes(ours: Sequence[Layer], default: Sequence[Layer]) -> Iterator
 
 
 def config_changes(config: Config, name: str) -> Iterator[Modification]:
-    if entry := config.current().get(name.lower()):
+    if entry := config.entry(name):
         yield from (_undetermined(key, entry.fields[key].at) for key in SETTINGS if key in entry.fields)
         if not entry.source:
             yield from harness_changes(entry.harnesses, ())

@@ -113,7 +113,7 @@ def _follows_base(run: AgentsRun, image: Setting[str]) -> bool:
 def _without_bases(run: AgentsRun, found: Sequence[_Use | None]) -> list[_Use]:
     """Leave out the files of `harness/` that only serve as the base of other agents."""
     uses = [use for use in found if use]
-    entries = run.config.current()
+    entries = run.config.in_force
     bases = {layer.origin.name for use in uses for layer in [each for each in use.layers if not each.is_in_config][1:]}
     return [use for use in uses if use.agent.lower() in entries or run.roster.sources[use.agent].value not in bases]
 
@@ -237,7 +237,7 @@ class _Editors:
             )
         child = self._open[name] = Editor(_CHILD_HEADER.encode(), run.workspace.label(name))
         child.set(["base"], run.roster.sources[use.agent].value)
-        if ref := run.config.current()[use.agent.lower()].get("ref"):
+        if ref := run.config.in_force[use.agent.lower()].get("ref"):
             child.remark(["base"], lambda rest: f"{rest}  # ref: {ref}")
         self._add_inherited(child, pinned)
         self._copy_own_fields(child, use)
