@@ -14,6 +14,8 @@ from resolver.problems import SendlockError, error
 MAX_FILE_BYTES = 10 << 20
 MAX_TREE_BYTES = 50 << 20
 MAX_TREE_FILES = 1000
+MAX_PLUGIN_FILES = 10_000
+"""For a plugin in `sendlock.yaml`, which is often a whole repository. Any other folder has fullsend's limit."""
 MAX_HELD_BYTES = 32 << 20
 """The most bytes that all blobs together keep in memory."""
 
@@ -137,11 +139,11 @@ def limit_exceeded(what: str, limit: str) -> SendlockError:
     return error("limit-exceeded", message, hint="use a smaller resource, or split it")
 
 
-def check_size(what: str, sizes: Collection[int], *, is_tree: bool) -> None:
+def check_size(what: str, sizes: Collection[int], *, is_tree: bool, max_files: int = MAX_TREE_FILES) -> None:
     """Refuse a file or folder whose files have these sizes, if they are too many or too large."""
     limit = MAX_TREE_BYTES if is_tree else MAX_FILE_BYTES
-    if len(sizes) > MAX_TREE_FILES:
-        raise limit_exceeded(what, f"{MAX_TREE_FILES:,} files")
+    if len(sizes) > max_files:
+        raise limit_exceeded(what, f"{max_files:,} files")
     if sum(sizes) > limit:
         raise limit_exceeded(what, f"{limit >> 20} MiB")
 

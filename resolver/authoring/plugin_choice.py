@@ -9,9 +9,10 @@ from resolver.manifest.allowlist import AllowList
 from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
 from resolver.skills.browsing import Browser, Offer
 from resolver.skills.discovery import declarations
-from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, PublishedPlugin, json_object, plugins_in
-from resolver.skills.plugin_definition import MANIFEST_FILES, PORTABLE_FILE, programs_of
+from resolver.skills.marketplace import PLUGIN_FILE, PublishedPlugin, json_object, plugins_in
+from resolver.skills.plugin_definition import PORTABLE_FILE, programs_of
 from resolver.skills.plugin_listings import Marketplace, folders_up_from
+from resolver.skills.plugin_search import marketplace_in, plugin_folders
 from resolver.skills.sources import DEFAULT_BRANCH, SkillSource
 
 _MOST_NAMES_SHOWN = 8
@@ -29,10 +30,9 @@ def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) 
     # The tags that a range is over are the plugin's own, and its folder is not known yet.
     top = source._replace(address=source.address.at("")) if source.range else source
     offer = browser.offer(top.everything())
-    folder, file = source.item.folder, posixpath.join(source.item.folder, MARKETPLACE_FILE)
-    data = _read(offer, [file] if file in offer.files.paths else []).get(file)
-    marketplace = Marketplace.read(source.at_path(folder, "plugin"), data or b"{}")
-    folders = _plugin_folders(offer) if any(name not in marketplace.plugins for name in names) else {}
+    folder = source.item.folder
+    marketplace = marketplace_in(offer, source.at_path(folder, "plugin"))
+    folders = plugin_folders(offer) if any(name not in marketplace.plugins for name in names) else {}
     chosen, problems = [], Problems()
     for name in names:
         with problems:
@@ -66,36 +66,11 @@ def _listed(marketplace: Marketplace, name: str, offer: Offer, allowed: AllowLis
         raise SendlockError(refusal.problems[0]._replace(message=message)) from None
     if source.item.repository == own.item.repository and not source.version:
         return ChosenPlugin(source._replace(address=source.address.at(own.version)))
-    if own.range:
+    if own.range and source.location:
         source = source._replace(address=source.address.at(own.version))
-    return ChosenPlugin(
-        source, own._replace(address=own.address.at(offer.remote.commit if offer.remote else "")).spelling
-    )
-
-
-def _plugin_folders(offer: Offer) -> dict[str, str]:
-    """Return the folder of each plugin that has a manifest, by name. Of namesakes, the one nearest the top counts."""
-    folders = {
-        path: path.removesuffix(name).rstrip("/")
-        for name in reversed(MANIFEST_FILES)
-        for path in offer.files.paths
-        if f"/{path}".endswith(f"/{name}")
-    }
-    manifests = _read(offer, list(folders))
-    order = sorted(manifests, key=lambda path: (-len(folders[path]), path.endswith(PLUGIN_FILE), path))
-    return {
-        str(json_object(manifests[path]).get("name") or offer.pattern.at_path(folders[path]).item.folder_name): (
-            folders[path]
-        )
-        for path in order
-    }
-
-
-def _read(offer: Offer, paths: Sequence[str]) -> dict[str, bytes]:
-    files = dict(offer.files.read(paths))
-    if offer.remote and offer.remote.failures:
-        raise SendlockError(offer.remote.failures[0])
-    return files
+    if offer.remote and (own.range or not own.version):
+        own = own._replace(address=own.address.at(offer.remote.commit))
+    return ChosenPlugin(source, own.spelling)
 
 
 def plugins_left_out(offer: Offer, added: Collection[str] | None = None) -> Iterator[Problem]:

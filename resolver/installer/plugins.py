@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from lockfiles.digests import listing, parse_listing, tree_digest
-from resolver.content import Blob, Content
+from resolver.content import MAX_PLUGIN_FILES, Blob, Content
 from resolver.files import HAS_MODES
 from resolver.installer.copies import Copy, Mark
 from resolver.installer.packages import Package, PluginParts, Recipe
@@ -27,7 +27,7 @@ _ROOT_VARIABLES = (b"${CLAUDE_PLUGIN_ROOT}", b"${PLUGIN_ROOT}")
 def read_plugin(package: Package, recipe: Recipe, workspace: Workspace, contents: Mapping[str, Content]) -> Package:
     """Return the package with the files that Claude Code needs to load it from a skills folder."""
     plugin = recipe.skill
-    _, patched = read_skill(workspace, contents, plugin.url, plugin.at, plugin.overrides)
+    _, patched = read_skill(workspace, contents, plugin.url, plugin.at, plugin.overrides, MAX_PLUGIN_FILES)
     files, listed = dict(patched.files), plugin.source.item.listed
     evidence = [files[path].data for path in MANIFEST_FILES if path in files and not files[path].origins]
     evidence += [] if plugin.is_local else [contents[plugin.url].data]

@@ -82,7 +82,9 @@ def read_override(workspace: Workspace, name: str, key: str, at: Position) -> Fi
     raise error("symlink", f"{subject} resolves through a symlink to {target}", at, hint=hint)
 
 
-def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "plain") -> dict[str, File]:
+def read_folder(
+    workspace: Workspace, name: str, at: Position, kind: Folder = "plain", max_files: int = MAX_TREE_FILES
+) -> dict[str, File]:
     """Read every file of a local folder, sorted. A link must stay in the folder, or for scripts in the repository."""
     name = posixpath.normpath(name)
     _require_in_checkout(workspace, name, at)
@@ -92,8 +94,8 @@ def read_folder(workspace: Workspace, name: str, at: Position, kind: Folder = "p
             raise error("not-a-folder", f"{label} is a file, not a folder", at, hint="name the folder that holds it")
         raise _missing(workspace, name, at)
     entries = {path: entry for path, entry in walk(folder) if LITTER.isdisjoint(path.split("/"))}
-    if len(entries) > MAX_TREE_FILES:
-        raise placed(limit_exceeded(label, f"{MAX_TREE_FILES:,} files"), at)
+    if len(entries) > max_files:
+        raise placed(limit_exceeded(label, f"{max_files:,} files"), at)
     if sum(entry.stat(follow_symlinks=False).st_size for entry in entries.values()) > MAX_TREE_BYTES:
         raise placed(limit_exceeded(label, f"{MAX_TREE_BYTES >> 20} MiB"), at)
     if kind == "repository skill":

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from resolver.agents.inherited import url_of
-from resolver.content import Blob, Content
+from resolver.content import MAX_TREE_FILES, Blob, Content
 from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_valid_identity, parse_frontmatter
 from resolver.manifest.urls import last_segment
@@ -105,6 +105,7 @@ def read_skill(
     source: str,
     at: Position,
     written: Mapping[str, Setting[str]],
+    max_files: int = MAX_TREE_FILES,
 ) -> tuple[Mapping[str, File], Patched]:
     """Return a skill's files before and after its overrides. `source` is a key of `contents`, or a local path.
 
@@ -124,7 +125,7 @@ def read_skill(
         if source in contents:
             files = fetched_folder(source, contents[source])
         else:
-            files = read_folder(workspace, source, at, "overridden skill" if written else "plain")
+            files = read_folder(workspace, source, at, "overridden skill" if written else "plain", max_files)
         patched = apply_overrides(files, overrides)
     problems.raise_errors()
     return files, patched

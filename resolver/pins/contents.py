@@ -41,7 +41,9 @@ def read_all(
 ) -> dict[PinRequest, Used | Problem]:
     """Fetch the requests together, each once, without trusting any lock."""
     distinct = list(dict.fromkeys(requests))
-    answers = unlocked_supply(origins, allowed, whole=whole).run([_read(request, allowed) for request in distinct])
+    supply = unlocked_supply(origins, allowed, whole=whole)
+    supply.plugins.update(request.url for request in distinct if request.kind == "plugin")
+    answers = supply.run([_read(request, allowed) for request in distinct])
     return dict(zip(distinct, answers, strict=True))
 
 

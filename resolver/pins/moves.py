@@ -1,4 +1,4 @@
-"""Finding a skill, or a folder of skills, again that has moved within its repository."""
+"""Finding a skill, a plugin or a folder of skills again that has moved within its repository."""
 
 import posixpath
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from resolver.pins.status import Revision
 from resolver.problems import SendlockError
 from resolver.skills.browsing import Browser
 from resolver.skills.discovery import Omission
+from resolver.skills.plugin_listings import folders_up_from
+from resolver.skills.plugin_search import marketplace_in, plugin_folders
 from resolver.skills.sources import SkillSource, parse_source
 
 _FOLLOWED = (None, Omission.UNLISTED, Omission.INTERNAL)
@@ -21,6 +23,8 @@ def followed(rewrite: Rewrite, names: Sequence[str], browser: Browser) -> Rewrit
     """
     site = rewrite.site
     if site.kind == "plugin":
+        with suppress(SendlockError):
+            return _followed_plugin(rewrite, names, browser)
         return None
     source = parse_source(rewrite.text, site.at, "skill" if site.is_tree else "subagent")
     if source.is_local or source.pin:
@@ -36,6 +40,29 @@ def followed(rewrite: Rewrite, names: Sequence[str], browser: Browser) -> Rewrit
         if found and offer.remote and found.omission in _FOLLOWED:
             return _moved(rewrite, source.at_path(found.item.path), offer.remote.commit)
     return None
+
+
+def _followed_plugin(rewrite: Rewrite, names: Sequence[str], browser: Browser) -> Rewrite | None:
+    """If the plugin's folder is gone, go by the marketplaces above it, and then by the names that plugins declare."""
+    source = parse_source(rewrite.text, rewrite.site.at, "plugin")
+    if source.pin or not source.location:
+        return None
+    with suppress(SendlockError):
+        browser.offer(source)
+        return None
+    # The tags that a range is over depend on the folder.
+    offer = browser.offer((source._replace(address=source.address.at("")) if source.range else source).at_path("**"))
+    names = [source.item.folder_name, *names]
+    marketplaces = (marketplace_in(offer, source.at_path(folder)) for folder in folders_up_from(source.item.path))
+    found = next((each.source_of(name) for each in marketplaces for name in names if name in each.plugins), None)
+    if not found:
+        folders = plugin_folders(offer)
+        found = next((source.at_path(folders[name]) for name in names if name in folders), None)
+    if not found or found.item.repository != source.item.repository or found.item == source.item:
+        return None
+    moved = source.at_path(found.item.path).listed_as(found.item.listed)
+    folder = browser.offer(moved).remote
+    return _moved(rewrite, moved, folder.commit) if folder else None
 
 
 def _followed_folder(rewrite: Rewrite, pattern: SkillSource, names: Sequence[str], browser: Browser) -> Rewrite | None:

@@ -19,7 +19,7 @@ from resolver.pins.status import NOWHERE, PinStatus, Revision, Status
 from resolver.problems import Position, Problems
 from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of_url
-from resolver.skills.manifest import read_entry
+from resolver.skills.manifest import has_named_fields, read_entry
 from resolver.skills.sources import GROUPS, parse_publication, parse_source
 from resolver.yamltext.fields import Field
 
@@ -143,6 +143,17 @@ def skill_sites(workspace: Workspace, lock: Lock) -> tuple[list[Site], list[Site
             urls = (value for value in (replaced or {}).values() if "://" in value.value)
             overrides += [_site(workspace, url, "file", files, used_by) for url in urls]
     return entries, overrides
+
+
+def marketplace_sites(workspace: Workspace) -> dict[Position, Site]:
+    """Return each plugin's `marketplace:` in a `sendlock.yaml`, by the position of the plugin's entry."""
+    fields = Field.parse(workspace.read(SKILLS_MANIFEST) or b"", workspace.label(SKILLS_MANIFEST)).mapping()
+    sites = {}
+    for item in filter(has_named_fields, fields[GROUPS["plugin"]].items()):
+        if field := item.mapping()["marketplace"]:
+            location = parse_source(field.text(), field.at, "plugin").location
+            sites[read_entry(item).source.at] = Site(field.text(), "plugin", field.at, (SKILLS_MANIFEST,), (), location)
+    return sites
 
 
 def _site(

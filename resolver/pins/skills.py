@@ -20,6 +20,7 @@ from resolver.pins.following import (
     short_name,
     versions_in,
 )
+from resolver.pins.listed_plugins import ListingSurvey
 from resolver.pins.moves import followed
 from resolver.pins.publications import PublicationSurvey
 from resolver.pins.rewriting import Rewrite
@@ -86,8 +87,14 @@ class SkillsSurvey(Survey):
         self._ask_for_refs(entries)
         movable = [site for site in entries if self._may_move(site)]
         self.check_urls(overrides)
-        movable = movable if self._dependency else self._edit_versions(movable)
-        edited = {rewrite.site for rewrite in self.rewrites}
+        plugins = {site: self._sections_of(site) for site in movable if site.kind == "plugin" and not self.to}
+        listed = ListingSurvey(self, plugins)
+        self._mark([section for site in listed.unchecked for section in plugins[site]], "unchecked")
+        movable = [site for site in movable if site not in listed.unchecked]
+        if not self._dependency:
+            free = self._edit_versions([site for site in movable if site not in listed.decided])
+            movable = [site for site in movable if site in listed.decided or site in free]
+        edited = {rewrite.site for rewrite in self.rewrites} | listed.moving
         published = PublicationSurvey(self.origins, self.allowed, {site: self._sections_of(site) for site in entries})
         self.problems += published.problems
         movable = [site for site in movable if site in edited or site not in published.unchecked]

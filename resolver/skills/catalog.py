@@ -128,6 +128,7 @@ class SkillCatalog:
         sources = [choice.source for choice in choices if choice not in self.facts]
         remote = [source for source in sources if not source.is_local and not source.item.is_pattern]
         wants = [Want(Choice(source).url, source.item.is_tree) for source in remote]
+        self._fetcher.plugins.update(source.url for source in remote if source.item.kind == "plugin")
         self._fetcher.request(wants)
         self._expand([source for source in sources if source.item.is_pattern])
         for source, answer in zip(remote, self._fetcher.get(wants) if wants else (), strict=True):

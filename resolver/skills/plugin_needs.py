@@ -153,7 +153,8 @@ class PluginReader:
         assert span
         if any(map(span.own_tag, [locked] if locked else self._catalog.tags(Need(ranged, at)))):
             return False
-        (answer,) = self._fetcher.get([Want(Choice.of(source, source.version or locked or DEFAULT_BRANCH).url, True)])
+        self._fetcher.plugins.add(url := Choice.of(source, source.version or locked or DEFAULT_BRANCH).url)
+        (answer,) = self._fetcher.get([Want(url, True)])
         if isinstance(answer, Content) and not answer.files:
             return True  # With no bytes at hand, the lock's word stands.
         manifest = answer.files.get(PLUGIN_FILE) if isinstance(answer, Content) else None

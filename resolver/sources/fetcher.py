@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from lockfiles.model import Resource
-from resolver.content import Content, Gap
+from resolver.content import MAX_PLUGIN_FILES, MAX_TREE_FILES, Content, Gap
 from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Address, Download, Location, Publication, RemoteAddress, parse_url
@@ -57,6 +57,8 @@ class Fetcher:
         """The repositories whose refs move even if they have diverged."""
         self.cutoff: int | None = None
         """The latest date of a commit that a branch or a range may move to."""
+        self.plugins = {url for (url, _), resource in pins.resources.items() if resource.kind == "plugin"}
+        """The URLs that name plugins. With `whole`, those may have more files than other folders."""
         self.on_commit: Callable[[Location, str], None] = lambda location, commit: None
         """A callback for each commit that is about to be read."""
         self._origins = origins
@@ -176,7 +178,8 @@ class Fetcher:
             kept = self.kept(want.url, is_tree=want.is_tree)
             whole = self._whole and not (kept and not kept.whole and want.pin in ("", kept.sha256))
             then = partial(_unless_gone, kept, settle) if kept and isinstance(address, Publication) else settle
-            reading = SourceReading(address, want.is_tree, self._allowed, guess, then, whole)
+            max_files = MAX_PLUGIN_FILES if self._whole and want.url in self.plugins else MAX_TREE_FILES
+            reading = SourceReading(address, want.is_tree, self._allowed, guess, then, whole, max_files=max_files)
             ask = partial(self._read, self._origins, want.url, reading)
             if locked and binds:
                 self._origins.recall(locked.sha256, want.is_tree, partial(self._take, want, locked), ask)

@@ -6,7 +6,7 @@ To add a kind, give it an address in `manifest/urls.py`, implement `Source`, and
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from resolver.content import Content, Gap
+from resolver.content import MAX_TREE_FILES, Content, Gap
 from resolver.manifest.allowlist import AllowList
 from resolver.problems import Problem
 from resolver.sources.git.objects import Objects
@@ -49,6 +49,7 @@ class SourceReading[A](NamedTuple):
     """Whether symlinks, Git LFS pointers and submodules give way to what they stand for."""
     depth: int = 0
     """How many submodules led to the address."""
+    max_files: int = MAX_TREE_FILES
 
 
 class Source[A](Protocol):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from lockfiles.digests import file_digest, is_digest, parse_listing
-from resolver.content import MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, check_paths
+from resolver.content import MAX_PLUGIN_FILES, MAX_TREE_BYTES, Blob, Content, check_paths
 from resolver.files import create, ensure_folder, read_bytes, remove
 from resolver.problems import Problem, SendlockError
 
@@ -56,7 +56,7 @@ class Store:
         if not is_tree:
             return Content(top, {})
         listed = parse_listing(top.data)
-        if listed is None or len(listed) > MAX_TREE_FILES:
+        if listed is None or len(listed) > MAX_PLUGIN_FILES:
             return None
         try:
             check_paths(listed)

@@ -110,6 +110,38 @@ def test_the_skills_that_a_lock_gives_a_plugin_are_checked(project, wren):
     assert [problem["code"] for problem in problems(project, "lock", "--check")] == ["stale-lock"]
 
 
+def test_a_plugin_may_have_more_files_than_a_skill(project, forge, tmp_path):
+    files = plugin("atlas") | {"SKILL.md": skill("atlas")} | {f"data/{number}": "" for number in range(1000)}
+    repository = forge.repo("wren/atlas")
+    repository.commit(files)
+    manifest(project, "wren/atlas")
+    assert [problem["code"] for problem in refused(project, "lock")] == ["limit-exceeded"]
+    manifest(project, plugins=["wren/atlas"], targets=["claude"])
+    project.run("lock")
+    repository.commit({"more.md": "More."})
+    assert "more.md" in project.run("update", "--json").stdout
+    project.run("bundle", tmp_path / "bundle.tar")
+    clone = project.clone()
+    clone.run("install", "--frozen", "--offline", "--cache-from", tmp_path / "bundle.tar")
+    clone.run("verify", "--offline")
+    assert len(names(clone.root / ".claude/skills/atlas/data")) == 1000
+
+
+def test_a_plugin_has_a_limit_too(project, forge):
+    def git(*words, text):
+        return subprocess.run(["git", *words], cwd=repository.path, input=text, capture_output=True, text=True).stdout
+
+    repository = forge.repo("wren/atlas")
+    entry = f"100644 blob {git('hash-object', '-w', '--stdin', text='').strip()}"
+    top = git("mktree", text="".join(f"{entry}\t{number}\n" for number in range(10_001))).strip()
+    commit = repository.git(
+        *["-c", "user.name=Test", "-c", "user.email=test@example.test", "commit-tree", "-m", "Many"], top
+    )
+    repository.git("update-ref", "refs/heads/main", commit.strip())
+    manifest(project, plugins=["wren/atlas"])
+    assert "limit of 10,000 files" in refused(project, "lock")[0]["message"]
+
+
 def test_aliases_are_one_plugin(project, wren):
     aliases = [{"name": name, "source": "./plugins/atlas"} for name in ("old", "atlas", "older")]
     wren.commit(marketplace(listed=aliases))

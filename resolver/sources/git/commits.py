@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
 
 
-type _Key = tuple[str, bool, bool]
+type _Key = tuple[str, bool, bool, int]
 
 
 class CommitReader:
@@ -133,7 +133,7 @@ class CommitReader:
 
 
 def _key(reading: SourceReading[Location]) -> _Key:
-    return reading.address.path, reading.is_tree, reading.whole
+    return reading.address.path, reading.is_tree, reading.whole, reading.max_files
 
 
 def withheld(commit: str) -> Problem:

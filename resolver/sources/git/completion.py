@@ -102,7 +102,7 @@ class Completion:
         reading = self._reading
         try:
             sizes = [self._pointers.get(path, blob).size for path, blob in self._files.items()]
-            check_size(self._selection.path, sizes, is_tree=reading.is_tree)
+            check_size(self._selection.path, sizes, is_tree=reading.is_tree, max_files=reading.max_files)
             self._locate_submodules()
             server = self._lfs_server()
         except SendlockError as failure:
@@ -202,7 +202,8 @@ class Completion:
                 files[name] = part.blob
                 executable.update([name] if part.executable else [])
             submodules.update(part.submodules)
-        check_size(self._selection.path, [blob.size for blob in files.values()], is_tree=self._reading.is_tree)
+        sizes = [blob.size for blob in files.values()]
+        check_size(self._selection.path, sizes, is_tree=self._reading.is_tree, max_files=self._reading.max_files)
         if self._reading.is_tree:
             check_paths(files)
         content = Content.of_tree(files) if self._reading.is_tree else Content(next(iter(files.values())), {})

@@ -16,7 +16,7 @@ MAX_SUBMODULES = 20
 MODULES_FILE, LFS_SETTINGS_FILE = ".gitmodules", ".lfsconfig"
 
 # Folders and submodules count as no files, yet a few shared trees can spell out billions of them.
-_MAX_ENTRIES = 20 * MAX_TREE_FILES
+_MAX_ENTRIES_PER_FILE = 20
 _MAX_LINK_BYTES = 4096
 
 
@@ -73,7 +73,8 @@ class Selection(NamedTuple):
 class Selector:
     """Makes one selection. Unless it is to be `whole`, a symlink is refused and no path leads into a submodule."""
 
-    def __init__(self, trees: Trees, *, whole: bool) -> None:
+    def __init__(self, trees: Trees, *, whole: bool, max_files: int = MAX_TREE_FILES) -> None:
+        self._max_files = max_files
         self._trees = trees
         self._whole = whole
         self._top = Target("", TreeEntry(stat.S_IFDIR, trees.root()))
@@ -189,8 +190,8 @@ class Selector:
                 elif found.entry.is_submodule:
                     self._submodules[prefix + name] = found
             visited += len(entries)
-            if len(self._files) > MAX_TREE_FILES or visited > _MAX_ENTRIES:
-                raise limit_exceeded(path, f"{MAX_TREE_FILES:,} files")
+            if len(self._files) > self._max_files or visited > _MAX_ENTRIES_PER_FILE * self._max_files:
+                raise limit_exceeded(path, f"{self._max_files:,} files")
             if prefix.count("/") > MAX_TREE_DEPTH:
                 raise limit_exceeded(path, f"{MAX_TREE_DEPTH} nested folders")
             if self._whole and len(self._submodules) > MAX_SUBMODULES:

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, Blob, Content, Gap, limit_exceeded
+from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Blob, Content, Gap, limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.git.attributes import Attributes, may_convert
 from resolver.sources.git.lfs import pointer_in
@@ -40,9 +40,9 @@ class Snapshot:
                 for file in self.select(path, is_tree=False, whole=True).files.values():
                     self.use(file.entry.id)
 
-    def select(self, path: str, is_tree: bool, whole: bool = False) -> Selection:
+    def select(self, path: str, is_tree: bool, whole: bool = False, max_files: int = MAX_TREE_FILES) -> Selection:
         """Find the blobs of a file or folder. Raises Incomplete, LinksUnread or SendlockError."""
-        return Selector(self, whole=whole).select(path, is_tree)
+        return Selector(self, whole=whole, max_files=max_files).select(path, is_tree)
 
     def content(self, selection: Selection) -> Content:
         """Return the selection's content as a checkout would give it. All its blobs must be among the objects."""

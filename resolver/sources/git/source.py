@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
-from resolver.content import Content, Gap
+from resolver.content import MAX_PLUGIN_FILES, Content, Gap
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location
 from resolver.problems import Problem, SendlockError
@@ -92,7 +92,7 @@ class GitSource(Source[Location]):
         if content.files and (pointers or self._may_have_submodules(content.commit)):
             snapshot = self._reader(address, content.commit).snapshot
             with suppress(Incomplete, SendlockError):
-                return snapshot.gaps(snapshot.select(address.path, is_tree=True), content.files)
+                return snapshot.gaps(snapshot.select(address.path, True, max_files=MAX_PLUGIN_FILES), content.files)
         return tuple(Gap(path, "lfs") for path in pointers)
 
     def _may_have_submodules(self, commit: str) -> bool:
