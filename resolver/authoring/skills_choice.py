@@ -9,7 +9,7 @@ from resolver.manifest.frontmatter import is_usable_name, name_on_disk
 from resolver.problems import Problem, Problems, SendlockError, error
 from resolver.skills.browsing import Browser, Offer
 from resolver.skills.clashes import Slot, renaming_command
-from resolver.skills.discovery import Finding, Omission, likely_members
+from resolver.skills.discovery import FoundItem, Omission, likely_members
 from resolver.skills.sources import Item, SkillSource
 from resolver.skills.typed import TypedSource
 
@@ -136,7 +136,7 @@ class Chooser:
 
     def _extras(self, offer: Offer) -> list[Addition]:
         """Return an entry for each skill that only `--full-depth` asks for."""
-        extras: dict[str, Finding] = {}
+        extras: dict[str, FoundItem] = {}
         for finding in offer.named_findings if self._wishes.full_depth else ():
             if finding.omission in (None, Omission.UNLISTED, Omission.NESTED):
                 extras.setdefault(name_on_disk(finding.name), finding)
@@ -191,7 +191,7 @@ def _what_else(offer: Offer) -> Iterator[Problem]:
             yield Problem("not-added", message, None, f"`{offer.command('--subagent')}` adds subagents", "note")
 
 
-def _omitted(findings: Sequence[Finding]) -> Iterator[str]:
+def _omitted(findings: Sequence[FoundItem]) -> Iterator[str]:
     for omission in Omission:
         if paths := [finding.item.path or "." for finding in findings if finding.omission == omission]:
             more = f" and {len(paths) - _MOST_PATHS_SHOWN} more" if len(paths) > _MOST_PATHS_SHOWN else ""

@@ -8,7 +8,7 @@ from functools import partial
 
 from resolver.checks.findings import warning
 from resolver.manifest.frontmatter import MARKERS
-from resolver.manifest.references import PLUGIN_ROOT, Reference, is_instructions, references_in
+from resolver.manifest.references import PLUGIN_ROOT, PathReference, is_instructions, references_in
 from resolver.manifest.urls import short_repository
 from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem, SendlockError, did_you_mean
@@ -21,9 +21,9 @@ _MOST_LISTED = 5
 type SkillFiles = Mapping[str, File]
 
 
-def references_of(files: SkillFiles) -> list[Reference]:
+def references_of(files: SkillFiles) -> list[PathReference]:
     """Return each path that a skill refers to, at the first line of each file that does."""
-    first: dict[object, Reference] = {}
+    first: dict[object, PathReference] = {}
     for path in sorted(filter(is_instructions, files), key=lambda path: path not in MARKERS):
         for reference in references_in(path, files[path].data):
             first.setdefault((path, reference.path, reference.form), reference)
@@ -42,7 +42,7 @@ def check_inner_links(files: SkillFiles) -> Iterator[Problem]:
 def check_authored_links(folder: str, files: SkillFiles) -> Iterator[Problem]:
     """Report what a skill on disk refers to outside its folder, as those who install it will find it."""
 
-    def is_in_sibling(reference: Reference) -> bool:
+    def is_in_sibling(reference: PathReference) -> bool:
         markers = (os.path.join(os.path.dirname(folder), reference.sibling, name) for name in MARKERS)
         return bool(reference.sibling) and any(map(os.path.isfile, markers))
 
@@ -59,7 +59,7 @@ def check_outer_references(
     run: SkillsRun, checked: Mapping[str, Skill], installed: Mapping[str, SkillFiles]
 ) -> Iterator[Problem]:
     """Report what the `checked` skills refer to and no installed skill has. Both mappings are by installed name."""
-    lacking: dict[str, list[Reference]] = {}
+    lacking: dict[str, list[PathReference]] = {}
     for name, skill in checked.items():
         outward = [reference for reference in references_of(installed[name]) if reference.leaves_the_skill]
         if in_plugin := [reference for reference in outward if reference.form == "plugin"]:
@@ -77,8 +77,8 @@ def check_outer_references(
 
 
 def _in_their_sources(
-    run: SkillsRun, skills: Mapping[str, tuple[Skill, list[Reference]]]
-) -> dict[str, list[Reference]]:
+    run: SkillsRun, skills: Mapping[str, tuple[Skill, list[PathReference]]]
+) -> dict[str, list[PathReference]]:
     """Return the references that lead to something where each skill comes from. Out of reach, all links count."""
     real, looks = {}, {}
     for name, (skill, references) in skills.items():
@@ -95,7 +95,7 @@ def _in_their_sources(
     return real
 
 
-def _in_commit(skill: Skill, references: Sequence[Reference], listing: Listing) -> list[Reference]:
+def _in_commit(skill: Skill, references: Sequence[PathReference], listing: Listing) -> list[PathReference]:
     found = []
     for reference in references:
         folder, name = posixpath.split(reference.target(skill.source.item.path))
@@ -108,13 +108,13 @@ def _holds(paths: Collection[str], path: str) -> bool:
     return path == "." or path in paths or any(each.startswith(f"{path}/") for each in paths)
 
 
-def _is_installed(reference: Reference, installed: Mapping[str, SkillFiles]) -> bool:
+def _is_installed(reference: PathReference, installed: Mapping[str, SkillFiles]) -> bool:
     if reference.sibling not in installed:
         return reference.path == ".."
     return _holds(installed[reference.sibling], reference.on_shelf.partition("/")[2] or ".")
 
 
-def _with_origin(run: SkillsRun, skill: Skill, reference: Reference) -> str:
+def _with_origin(run: SkillsRun, skill: Skill, reference: PathReference) -> str:
     if place := skill.source.location:
         place = place._replace(
             ref=run.contents[skill.url].commit, path=reference.target(skill.source.item.path), view="blob"
@@ -123,7 +123,7 @@ def _with_origin(run: SkillsRun, skill: Skill, reference: Reference) -> str:
     return reference.written
 
 
-def _way_to_get(run: SkillsRun, skill: Skill, references: Sequence[Reference]) -> str:
+def _way_to_get(run: SkillsRun, skill: Skill, references: Sequence[PathReference]) -> str:
     import shlex
 
     parent = posixpath.dirname(skill.source.item.path)
@@ -138,7 +138,7 @@ def _way_to_get(run: SkillsRun, skill: Skill, references: Sequence[Reference]) -
     return "to have one, add it to the skill with `overrides:`, and override the file that refers to it"
 
 
-def _at(reference: Reference, files: SkillFiles) -> Position:
+def _at(reference: PathReference, files: SkillFiles) -> Position:
     return Position(files[reference.file].label, reference.line)
 
 
@@ -147,27 +147,31 @@ def _listed(lines: Sequence[str]) -> tuple[str, ...]:
     return (*lines[:_MOST_LISTED], *([f"and {len(lines) - _MOST_LISTED} more"] if lines[_MOST_LISTED:] else []))
 
 
-def _dead_link(link: Reference, files: SkillFiles) -> Problem:
+def _dead_link(link: PathReference, files: SkillFiles) -> Problem:
     hint = "correct the path, or add the file"
     hint = hint if link.leaves_the_skill else did_you_mean(link.path, _namesakes(link, files), hint)
     return warning("dead-link", f"the link to {link.written} leads to nothing", _at(link, files), hint)
 
 
-def _namesakes(link: Reference, files: SkillFiles) -> list[str]:
+def _namesakes(link: PathReference, files: SkillFiles) -> list[str]:
     name = posixpath.basename(link.path).lower()
     start = posixpath.join("/", posixpath.dirname(link.file))
     return [posixpath.relpath(f"/{path}", start) for path in files if posixpath.basename(path).lower() == name]
 
 
 def _missing(
-    name: str, references: Sequence[Reference], files: SkillFiles, hint: str, describe: Callable[[Reference], str]
+    name: str,
+    references: Sequence[PathReference],
+    files: SkillFiles,
+    hint: str,
+    describe: Callable[[PathReference], str],
 ) -> Problem:
     message = f"skill {name} refers to files outside its folder, which will be missing where it is installed"
     details = _listed([describe(reference) for reference in references])
     return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)
 
 
-def _needs_plugin(name: str, skill: Skill, references: Sequence[Reference], files: SkillFiles) -> Problem:
+def _needs_plugin(name: str, skill: Skill, references: Sequence[PathReference], files: SkillFiles) -> Problem:
     message = f"skill {name} uses {PLUGIN_ROOT}, which is set only for a plugin, so these will be missing"
     home = f" of {short_repository(skill.source.item.repository)}" if not skill.is_local else ""
     hint = f"add the whole plugin{home} with `skills add --plugin`, or give the skill its own copies with `overrides:`"

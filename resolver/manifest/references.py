@@ -22,7 +22,7 @@ _IN_PLUGIN = rf"\$\{{?CLAUDE_PLUGIN_ROOT\}}?\"?/({_SEGMENTS})"
 _NOT_A_PATH = r"^(?:[a-zA-Z][\w+.-]*:|[/~#?]|www\.)|[{}$*<>|\\…]|\.\.\.|(^|/)path/to/"
 
 
-class Reference(NamedTuple):
+class PathReference(NamedTuple):
     written: str
     file: str
     """The file that holds it, by its path in the skill."""
@@ -61,7 +61,7 @@ def is_instructions(path: str) -> bool:
     return path.lower().endswith(".md") and not (re.search(_SPECIMEN, path) or re.fullmatch(_FOR_PEOPLE, path))
 
 
-def references_in(file: str, data: bytes) -> Iterator[Reference]:
+def references_in(file: str, data: bytes) -> Iterator[PathReference]:
     """Yield the references in a Markdown file. A link that is shown as code counts only as a mention."""
     fence = ""
     for number, line in enumerate(data.decode(errors="replace").split("\n"), 1):
@@ -71,12 +71,14 @@ def references_in(file: str, data: bytes) -> Iterator[Reference]:
             elif match[1].startswith(fence) and not match[2].strip():
                 fence = ""
         links = list(_links(line)) if not fence and ("](" in line or "]:" in line) else []
-        yield from (Reference(link, file, number, "link") for link in links)
+        yield from (PathReference(link, file, number, "link") for link in links)
         if "../" in line:
             mentions = (text.rstrip(".") for text in re.findall(_MENTION, line) if text.strip("./"))
-            yield from (Reference(text, file, number, "mention") for text in mentions if not _is_among(text, links))
+            yield from (PathReference(text, file, number, "mention") for text in mentions if not _is_among(text, links))
         if "CLAUDE_PLUGIN_ROOT" in line:
-            yield from (Reference(text.rstrip("."), file, number, "plugin") for text in re.findall(_IN_PLUGIN, line))
+            yield from (
+                PathReference(text.rstrip("."), file, number, "plugin") for text in re.findall(_IN_PLUGIN, line)
+            )
 
 
 def _links(line: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from resolver.pipeline.context import Context
 from resolver.problems import error
 from resolver.project import Project
 from resolver.skills.browsing import Browser, Offer
-from resolver.skills.discovery import Finding, file_of
+from resolver.skills.discovery import FoundItem, file_of
 from resolver.skills.manifest import load_skillset
 from resolver.skills.sources import ItemKind
 from resolver.skills.typed import TypedSource, read_typed
@@ -76,14 +76,14 @@ def _browsing(project: Project, source: str, subagent: bool) -> Iterator[tuple[T
             )
 
 
-def _named_by(typed: TypedSource, offer: Offer) -> list[Finding]:
+def _named_by(typed: TypedSource, offer: Offer) -> list[FoundItem]:
     """Return the one skill or subagent that the source itself names, if it names one by name or by file."""
     if not typed.source.item.is_tree:
         return [offer.require(typed.source.item.folder_name)]
     return [offer.require(typed.skill, may_be_ref=True)] if typed.skill else []
 
 
-def _offered(finding: Finding, offer: Offer) -> OfferedSkill:
+def _offered(finding: FoundItem, offer: Offer) -> OfferedSkill:
     source = offer.pattern.at_path(finding.item.path).spelling
     omission = finding.omission.value if finding.omission else ""
     return OfferedSkill(finding.name, finding.item.kind, finding.frontmatter.description, source, omission)

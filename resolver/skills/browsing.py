@@ -11,7 +11,7 @@ from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, did_you_mean, error
 from resolver.project import SKILLS_MANIFEST
 from resolver.skills.catalog import SkillCatalog
-from resolver.skills.discovery import FileList, Finding, discover, read_omitted, skill_folders
+from resolver.skills.discovery import FileList, FoundItem, discover, read_omitted, skill_folders
 from resolver.skills.folders import CommitFolder, commit_folders, local_files
 from resolver.skills.manifest import SkillSet, SkillSetEntry
 from resolver.skills.patterns import request_likely_files
@@ -39,27 +39,27 @@ class Offer:
         return self.pattern.item.folder in skill_folders(self.files)
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[FoundItem]:
         """Raises SendlockError."""
         self.request(whole=False)
         return self._checked(discover(self.pattern.item, self.files))
 
     @cached_property
-    def named_findings(self) -> list[Finding]:
+    def named_findings(self) -> list[FoundItem]:
         """The findings, with the declared names of the omitted ones too. Raises SendlockError."""
         return self._checked(read_omitted(self.findings, self.pattern.item, self.files))
 
     @property
-    def published(self) -> list[Finding]:
+    def published(self) -> list[FoundItem]:
         return [finding for finding in self.findings if not finding.omission]
 
-    def find(self, name: str) -> Finding | None:
+    def find(self, name: str) -> FoundItem | None:
         """Return what goes by `name`: a published item before an omitted one, and a name before a folder's."""
         found = next((each for each in self.published if each.answers_to(name)), None)
         found = found or next((each for each in self.named_findings if each.answers_to(name)), None)
         return found or next((f for f in self.findings if name_key(f.item.folder_name) == name_key(name)), None)
 
-    def require(self, name: str, *, may_be_ref: bool = False) -> Finding:
+    def require(self, name: str, *, may_be_ref: bool = False) -> FoundItem:
         """As `find`. Raises SendlockError if nothing goes by the name."""
         if found := self.find(name):
             return found
@@ -85,7 +85,7 @@ class Offer:
         if self.remote:
             request_likely_files(self.pattern, self.remote, whole=whole)
 
-    def _checked(self, findings: list[Finding]) -> list[Finding]:
+    def _checked(self, findings: list[FoundItem]) -> list[FoundItem]:
         if self.remote and self.remote.failures:
             raise SendlockError(self.remote.failures[0])
         return findings

@@ -48,7 +48,7 @@ class Omission(StrEnum):
     UNNAMED = "without a usable name"
 
 
-class Finding(NamedTuple):
+class FoundItem(NamedTuple):
     item: Item
     name: str
     """The name that it would be installed under. It is the folder's if the frontmatter was not read."""
@@ -88,7 +88,7 @@ def is_document(path: str) -> bool:
 
 def discover(
     pattern: Item, listing: FileList, *, names: Mapping[str, str] = {}, favoured: Collection[str] = ()
-) -> list[Finding]:
+) -> list[FoundItem]:
     """Return all that lies in the pattern's folder, with what is published first.
 
     Only the files of published items are read, and not those whose paths have `names`. Of several with one name, one
@@ -101,7 +101,7 @@ def discover(
     if layouts and root in layouts[0] and len(layouts[0]) > 1 and len(listing.paths) > MAX_TREE_FILES:
         layouts[0].remove(root)
         omissions[root] = Omission.OVERSIZED
-    found: list[Finding] = []
+    found: list[FoundItem] = []
     for paths in layouts:
         if found:
             omissions |= {path: _reason_to_omit(path, root) for path in paths}
@@ -114,7 +114,7 @@ def discover(
         taken = {finding.name for finding in found}
         for item, omission in items:
             is_copy = omission in (Omission.TOOLING, Omission.UNLISTED) and item.folder_name in taken
-            found.append(Finding(item, item.folder_name, Omission.NAMESAKE if is_copy else omission))
+            found.append(FoundItem(item, item.folder_name, Omission.NAMESAKE if is_copy else omission))
     return sorted(found, key=lambda finding: finding.omission is not None)
 
 
@@ -153,7 +153,7 @@ def file_of(item: Item, listing: FileList) -> str:
     return _candidates(item, listing.paths)[item.path]
 
 
-def read_omitted(findings: Sequence[Finding], pattern: Item, listing: FileList) -> list[Finding]:
+def read_omitted(findings: Sequence[FoundItem], pattern: Item, listing: FileList) -> list[FoundItem]:
     """Return the findings with the names and descriptions of the omitted ones too."""
     files = _candidates(pattern, listing.paths)
     omitted = {finding.item.path: files[finding.item.path] for finding in findings if finding.omission}
@@ -173,22 +173,22 @@ def _candidates(pattern: Item, paths: Iterable[str]) -> dict[str, str]:
 
 def _identify(
     pattern: Item, files: Mapping[str, str], listing: FileList, names: Mapping[str, str]
-) -> Iterator[Finding]:
+) -> Iterator[FoundItem]:
     read = listing.read([file for path, file in files.items() if path not in names])
     for path, file in files.items():
         item = pattern._replace(path=path)
         front = parse_frontmatter(read[file], file) if file in read else Frontmatter()
-        yield Finding(item, names.get(path) or front.installed_name(item.folder_name), None, front)
+        yield FoundItem(item, names.get(path) or front.installed_name(item.folder_name), None, front)
 
 
-def _is_genuine(finding: Finding) -> bool:
+def _is_genuine(finding: FoundItem) -> bool:
     """Whether the item is what its place suggests. Markdown is a subagent only if it says when it is to be used."""
     front = finding.frontmatter
     is_shelved = not set(_SHELVES["subagent"]).isdisjoint(finding.item.path.split("/"))
     return finding.item.kind == "skill" or bool(front.description and (front.name or is_shelved))
 
 
-def _first_of_each_name(findings: Iterable[Finding]) -> Iterator[Finding]:
+def _first_of_each_name(findings: Iterable[FoundItem]) -> Iterator[FoundItem]:
     taken = set()
     for finding in findings:
         if finding.frontmatter.is_internal:

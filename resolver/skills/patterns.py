@@ -8,7 +8,14 @@ from resolver.manifest.frontmatter import name_key
 from resolver.manifest.urls import Publication, locate, publication_at
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError, did_you_mean
-from resolver.skills.discovery import FileList, Finding, declarations, discover, likely_members, unreadable_declarations
+from resolver.skills.discovery import (
+    FileList,
+    FoundItem,
+    declarations,
+    discover,
+    likely_members,
+    unreadable_declarations,
+)
 from resolver.skills.folders import FLAWS, CommitFolder, commit_folders, local_files
 from resolver.skills.manifest import SkillSetEntry
 from resolver.skills.sources import GROUPS, Item, SkillSource
@@ -198,7 +205,7 @@ def passed_over_warning(member: Item, entry: SkillSetEntry, lock: Lock) -> Probl
     return Problem("incomplete-skill", message, entry.at, hint, "warning")
 
 
-def _idle_exclusions(entry: SkillSetEntry, findings: Sequence[Finding]) -> list[Problem]:
+def _idle_exclusions(entry: SkillSetEntry, findings: Sequence[FoundItem]) -> list[Problem]:
     names = {name_key(found.name): found.name for found in findings}
     return [
         Problem(

@@ -31,7 +31,7 @@ class Unpacked(NamedTuple):
         )
 
 
-class _Member(NamedTuple):
+class _Packed(NamedTuple):
     path: str
     mode: int
     """The kind of file and its permissions, as `stat` gives them."""
@@ -77,7 +77,7 @@ def _is_from_macos(path: str) -> bool:
     return path.startswith("__MACOSX/") or path.rpartition("/")[2].startswith("._")
 
 
-def _zip_members(data: bytes) -> Iterator[_Member]:
+def _zip_members(data: bytes) -> Iterator[_Packed]:
     import zipfile
 
     def read(info: zipfile.ZipInfo) -> bytes:
@@ -92,10 +92,10 @@ def _zip_members(data: bytes) -> Iterator[_Member]:
         # Windows PowerShell separates folders with backslashes.
         path, mode = info.orig_filename.replace("\\", "/"), info.external_attr >> 16
         kind = stat.S_IFDIR if path.endswith("/") else stat.S_IFMT(mode) or stat.S_IFREG
-        yield _Member(path, kind | stat.S_IMODE(mode), info.file_size, partial(read, info))
+        yield _Packed(path, kind | stat.S_IMODE(mode), info.file_size, partial(read, info))
 
 
-def _tar_members(data: bytes) -> Iterator[_Member]:
+def _tar_members(data: bytes) -> Iterator[_Packed]:
     import gzip
     import tarfile
 
@@ -111,7 +111,7 @@ def _tar_members(data: bytes) -> Iterator[_Member]:
     archive = tarfile.TarFile(fileobj=io.BytesIO(data), encoding="utf-8")
     for info in archive:
         kind = stat.S_IFDIR if info.isdir() else stat.S_IFREG if info.isreg() else stat.S_IFLNK
-        yield _Member(info.name, kind | info.mode & 0o777, abs(info.size), partial(read, info))
+        yield _Packed(info.name, kind | info.mode & 0o777, abs(info.size), partial(read, info))
     # tarfile takes a missing or broken header for the end, which would drop the remaining files in silence.
     if not data.startswith(bytes(tarfile.BLOCKSIZE), archive.offset):
         raise EOFError("it breaks off before its end")

@@ -12,7 +12,7 @@ from resolver.problems import Problem, SendlockError, error
 from resolver.sources.git import lfs
 from resolver.sources.git.commits import CommitReader
 from resolver.sources.git.lfs import Endpoint, Pointer
-from resolver.sources.git.selection import LFS_SETTINGS_FILE, MODULES_FILE, Target
+from resolver.sources.git.selection import LFS_SETTINGS_FILE, MODULES_FILE, PathEnd
 from resolver.sources.git.submodules import clone_urls, locate_submodule, read_settings
 from resolver.sources.interface import Answer, SourceReading, Then
 
@@ -144,7 +144,7 @@ class Completion:
                 message = f"{submodule.path} is a submodule, and {MODULES_FILE} does not say where it is from"
                 raise error("not-found", message, hint="name the submodule's own repository")
 
-    def _admitted(self, submodule: Target, url: str) -> Location:
+    def _admitted(self, submodule: PathEnd, url: str) -> Location:
         if self._reading.depth >= MAX_SUBMODULE_DEPTH:
             message = f"{submodule.path} exceeds the limit of {MAX_SUBMODULE_DEPTH} nested submodules"
             raise error("limit-exceeded", message, hint="name the submodule's own repository")

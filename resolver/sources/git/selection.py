@@ -42,7 +42,7 @@ class Trees(Protocol):
         """Return a symlink's blob. Raises LinksUnread."""
 
 
-class Target(NamedTuple):
+class PathEnd(NamedTuple):
     """Where a path leads, after any links."""
 
     path: str
@@ -56,8 +56,8 @@ class Selection(NamedTuple):
 
     path: str
     is_tree: bool
-    files: dict[str, Target]
-    submodules: dict[str, Target]
+    files: dict[str, PathEnd]
+    submodules: dict[str, PathEnd]
     """By path in the folder. The path is empty if the selection as a whole lies in the submodule."""
     attributes: list[tuple[str, str]]
     """The folder and blob id of each `.gitattributes` that applies, outermost first."""
@@ -77,9 +77,9 @@ class Selector:
         self._max_files = max_files
         self._trees = trees
         self._whole = whole
-        self._top = Target("", TreeEntry(stat.S_IFDIR, trees.root()))
-        self._files: dict[str, Target] = {}
-        self._submodules: dict[str, Target] = {}
+        self._top = PathEnd("", TreeEntry(stat.S_IFDIR, trees.root()))
+        self._files: dict[str, PathEnd] = {}
+        self._submodules: dict[str, PathEnd] = {}
         self._attributes: dict[str, str] = {}
         self._has_links = False
 
@@ -98,13 +98,13 @@ class Selector:
         attributes = sorted(self._attributes.items()) if is_tree or self._whole else []
         return Selection(path, is_tree, self._files, self._submodules, attributes, self._settings(), self._has_links)
 
-    def folder(self, path: str) -> Target:
+    def folder(self, path: str) -> PathEnd:
         """Return the folder of this commit that a path leads to."""
         if (found := self._find(path, is_tree=True)).entry.is_submodule:
             raise _in_submodule(found.path)
         return found
 
-    def _find(self, path: str, is_tree: bool) -> Target:
+    def _find(self, path: str, is_tree: bool) -> PathEnd:
         found = self._resolve(path)
         is_usable = (stat.S_ISDIR if is_tree else stat.S_ISREG)(found.entry.mode)
         if not (is_usable or (self._whole and found.entry.is_submodule)):
@@ -119,7 +119,7 @@ class Selector:
         names = [LFS_SETTINGS_FILE, *([MODULES_FILE] if self._submodules else [])] if self._whole else []
         return {name: top[name].id for name in names if name in top and stat.S_ISREG(top[name].mode)}
 
-    def _resolve(self, path: str) -> Target:
+    def _resolve(self, path: str) -> PathEnd:
         """Follow a path as a file system would, in which `..` is the parent of the folder that was really reached."""
         trail, names, links = [self._top], deque(path.split("/")), list[str]()
         while names:
@@ -145,7 +145,7 @@ class Selector:
                     raise _bad_link(links[0], "leads to nothing in the commit")
                 message = f"{path} not found in the repository at {self._trees.commit[:12]}"
                 raise error("not-found", message, hint="check the path and its case, or pin a commit that has it")
-            found = Target(posixpath.join(here.path, name), entries[name])
+            found = PathEnd(posixpath.join(here.path, name), entries[name])
             if not stat.S_ISLNK(found.entry.mode):
                 trail.append(found)
                 continue
@@ -155,7 +155,7 @@ class Selector:
             names.extendleft(reversed(self._destination(found).split("/")))
         return trail[-1]
 
-    def _destination(self, link: Target) -> str:
+    def _destination(self, link: PathEnd) -> str:
         if not self._whole:
             hint = "replace the link upstream with the file itself, or name the link's target"
             raise error("symlink", f"{link.path} is a symlink, and symlinks are not supported", hint=hint)
@@ -167,13 +167,13 @@ class Selector:
             raise _bad_link(link.path, "leads out of the repository")
         return text.decode(errors="surrogateescape")
 
-    def _walk(self, top: Target, path: str) -> None:
+    def _walk(self, top: PathEnd, path: str) -> None:
         # Each folder comes with the links that led to it. To meet one of those again is to go round.
         folders, visited, unread = [("", top, frozenset[str]())], 0, set[str]()
         for prefix, folder, links in folders:
             entries = self._entries(folder)
             for name, entry in entries.items():
-                found, via = Target(f"{folder.path}/{name}" if folder.path else name, entry), links
+                found, via = PathEnd(f"{folder.path}/{name}" if folder.path else name, entry), links
                 if stat.S_ISLNK(entry.mode):
                     link, via = found.path, links | {found.path}
                     try:
@@ -199,7 +199,7 @@ class Selector:
         if unread:
             raise LinksUnread(unread)
 
-    def _entries(self, folder: Target) -> Mapping[str, TreeEntry]:
+    def _entries(self, folder: PathEnd) -> Mapping[str, TreeEntry]:
         entries = self._trees.tree(folder.entry.id)
         if (entry := entries.get(".gitattributes")) and stat.S_ISREG(entry.mode):
             self._attributes[folder.path] = entry.id

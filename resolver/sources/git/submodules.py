@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from resolver.manifest.urls import Location
 from resolver.problems import error
-from resolver.sources.git.selection import MODULES_FILE, Target
+from resolver.sources.git.selection import MODULES_FILE, PathEnd
 
 if TYPE_CHECKING:
     from dulwich.config import ConfigFile
@@ -38,7 +38,7 @@ def clone_urls(modules_file: bytes) -> dict[str, str]:
     return {posixpath.normpath(path.decode(errors="replace")): url.decode(errors="replace") for path, url, _ in listed}
 
 
-def locate_submodule(parent: Location, submodule: Target, url: str) -> Location:
+def locate_submodule(parent: Location, submodule: PathEnd, url: str) -> Location:
     """Return the submodule's place, which is reached over https however its URL is spelt. Raises SendlockError."""
     host = project = ""
     if url.startswith(("./", "../")):
