@@ -179,6 +179,10 @@ def short_repository(repository: str) -> str:
     return repository.removeprefix("https://").removeprefix("github.com/")
 
 
+def short_ref(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
+
+
 def last_segment(source: str) -> str:
     """The name of the file or folder that a path or URL ends in."""
     path = unquote(re.split(r"[?#]", source)[0]) if is_url(source) else source

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
-from resolver.manifest.urls import Location
+from resolver.manifest.urls import Location, short_ref
 from resolver.manifest.versions import VersionTags, abbreviates, is_floating, newest_first, parse_tag, parse_version
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision, Status
@@ -61,13 +61,9 @@ def _version_tags(repository: str, commits: tuple[tuple[str, str], ...]) -> Vers
     return VersionTags(repository, dict(commits))
 
 
-def short_name(ref: str) -> str:
-    return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")
-
-
 def revision_of(ref: str, commit: str, refs: Refs, place: Location) -> Revision:
     """Name `commit` after `ref`, or after the release of `place` that it is if `ref` is a commit id."""
-    versions, name = versions_in(place.repository, refs), short_name(ref)
+    versions, name = versions_in(place.repository, refs), short_ref(ref)
     if refs.find(ref) is None or abbreviates(ref, commit):
         release = versions.release_at(commit, place.path)
         return Revision(commit, release, is_release=bool(release))

@@ -8,9 +8,8 @@ from resolver.agents.config import Config, load_config
 from resolver.agents.roster import Roster, built_in_note
 from resolver.agents.run import refuse_strays
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import locate, short_repository
+from resolver.manifest.urls import locate, short_ref, short_repository
 from resolver.manifest.workspace import Workspace
-from resolver.pins.following import short_name
 from resolver.pins.sites import Site, agent_sites, skill_sites
 from resolver.problems import Problem, Problems, error
 from resolver.project import Project, as_names
@@ -86,7 +85,7 @@ class Inventory:
             for section in self.skills_lock.sections
             for resource in section.resources
             if (place := locate(resource.url))
-            and (short_repository(place.repository), short_name(place.ref)) == (repository, short_name(ref))
+            and (short_repository(place.repository), short_ref(place.ref)) == (repository, short_ref(ref))
         }
         dependents = [site for site in self.entries if site.written in places]
         if dependents:

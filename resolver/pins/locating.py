@@ -10,7 +10,7 @@ from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.policy import Policy, RepositoryCommit
-from resolver.manifest.urls import Location, is_url, locate, split_pin
+from resolver.manifest.urls import Location, is_url, locate, short_ref, split_pin
 from resolver.manifest.versions import abbreviates
 from resolver.problems import Problem, SendlockError
 from resolver.sources.fetcher import Fetcher
@@ -128,9 +128,8 @@ def _find_ref(location: Location, remote: Remote) -> tuple[Location, str]:
     for size in range(len(segments), 0, -1):
         name = "/".join(segments[:size])
         if commit := remote.find(name):
-            short = name.split("/", 2)[2] if name.startswith(("refs/heads/", "refs/tags/")) else name
             is_named = name != "HEAD" and not abbreviates(name, commit)
-            return location._replace(ref=commit, path="/".join(segments[size:])), short if is_named else ""
+            return location._replace(ref=commit, path="/".join(segments[size:])), short_ref(name) if is_named else ""
     return location._replace(ref=remote.resolve(location.ref)), ""
 
 

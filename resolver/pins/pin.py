@@ -9,9 +9,9 @@ from resolver.agents.config import TOP_FILE
 from resolver.agents.config_edits import allow
 from resolver.agents.runner import STOCK_AGENTS
 from resolver.manifest.allowlist import AllowList, prefix_for
-from resolver.manifest.urls import is_url, split_pin, url_problem
+from resolver.manifest.urls import is_url, short_ref, split_pin, url_problem
 from resolver.manifest.workspace import Workspace
-from resolver.pins.following import revision_of, short_name
+from resolver.pins.following import revision_of
 from resolver.pins.hashes import right_hashes, wrong_hash
 from resolver.pins.images import pin_images
 from resolver.pins.inventory import Agents, Inventory, refuse_empty
@@ -179,7 +179,7 @@ def _pin_all(
             problems.append(answer._replace(at=site.at))
             continue
         rewrite = Rewrite(site, answer.url, Revision(answer.commit))
-        if site.location and (name := short_name(site.location.ref) if commit else answer.ref):
+        if site.location and (name := short_ref(site.location.ref) if commit else answer.ref):
             (refs,) = origins.ask_all([(site.location, methodcaller("refs"))], within)
             if isinstance(refs, Problem):
                 problems.append(refs._replace(at=site.at))

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
-from resolver.manifest.urls import Location, locate, short_repository, split_pin
+from resolver.manifest.urls import Location, locate, short_ref, short_repository, split_pin
 from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag, parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.contents import PinRequest, Used, differences, read_all
@@ -17,7 +17,6 @@ from resolver.pins.following import (
     Standing,
     left_behind,
     revision_of,
-    short_name,
     versions_in,
 )
 from resolver.pins.listed_plugins import ListingSurvey
@@ -271,7 +270,7 @@ class SkillsSurvey(Survey):
         elif course.status == "outdated" or self.to:
             target, written, to = course.target, site.location.ref, self.to
             if to:
-                version = to if target.name == short_name(to) or to == "HEAD" else target.commit
+                version = to if target.name == short_ref(to) or to == "HEAD" else target.commit
             else:
                 version = target.commit if is_commit(written) else written if target.is_branch else target.name
             text = _with_version(site, version) + self._new_pin(site, target.commit)
@@ -337,7 +336,7 @@ class SkillsSurvey(Survey):
             return Revision()
         if refs := self._refs.get(held.place.repository):
             return revision_of(held.place.ref, held.resource.commit, refs, held.place)
-        name = "" if is_commit(held.place.ref) else short_name(held.place.ref)
+        name = "" if is_commit(held.place.ref) else short_ref(held.place.ref)
         return Revision(held.resource.commit, name, is_branch=bool(name) and not parse_tag(name))
 
     def _newest(self, held: _Held | None) -> str:
@@ -389,7 +388,7 @@ def _with_version(site: Site, version: str) -> str:
         # Gitea's `tag/NAME` says what kind of ref it is, and holds only the short name.
         named = site.location.ref
         if site.location.forge == "gitea" and named.startswith("refs/tags/") and parse_version(version):
-            named = short_name(named)
+            named = short_ref(named)
         ref = "".join(f"(?:{re.escape(letter)}|%{ord(letter):02x})" for letter in named)
         in_path = rf"(?i)^(.*?/{re.escape(site.location.project)}/(?:.*?/)??){ref}(?=/|$)"
         text, count = re.subn(in_path, lambda found: found[1] + quote(version, safe="@+"), text, count=1)
@@ -411,7 +410,7 @@ def _could_move(resource: Resource, place: Location, refs: Refs) -> bool:
 
 def _retagged(sections: Iterable[Section], refs: Mapping[str, Refs]) -> Iterator[str]:
     for resource, place in _located(sections):
-        tag, own = short_name(place.ref), refs[place.repository]
+        tag, own = short_ref(place.ref), refs[place.repository]
         is_fixed = versions_in(place.repository, own).is_release(tag) and not is_floating(tag)
         if is_fixed and own.tags[tag] != resource.commit:
             yield tag

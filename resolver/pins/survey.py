@@ -7,12 +7,12 @@ from operator import methodcaller
 
 from lockfiles.digests import is_commit
 from resolver.manifest.allowlist import AllowList
-from resolver.manifest.urls import split_pin, url_problem
+from resolver.manifest.urls import short_ref, split_pin, url_problem
 from resolver.manifest.versions import parse_version
 from resolver.manifest.workspace import Workspace
 from resolver.pins.ceiling import Ceiling
 from resolver.pins.contents import PinRequest, Used, differences, read_all
-from resolver.pins.following import Course, Standing, course_of, left_behind, on_a_release, short_name, versions_in
+from resolver.pins.following import Course, Standing, course_of, left_behind, on_a_release, versions_in
 from resolver.pins.hashes import right_hashes, wrong_hash
 from resolver.pins.locating import foreign_commits
 from resolver.pins.rewriting import Rewrite, rewritten
@@ -190,7 +190,7 @@ def _gone(pin: PinStatus, absence: Problem) -> Problem:
 def _rewrite(site: Site, course: Course, digest: str, *, records: bool) -> Rewrite:
     """A URL that names a release goes on naming one. Any other gets the commit, since a branch would move again."""
     current, target = course.current, course.target
-    written = short_name(site.location.ref) if site.location else ""
+    written = short_ref(site.location.ref) if site.location else ""
     by_name = current.is_release and target.is_release and written == current.name != target.name
     text = f"{url_at(site, target.name if by_name else target.commit)}#sha256={digest}"
     names_ref = bool(current.name) and written in (current.name, "HEAD")

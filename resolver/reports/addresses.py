@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Resource
-from resolver.manifest.urls import host_of, locate, publication_at, short_repository
+from resolver.manifest.urls import host_of, locate, publication_at, short_ref, short_repository
 
 SHORT_ID = 7
 
@@ -48,7 +48,7 @@ def address_of_url(url: str, commit: str, is_tree: bool) -> DisplayAddress:
     if location is None:
         return DisplayAddress(host_of(url), "", "".join(url.split("/", 3)[3:]))
     repository = short_repository(location.repository)
-    ref, short = location.ref.removeprefix("refs/heads/").removeprefix("refs/tags/"), commit[:SHORT_ID]
+    ref, short = short_ref(location.ref), commit[:SHORT_ID]
     version = short if is_commit(ref) or ref.startswith(short) else f"{ref}={short}"
     return DisplayAddress(repository, version, f"{location.path or '.'}/" if is_tree else location.path)
 

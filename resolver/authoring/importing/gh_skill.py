@@ -10,6 +10,7 @@ from resolver.content import MAX_FILE_BYTES
 from resolver.files import read_bytes
 from resolver.installer.places import InstallPlace
 from resolver.manifest.frontmatter import parse_frontmatter
+from resolver.manifest.urls import short_ref
 from resolver.problems import SendlockError
 from resolver.store.receipts import installed_in
 from resolver.yamltext.fields import Field
@@ -42,7 +43,7 @@ def _skill(name: str, metadata: Field) -> ForeignSkill | None:
         metadata.at,
         repository if "/" in repository else f"{owner}/{repository}",
         fields["github-path"].text(),
-        ref=fields["github-ref"].text().removeprefix("refs/heads/").removeprefix("refs/tags/"),
+        ref=short_ref(fields["github-ref"].text()),
         digest=hex_digits(fields["github-tree-sha"], 40),
     )
 
