@@ -1,6 +1,6 @@
 """What goes wrong, as data. The command line is the only place that turns it into text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import TracebackType
 from typing import Any, Literal, NamedTuple
 
@@ -76,6 +76,16 @@ def likeliest(misspelt: str, known: Iterable[str], likeness: float = 0.6) -> str
 def did_you_mean(misspelt: str, known: Iterable[str], otherwise: str) -> str:
     """Return the hint for an unknown name: the likeliest known name, or else `otherwise`."""
     return f'did you mean "{name}"?' if (name := likeliest(misspelt, known)) else otherwise
+
+
+def first_few(items: Sequence[str], most: int) -> tuple[str, ...]:
+    """Return the first `most` items, and then a line that counts any others."""
+    return (*items[:most], f"and {len(items) - most:,} more") if len(items) > most else tuple(items)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Return `first_few` as one phrase, such as "a, b and 3 more"."""
+    return " ".join([", ".join(names[:most]), *first_few(names, most)[most:]])
 
 
 def distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:

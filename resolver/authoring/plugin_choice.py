@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from resolver.manifest.allowlist import AllowList
-from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
+from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error, some_of
 from resolver.skills.browsing import Browser, Offer
 from resolver.skills.discovery import declarations
 from resolver.skills.marketplace import PLUGIN_FILE, PublishedPlugin, json_object, plugins_in
@@ -48,7 +48,11 @@ def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) 
                 chosen.append(ChosenPlugin(source.at_path(folder, "plugin")))
             else:
                 known = sorted({*marketplace.plugins, *folders})
-                otherwise = f"it has {_some(known)}" if known else "name a marketplace, or a plugin's own folder"
+                otherwise = (
+                    f"it has {some_of(known, _MOST_NAMES_SHOWN)}"
+                    if known
+                    else "name a marketplace, or a plugin's own folder"
+                )
                 hint = did_you_mean(name, known, otherwise)
                 raise error("unknown-skill", f'{offer.top} has no plugin "{name}"', hint=hint)
     problems.raise_errors()
@@ -85,7 +89,8 @@ def plugins_left_out(offer: Offer, added: Collection[str] | None = None) -> Iter
             for part in programs_of({**plugin.listing, **plugin.manifest}, paths, plugin.folder):
                 owners.setdefault(part, []).append(plugin.name)
     if names := list(dict.fromkeys(name for each in owners.values() for name in each)):
-        message = f"the {' and '.join(owners)} of the plugin{'s' * (len(names) > 1)} {_some(names)} are left out"
+        listed = some_of(names, _MOST_NAMES_SHOWN)
+        message = f"the {' and '.join(owners)} of the plugin{'s' * (len(names) > 1)} {listed} are left out"
         hint = f"`{offer.command('--plugin', names[0])}` adds a plugin whole"
         yield Problem("not-added", message, None, hint, "note")
 
@@ -120,7 +125,11 @@ def refuse_plugins_alone(offer: Offer) -> None:
     """Raise SendlockError if a source that has no skills has plugins."""
     if names := [plugin.name for plugin in _published(offer)]:
         hint = f"add one with `{offer.command('--plugin', names[0])}`"
-        raise error("not-found", f"{offer.top} has no skills of its own, but has plugins: {_some(names)}", hint=hint)
+        raise error(
+            "not-found",
+            f"{offer.top} has no skills of its own, but has plugins: {some_of(names, _MOST_NAMES_SHOWN)}",
+            hint=hint,
+        )
 
 
 def _published(offer: Offer) -> list[PublishedPlugin]:
@@ -131,8 +140,3 @@ def _published(offer: Offer) -> list[PublishedPlugin]:
         name = json_object(offer.files.read([portable]).get(portable, b"")).get("name")
         plugins += [PublishedPlugin(str(name), pattern.folder, {}, {})] if name else []
     return plugins
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES_SHOWN} more" if len(names) > _MOST_NAMES_SHOWN else ""
-    return ", ".join(names[:_MOST_NAMES_SHOWN]) + more

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from resolver.authoring.plugin_choice import choose_plugins, enclosing_left_out, plugins_left_out, refuse_plugins_alone
 from resolver.manifest.frontmatter import is_usable_name, name_on_disk
-from resolver.problems import Problem, Problems, SendlockError, error
+from resolver.problems import Problem, Problems, SendlockError, error, some_of
 from resolver.skills.browsing import Browser, Offer
 from resolver.skills.clashes import Slot, renaming_command
 from resolver.skills.discovery import FoundItem, Omission, likely_members
@@ -194,5 +194,4 @@ def _what_else(offer: Offer) -> Iterator[Problem]:
 def _omitted(findings: Sequence[FoundItem]) -> Iterator[str]:
     for omission in Omission:
         if paths := [finding.item.path or "." for finding in findings if finding.omission == omission]:
-            more = f" and {len(paths) - _MOST_PATHS_SHOWN} more" if len(paths) > _MOST_PATHS_SHOWN else ""
-            yield f"{omission}: {', '.join(paths[:_MOST_PATHS_SHOWN])}{more}"
+            yield f"{omission}: {some_of(paths, _MOST_PATHS_SHOWN)}"

@@ -11,7 +11,7 @@ from resolver.manifest.frontmatter import MARKERS
 from resolver.manifest.references import PLUGIN_ROOT, PathReference, is_instructions, references_in
 from resolver.manifest.urls import short_repository
 from resolver.outputs.file_trees import File
-from resolver.problems import Position, Problem, SendlockError, did_you_mean
+from resolver.problems import Position, Problem, SendlockError, did_you_mean, first_few
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import Skill
 from resolver.sources.interface import Listing
@@ -143,8 +143,7 @@ def _at(reference: PathReference, files: SkillFiles) -> Position:
 
 
 def _listed(lines: Sequence[str]) -> tuple[str, ...]:
-    lines = list(dict.fromkeys(lines))
-    return (*lines[:_MOST_LISTED], *([f"and {len(lines) - _MOST_LISTED} more"] if lines[_MOST_LISTED:] else []))
+    return first_few(list(dict.fromkeys(lines)), _MOST_LISTED)
 
 
 def _dead_link(link: PathReference, files: SkillFiles) -> Problem:

@@ -12,7 +12,7 @@ from resolver.outputs.build_files import RECORD, Assembly
 from resolver.outputs.file_trees import LITTER, File
 from resolver.outputs.privacy import Exclusions, withheld_bits
 from resolver.pipeline.context import Context
-from resolver.problems import Position, Problem, SendlockError, distinct, error
+from resolver.problems import Position, Problem, SendlockError, distinct, error, first_few
 from resolver.project import PathArgument, Project
 from resolver.request import Request
 from resolver.sources.trust import FROZEN
@@ -110,10 +110,9 @@ def _require_ours(folder: str) -> None:
     found = {path: blob.digest for path, blob in held.items() if leftovers.isdisjoint(path.split("/"))}
     drift = Drift.between(written, found).with_conversions(folder, written)
     if lines := drift._replace(missing=(), converted=()).lines(at.file):
-        more = (f"and {len(lines) - _SHOWN} more",) if len(lines) > _SHOWN else ()
         hint = "move them away, delete the folder, or pass another --out"
         message = "replacing the earlier build would lose changes made to it"
-        raise SendlockError(Problem("build-edited", message, at, hint, details=lines[:_SHOWN] + more))
+        raise SendlockError(Problem("build-edited", message, at, hint, details=first_few(lines, _SHOWN)))
 
 
 def _mode(file: File) -> int:

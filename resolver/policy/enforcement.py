@@ -11,7 +11,7 @@ from resolver.manifest.workspace import Workspace
 from resolver.policy.loading import PolicyFiles
 from resolver.policy.reviews import Subject, load_approvals
 from resolver.policy.rules import Breach, Inspector, distinct_resources
-from resolver.problems import Position, Problem, SendlockError
+from resolver.problems import Position, Problem, SendlockError, first_few
 from resolver.request import Request
 from resolver.run import Run
 from resolver.sources.trust import LOCKED
@@ -82,10 +82,7 @@ def _unreviewed(inspector: Inspector, sections: Sequence[Section]) -> Iterator[P
     approved = set(map(Subject.of, load_approvals(inspector.files, inspector.policy)))
     lacking = [resource for resource in distinct_resources(sections) if Subject.of(resource) not in approved]
     if lacking and (rule := inspector.policy.require.get("reviews")):
-        listed = [resource.url for resource in lacking[:_MOST_LISTED]]
-        listed += [f"and {len(lacking) - _MOST_LISTED} more"] * (len(lacking) > _MOST_LISTED)
+        listed = first_few([resource.url for resource in lacking], _MOST_LISTED)
         hint = "once it is locked, `sendlock audit` shows what to read, and `sendlock approve NAME` records it"
-        problem = Problem(
-            "unreviewed", f"this content has no review, which {rule} requires", hint=hint, details=tuple(listed)
-        )
+        problem = Problem("unreviewed", f"this content has no review, which {rule} requires", hint=hint, details=listed)
         yield inspector.explained(problem, lacking, sections)

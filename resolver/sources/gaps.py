@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from resolver.content import Gap
-from resolver.problems import Position, Problem
+from resolver.problems import Position, Problem, some_of
 
 INCOMPLETE = "incomplete-skill"
 
@@ -19,7 +19,6 @@ def gap_warnings(url: str, gaps: Sequence[Gap], at: Position | None, hint: str) 
     """Yield a warning for each kind of gap. `hint` says how to get what can be had."""
     for kind, lack in _LACKS.items():
         if paths := [gap.path for gap in gaps if gap.kind == kind]:
-            more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-            message = f"{url} {lack}: {', '.join(paths[:_MOST_NAMED])}{more}"
+            message = f"{url} {lack}: {some_of(paths, _MOST_NAMED)}"
             way = "ask upstream to commit the files themselves" if kind == "stray submodule" else hint
             yield Problem(INCOMPLETE, message, at, way, "warning")

@@ -6,6 +6,7 @@ import resolver
 from resolver.cli.console import Console, count
 from resolver.cli.options import project_of
 from resolver.installer.targets import MAIN_TARGETS
+from resolver.problems import some_of
 
 if TYPE_CHECKING:
     from resolver.installer.report import InstallReport
@@ -55,9 +56,8 @@ def show_install(report: InstallReport, console: Console, dry_run: bool) -> None
         if step.action != "unchanged" or console.verbose:
             groups.setdefault((step.action, os.path.dirname(step.path)), []).append(os.path.basename(step.path))
     for (action, folder), names in groups.items():
-        shown = names if console.verbose or dry_run or action == "removed" else names[:_MOST_NAMES_SHOWN]
-        more = f" and {len(names) - len(shown)} more" if len(shown) < len(names) else ""
-        console.say(f"{action:<10}{folder}: {', '.join(shown)}{more}")
+        most = len(names) if console.verbose or dry_run or action == "removed" else _MOST_NAMES_SHOWN
+        console.say(f"{action:<10}{folder}: {some_of(names, most)}")
     console.say(_summary(report, dry_run))
     steps = [step._asdict() for step in report.steps]
     console.data(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from resolver.cli.console import Console, count, fields_of
 from resolver.cli.views.summary import totals
 from resolver.cli.views.table import table
-from resolver.problems import Position
+from resolver.problems import Position, first_few, some_of
 
 if TYPE_CHECKING:
     from resolver.pins.status import PinStatus, Status, UpdateReport
@@ -123,9 +123,8 @@ def _show_moves(pins: Iterable[PinStatus], console: Console) -> None:
         ]
         changes = sorted({change for pin in group for change in pin.changes or ()})
         lines += [f"{change.action:<9}{change.path}" for change in changes]
-        if len(lines) > _MOST_FILES_SHOWN and not console.verbose:
-            lines[_MOST_FILES_SHOWN:] = [f"and {len(lines) - _MOST_FILES_SHOWN:,} more"]
-        console.say(*(f"  {line}" for line in lines or ["no file in use differs"]))
+        shown = lines if console.verbose else first_few(lines, _MOST_FILES_SHOWN)
+        console.say(*(f"  {line}" for line in shown or ["no file in use differs"]))
 
 
 def _content(pin: PinStatus) -> str:
@@ -135,6 +134,4 @@ def _content(pin: PinStatus) -> str:
 
 
 def _some(names: Sequence[str], most: int, show_all: bool = False) -> str:
-    if show_all or len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return some_of(names, len(names) if show_all or len(names) <= most else most - 1)
