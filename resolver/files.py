@@ -34,6 +34,13 @@ def read_bytes(path: str, limit: int = 1 << 30) -> bytes:
         os.close(descriptor)
 
 
+def read_if_possible(path: str, limit: int = 1 << 30) -> bytes | None:
+    """Read a regular file, or return None if it is absent, unreadable or over `limit`."""
+    with suppress(OSError):
+        return read_bytes(path, limit)
+    return None
+
+
 def read_digest(path: str) -> str:
     """Return a regular file's SHA-256, without holding the file in memory. Raises OSError for anything else."""
     descriptor, _ = _open_regular(path)

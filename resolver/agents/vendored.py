@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from resolver.agents.cache import NOTES_TO_GIT, FullsendCache, render_index
-from resolver.files import is_real_folder, read_bytes, shown
+from resolver.files import is_real_folder, read_bytes, read_if_possible, shown
 from resolver.problems import Position, error
 from resolver.store.checkout import Checkout
 from resolver.store.litter import FILE_MANAGER_NOTES
@@ -129,9 +129,7 @@ class VendoredCache:
         }
 
     def _read(self, name: str) -> bytes | None:
-        with suppress(OSError):
-            return read_bytes(os.path.join(self._cache.folder, name))
-        return None
+        return read_if_possible(os.path.join(self._cache.folder, name))
 
     def _is_tracked(self, path: str) -> bool:
         checkout = Checkout.around(os.path.realpath(self._home))

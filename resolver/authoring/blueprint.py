@@ -2,9 +2,7 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from resolver.agents.conditions import check_trigger
@@ -13,6 +11,7 @@ from resolver.authoring.entries import require_valid_name
 from resolver.manifest.entries import Origin, Setting
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems, SendlockError, did_you_mean, error
+from resolver.sources.programs import output_of
 from resolver.yamltext.fields import Field
 
 _IMAGES = "ghcr.io/fullsend-ai/fullsend"
@@ -213,10 +212,7 @@ def _check(key: str, setting: Setting[Any]) -> None:
 
 def _owner(folder: str, problems: Problems) -> str:
     """The account or top-level group of the enclosing repository's `origin`."""
-    remote = ""
-    with suppress(OSError):
-        command = ("git", "-C", folder, "config", "--get", "remote.origin.url")
-        remote = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace").stdout
+    remote = output_of("git", "-C", folder, "config", "--get", "remote.origin.url", env={"GIT_DIR": None})
     if found := re.match(rf"(?:\w+://[^/]+/|[^/:]+:/?)({SLUG})/.", remote, re.ASCII):
         return found[1]
     message = 'the slug starts with "fullsend", since no origin remote names an owner'

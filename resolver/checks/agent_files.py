@@ -4,22 +4,19 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import Any
 
 from resolver.agents.harness import Plugin
 from resolver.agents.resolve import Agent
 from resolver.checks.hidden_text import check_file, check_files
 from resolver.confinement import is_remote
-from resolver.graph.expectations import check_definition
-from resolver.jsontext import parse_json
+from resolver.graph.expectations import CLAUDE_MARKERS, PLUGIN_INDEXES, check_definition
 from resolver.manifest.urls import last_segment
 from resolver.outputs.agent_files import Named, read_named
 from resolver.outputs.file_trees import File
 from resolver.problems import Position, Problem, Problems, SendlockError
+from resolver.skills.marketplace import json_object
 from resolver.yamltext.fields import Field
 
-_CLAUDE_MARKERS = ("plugin.json", ".claude-plugin/plugin.json")
-_INDEXES = ("index.js", "index.ts", "index.mjs", "index.cjs")
 _PACKAGE_FOLDERS = ("extensions", "prompts", "skills", "themes")
 _RESERVED_EXTENSIONS = ("fullsend-hooks", "fullsend-agent", "fullsend-edit-repair", "anthropic-vertex", "xai-vertex")
 
@@ -64,15 +61,15 @@ def _check_policy(policy: File, at: Position) -> Iterator[Problem]:
 
 def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] | None:
     """Return why the plugin would not load and a hint, or None if it would."""
-    if any(marker in files for marker in _CLAUDE_MARKERS):
+    if any(marker in files for marker in CLAUDE_MARKERS):
         is_misused = plugin.env or plugin.pi_args is not None
         return ("is a Claude plugin, which takes no env or pi", "remove them") if is_misused else None
-    package = _package(files)
+    package = json_object(files.get("package.json", File(b"")).data)
     if isinstance(package.get("pi"), dict):
         listed = package["pi"].get("extensions")
         if not any(_selects(entry, files) for entry in (listed if isinstance(listed, list) else ())):
             return "has a pi.extensions that selects nothing in its folder", "list its entry file in package.json"
-    elif not any(index in files for index in _INDEXES) and not _selects(package.get("main"), files):
+    elif not any(index in files for index in PLUGIN_INDEXES) and not _selects(package.get("main"), files):
         return "is neither a Claude plugin nor a pi extension", "add plugin.json, or an index.js or index.ts"
     elif folder := next((top for path in files if (top := path.partition("/")[0]) in _PACKAGE_FOLDERS), None):
         hint = "list the entry file in package.json's pi.extensions"
@@ -80,14 +77,6 @@ def _plugin_fault(plugin: Plugin, files: Mapping[str, File]) -> tuple[str, str] 
     if last_segment(plugin.path.value) in _RESERVED_EXTENSIONS:
         return "has the name of one of fullsend's own extensions", "rename its folder"
     return None
-
-
-def _package(files: Mapping[str, File]) -> Mapping[str, Any]:
-    try:
-        package = parse_json(files["package.json"].data)
-    except KeyError, ValueError:
-        return {}
-    return package if isinstance(package, dict) else {}
 
 
 def _selects(entry: object, files: Mapping[str, File]) -> bool:

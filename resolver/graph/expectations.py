@@ -8,13 +8,13 @@ from resolver.manifest.urls import last_segment
 from resolver.problems import Position, error
 from resolver.yamltext.fields import Field
 
-_PLUGIN_MARKERS = ("plugin.json", ".claude-plugin/plugin.json", "package.json")
-_PLUGIN_INDEXES = tuple(f"index.{ending}" for ending in ("js", "ts", "mjs", "cjs"))
+CLAUDE_MARKERS = ("plugin.json", ".claude-plugin/plugin.json")
+PLUGIN_INDEXES = tuple(f"index.{ending}" for ending in ("js", "ts", "mjs", "cjs"))
 
 
 def check_content(use: Use, content: Content) -> None:
     if use.kind == "plugin":
-        if not any(name in content.files for name in _PLUGIN_MARKERS + _PLUGIN_INDEXES):
+        if not any(name in content.files for name in (*CLAUDE_MARKERS, "package.json", *PLUGIN_INDEXES)):
             message = f"{use.want.url} is not a plugin: it has no plugin.json, package.json or index script"
             raise error("invalid-plugin", message, use.at, hint="name the plugin's own folder")
     elif use.want.pin:

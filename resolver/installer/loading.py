@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from resolver.content import MAX_FILE_BYTES
-from resolver.files import read_bytes
+from resolver.files import read_bytes, read_if_possible
 from resolver.installer.copies import Mark, scan, without_litter
 from resolver.installer.places import expand_folder, label_of
 from resolver.installer.targets import Demand, Target, Twins, is_users
@@ -142,7 +142,7 @@ def skills_in(root: Root, target: Target, passing_over: Container[str] = ()) -> 
         if not os.path.isdir(path) or (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
-        if (marker := _read(os.path.join(path, MARKER))) is not None:
+        if (marker := read_if_possible(os.path.join(path, MARKER), MAX_FILE_BYTES)) is not None:
             front = parse_frontmatter(marker, MARKER)
             name, reason = name_in(target, os.path.basename(path), front), objection(target, marker, front)
             yield Sighting(name, path, root, front, "rejected" if reason else "loaded", reason)
@@ -152,7 +152,7 @@ def skills_in(root: Root, target: Target, passing_over: Container[str] = ()) -> 
 
 def plugins_among_skills(root: Root, target: Target) -> Iterator[Sighting]:
     for path in _entries(root.path, target) if target.loads_plugins else ():
-        if manifest := json_object(_read(os.path.join(path, PLUGIN_FILE)) or b""):
+        if manifest := json_object(read_if_possible(os.path.join(path, PLUGIN_FILE), MAX_FILE_BYTES) or b""):
             front = Frontmatter(str(manifest.get("name") or ""), str(manifest.get("description") or ""))
             yield Sighting(front.name or os.path.basename(path), path, root, front)
 
@@ -161,7 +161,7 @@ def subagents_in(root: Root, target: Target, passing_over: Container[str] = ()) 
     for path in _entries(root.path, target):
         stem, ending = os.path.splitext(os.path.basename(path))
         if ending == target.subagent_ending and stem + ending not in passing_over:
-            text = _read(path)
+            text = read_if_possible(path, MAX_FILE_BYTES)
             front = None if text is None else _profile(text) if ending == ".toml" else parse_frontmatter(text, path)
             yield from [Sighting(front.name or stem, path, root, front)] if front else []
 
@@ -189,12 +189,6 @@ def _entries(folder: str, target: Target) -> list[str]:
     except OSError:
         return []
     return [os.path.join(folder, name) for name in names if target.finds_hidden or not name.startswith(".")]
-
-
-def _read(path: str) -> bytes | None:
-    with suppress(OSError):
-        return read_bytes(path, MAX_FILE_BYTES)
-    return None
 
 
 def _profile(text: bytes) -> Frontmatter | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lockfiles.model import Resource, content_key
 from resolver.agents.cache import FullsendCache
 from resolver.agents.run import AgentsRun
-from resolver.files import remove, walk
+from resolver.files import is_real_folder, remove, walk
 from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
 from resolver.problems import Position, error
@@ -115,8 +115,7 @@ def _statuses(paths: list[str]) -> dict[str, os.stat_result]:
     found = {}
     for path in paths:
         with suppress(OSError):
-            is_folder = os.path.isdir(path) and not os.path.islink(path)
-            for file in [entry.path for _, entry in walk(path)] if is_folder else [path]:
+            for file in [entry.path for _, entry in walk(path)] if is_real_folder(path) else [path]:
                 with suppress(OSError):
                     found[file] = os.lstat(file)
     return found

@@ -7,6 +7,7 @@ from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 from resolver.content import MAX_TREE_FILES
+from resolver.files import parents_of
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, name_key, parse_frontmatter
 from resolver.skills.marketplace import MARKETPLACE_FILE, PLUGIN_FILE, json_object, paths_below, plugins_in
 from resolver.skills.sources import Item
@@ -231,7 +232,7 @@ def _sort(pattern: Item, paths: Collection[str], declared: _Declared) -> tuple[l
     )
     declared = declared._replace(shelves={root, *declared.shelves}) if is_shelf else declared
     for path in sorted(paths, key=lambda path: _preference(path, root)):
-        if any(parent in paths and parent != root for parent in _parents(path)):
+        if any(parent in paths and parent != root for parent in parents_of(path)):
             omissions[path] = Omission.NESTED
         elif isinstance(place := _place(pattern, path, declared), Omission):
             omissions[path] = place
@@ -250,7 +251,7 @@ def _place(pattern: Item, path: str, declared: _Declared) -> _Layout | Omission:
     above = parents[:shelf]
     if re.fullmatch(_TEMPLATE, leaf.removesuffix(".md")) or any(re.fullmatch(_NEVER_PUBLISHED, p) for p in parents):
         return Omission.FIXTURE
-    if posixpath.dirname(path) in declared.paths or any(parent in declared.shelves for parent in _parents(path)):
+    if posixpath.dirname(path) in declared.paths or any(parent in declared.shelves for parent in parents_of(path)):
         return _Layout.USUAL
     if any(re.fullmatch(_NOT_FOR_USERS, name) for name in above):
         return Omission.FIXTURE
@@ -282,11 +283,6 @@ def _reason_to_omit(path: str, root: str) -> Omission:
 
 def _relative(path: str, root: str) -> str:
     return path.removeprefix(root).removeprefix("/")
-
-
-def _parents(path: str) -> Iterator[str]:
-    while (parent := posixpath.dirname(path)) != path:
-        yield (path := parent)
 
 
 def _has_hidden_part(path: str) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from resolver.content import Content
+from resolver.files import is_real_folder
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, parse_frontmatter
 from resolver.manifest.urls import LocalPath, Location, Publication
@@ -150,7 +151,7 @@ def local_files(pattern: Item, workspace: Workspace) -> FileList:
 
     def entries(folder: str) -> dict[str, bool]:
         # A `*` follows links, but a `**` that did could go round in circles.
-        is_folder = _is_real_folder if pattern.is_deep else os.path.isdir
+        is_folder = is_real_folder if pattern.is_deep else os.path.isdir
         names = workspace.names(folder, hidden=pattern.is_deep)
         copies = installed_in(workspace.path(folder)) if names else set()
         return {name: is_folder(workspace.path(posixpath.join(folder, name))) for name in names if name not in copies}
@@ -165,10 +166,6 @@ def local_members(pattern: Item, workspace: Workspace) -> list[str]:
     """Return the paths of all that a local pattern matches, whatever its entry excludes."""
     findings = discover(pattern, local_files(pattern, workspace))
     return [finding.item.path or "." for finding in findings if not finding.omission]
-
-
-def _is_real_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _files_below(pattern: Item, entries: Callable[[str], Mapping[str, bool]]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lockfiles.digests import file_digest, is_digest, parse_listing
 from resolver.content import MAX_PLUGIN_FILES, MAX_TREE_BYTES, Blob, Content, check_paths
-from resolver.files import create, ensure_folder, read_bytes, remove
+from resolver.files import create, ensure_folder, read_if_possible, remove
 from resolver.problems import Problem, SendlockError
 
 if TYPE_CHECKING:
@@ -40,10 +40,7 @@ class Store:
             self._index.close()
 
     def blob(self, digest: str) -> Blob | None:
-        try:
-            data = read_bytes(self._blobs + digest, 2 * MAX_TREE_BYTES) if is_digest(digest) else None
-        except OSError:
-            return None
+        data = read_if_possible(self._blobs + digest, 2 * MAX_TREE_BYTES) if is_digest(digest) else None
         if data is None or file_digest(data) != digest:
             return None
         self._present.add(digest)
@@ -73,10 +70,7 @@ class Store:
                     self._overwrite(self._blobs + blob.digest, blob.data)
 
     def proof(self, commit: str) -> bytes:
-        try:
-            return read_bytes(self._proofs + commit)
-        except OSError:
-            return b""
+        return read_if_possible(self._proofs + commit) or b""
 
     def save_proof(self, commit: str, data: bytes) -> None:
         self._overwrite(self._proofs + commit, data)

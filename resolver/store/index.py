@@ -15,7 +15,7 @@ import diskcache
 
 from lockfiles.digests import file_digest, is_commit, is_digest
 from resolver.content import MAX_TREE_BYTES
-from resolver.files import ensure_folder, hand_over, read_bytes, remove
+from resolver.files import ensure_folder, hand_over, read_if_possible, remove
 
 PARTS: dict[str, Callable[[str], bool]] = {
     "blobs": is_digest,
@@ -149,9 +149,7 @@ def is_store(folder: str) -> bool:
 
 
 def _bytes_of(path: str) -> bytes:
-    with suppress(OSError):
-        return read_bytes(path, MAX_TREE_BYTES)
-    return b""
+    return read_if_possible(path, MAX_TREE_BYTES) or b""
 
 
 def _probe(path: str) -> None:

@@ -4,10 +4,9 @@ import os
 import re
 import struct
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 
 from resolver.content import MAX_FILE_BYTES
-from resolver.files import read_bytes
+from resolver.files import read_if_possible
 from resolver.problems import Position, Problem
 from resolver.store.checkout import Checkout
 
@@ -71,6 +70,4 @@ def _oddity(file: str) -> str:
 
 
 def _read(path: str) -> bytes:
-    with suppress(OSError):
-        return read_bytes(path, MAX_FILE_BYTES)
-    return b""
+    return read_if_possible(path, MAX_FILE_BYTES) or b""
