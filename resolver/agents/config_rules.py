@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from lockfiles.model import FORGES
 from resolver.agents.config import BUILT_IN_AGENTS, ORG_KEYS, SETTINGS, Config, ConfigFile, Registration
 from resolver.agents.value_rules import MODEL, SLUG, check_form, invalid
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import Setting
+from resolver.manifest.frontmatter import is_plain_name
 from resolver.manifest.urls import url_problem
 from resolver.problems import Position, Problem, Problems
 
@@ -60,7 +62,7 @@ def _check_entry(entry: Registration) -> Iterator[Problem]:
     if runtime := entry.fields.get("runtime"):
         yield from _check_choice("runtime", runtime.value, RUNTIMES, runtime.at)
     for persona, model in entry.subagents.items():
-        if len(persona) > 64 or not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", persona):
+        if not is_plain_name(persona):
             yield invalid(f'invalid subagent key "{persona}"', entry.at, "use lower-case words joined by `-`")
         if model is not None and not re.fullmatch(MODEL, model, re.ASCII):
             yield invalid(f'invalid model "{model}" for subagent "{persona}"', entry.at, "name a model, or write null")
@@ -113,7 +115,7 @@ def _check_top(top: ConfigFile) -> Iterator[Problem]:
             yield invalid(f'duplicate role "{role.text()}"', role.at, "list it once")
     provider = fields["inference"].mapping()["provider"]
     yield from _check_choice("inference provider", provider.text(), ("vertex",), provider.at)
-    if fields["tracker"].is_mapping and len(fields["tracker"].mapping().keys() & {"github", "gitlab", "jira"}) > 1:
+    if fields["tracker"].is_mapping and len(fields["tracker"].mapping().keys() & FORGES) > 1:
         yield invalid("tracker names more than one provider", fields["tracker"].at, "keep one")
     for repository in fields["create_issues"].mapping()["allow_targets"].mapping()["repos"].items():
         if not re.fullmatch("[^/]+/[^/]+", repository.text()):

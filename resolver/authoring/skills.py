@@ -15,7 +15,7 @@ from resolver.installer.places import InstallScope, checked_targets, label_of
 from resolver.installer.report import InstallReport
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import error
-from resolver.project import SKILLS_MANIFEST, Project, no_personal_manifest, user_folder
+from resolver.project import SKILLS_MANIFEST, Project, as_names, no_personal_manifest, user_folder
 
 
 class SkillsReport(NamedTuple):
@@ -92,7 +92,7 @@ def skills_remove(
 
 
 def _several(texts: Sequence[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(dict.fromkeys(texts))
+    return list(dict.fromkeys(as_names(texts)))
 
 
 def _edit(

@@ -1,6 +1,6 @@
 """What every kind of source does: name the versions, list a tree, give the bytes and give the proof.
 
-To add a kind, give it an address in `manifest/urls.py`, implement `Source`, and list it in `Origins._open_source`.
+The steps that add a kind are in docs/architecture.md.
 """
 
 from collections.abc import Callable, Iterable, Mapping

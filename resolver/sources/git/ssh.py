@@ -6,8 +6,8 @@ import shlex
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import IO
 
 from resolver.content import limit_exceeded
@@ -17,7 +17,7 @@ from resolver.sources.git.connections import Refused
 from resolver.sources.git.protocol import MAX_REFS_BYTES, Query
 from resolver.sources.git.user_config import UserConfig
 from resolver.sources.http.client import MAX_RESPONSE_SECONDS, Http
-from resolver.sources.http.responses import Transient
+from resolver.sources.http.responses import Transient, limited
 from resolver.sources.programs import find_program, output_of, unattended
 
 MAX_SSH_SESSIONS = 8  # By default, sshd starts to drop connections when ten are logging in.
@@ -88,7 +88,7 @@ class ProgramConnection:
         # The server may answer while we still write, and both pipes are small.
         writer = threading.Thread(target=_write, args=(process.stdin, query.request(greeting)), daemon=True)
         writer.start()
-        answer = self._buffers.join(_read_all(process.stdout, query.limit))
+        answer = self._buffers.join(limited(iter(partial(process.stdout.read, 1 << 16), b""), query.limit))
         writer.join()
         return query.read(greeting, answer)
 
@@ -130,14 +130,6 @@ def _read_to_flush(stream: IO[bytes]) -> bytes:
         if len(received) > MAX_REFS_BYTES:
             raise limit_exceeded("the response", f"{MAX_REFS_BYTES >> 20} MiB")
     return b""
-
-
-def _read_all(stream: IO[bytes], limit: int) -> Iterator[bytes]:
-    size = 0
-    while chunk := stream.read(1 << 16):
-        if (size := size + len(chunk)) > limit:
-            raise limit_exceeded("the response", f"{limit >> 20} MiB")
-        yield chunk
 
 
 def _write(stream: IO[bytes], request: bytes) -> None:

@@ -78,17 +78,17 @@ def decoded(response: httpx.Response, limit: int) -> Iterator[bytes]:
     encodings = response.headers.get("content-encoding", "").lower().replace(",", " ").split()
     if len(encodings) > _MAX_ENCODINGS:
         raise limit_exceeded("the response", f"{_MAX_ENCODINGS} encodings")
-    chunks = _limited(response.iter_raw(), limit)
+    chunks = limited(response.iter_raw(), limit)
     for encoding in reversed(encodings):
         if encoding in _WINDOWS:
-            chunks = _limited(_inflate(chunks, _WINDOWS[encoding]), limit)
+            chunks = limited(_inflate(chunks, _WINDOWS[encoding]), limit)
         elif encoding in ("br", "zstd", "compress"):
             message = f"the server compresses its answer with {encoding}, which was not asked for"
             raise error("network", message, hint="have the server or proxy respect Accept-Encoding")
     return chunks
 
 
-def _limited(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
+def limited(chunks: Iterable[bytes], limit: int) -> Iterator[bytes]:
     size = 0
     for chunk in chunks:
         if (size := size + len(chunk)) > limit:
