@@ -99,6 +99,9 @@ class PolicyFiles:
 def policies_in_checkout(workspace: Workspace) -> list[str]:
     """Return the paths of the policies beside the manifest and above it, outermost first."""
     folders = dict.fromkeys([workspace.folder, *project_roots(workspace)])
+    # A `.fullsend` that is a submodule, whose `.git` is a file, is bound by the checkout around it.
+    if os.path.basename(workspace.folder) == FULLSEND_DIR and os.path.isfile(os.path.join(workspace.folder, ".git")):
+        folders |= dict.fromkeys(_up_to_top(os.path.dirname(workspace.folder)))
     paths = (os.path.join(folder, POLICY_FILE) for folder in reversed(folders))
     return list(filter(os.path.lexists, paths))
 
@@ -108,11 +111,13 @@ def project_roots(workspace: Workspace) -> list[str]:
     folder = workspace.folder
     if not (os.path.isfile(workspace.path(SKILLS_MANIFEST)) or SKILLS_MANIFEST in workspace.edits or _is_top(folder)):
         folder = os.path.dirname(folder)
+    return _up_to_top(folder)
+
+
+def _up_to_top(folder: str) -> list[str]:
     checkout = Checkout.around(folder)
     return [folder, *(parent for parent in parents_of(folder) if checkout and is_within(parent, checkout.root))]
 
 
 def _is_top(folder: str) -> bool:
-    # A `.fullsend` that is a submodule, whose `.git` is a file, belongs to the checkout around it.
-    exists = os.path.isdir if os.path.basename(folder) == FULLSEND_DIR else os.path.exists
-    return exists(os.path.join(folder, ".git"))
+    return os.path.exists(os.path.join(folder, ".git"))
