@@ -37,7 +37,7 @@ class Run(ABC):
     intact: Container[str] = ()
     """The digests whose cached files a stamp has found unchanged since the last `lock`."""
     allowed: AllowList
-    supply: Fetcher
+    fetcher: Fetcher
 
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
         self.workspace = workspace
@@ -106,7 +106,7 @@ class Run(ABC):
     def prefetch(self) -> None:
         """Request every locked resource at once, so that no request waits for the answer to another."""
         if not self.request.names:
-            self.supply.request(Want(*key) for key in sorted(self.pins.resources) if self.allowed.allows(key[0]))
+            self.fetcher.request(Want(*key) for key in sorted(self.pins.resources) if self.allowed.allows(key[0]))
 
     def requested(self) -> Lock:
         """Return the sections of `after` that the request names, or all."""

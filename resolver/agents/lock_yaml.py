@@ -93,13 +93,13 @@ def adopted_pins(listed: Listed) -> Pins:
     return Pins({use.want.key: Resource(use.want.url, use.kind, digest) for use, digest in listed}, {})
 
 
-def adopted_scope(listed: Listed, supply: Fetcher, allowed: AllowList) -> Scope:
+def adopted_scope(listed: Listed, fetcher: Fetcher, allowed: AllowList) -> Scope:
     """Infer `--max-depth 0`, which fullsend does not record, from an entry that omits its skills' dependencies."""
     uses = [use for use, _ in listed]
     if any(use.role in ("dependency", "skill-policy") for use in uses):
         return Scope()
     skills = [use.want for use in uses if use.kind == "skill" and use.want.pin and allowed.allows(use.want.url)]
-    for skill, answer in zip(skills, supply.get(skills), strict=True):
+    for skill, answer in zip(skills, fetcher.get(skills), strict=True):
         if isinstance(answer, Content) and declared_by(skill.url, answer).uses:
             return Scope(max_depth=0)
     return Scope()

@@ -78,7 +78,7 @@ class AgentsRun(Run):
             # fullsend's lock binds what it lists, and what it misses is proved like any new entry.
             self._adopted = self.stored_uses(self.stored.pieces)
             self.pins, trust = adopted_pins(self._adopted), LOCKED
-        self.supply = Fetcher(origins, self.pins, trust, self.allowed, self.cache.content)
+        self.fetcher = Fetcher(origins, self.pins, trust, self.allowed, self.cache.content)
 
     @cached_property
     def stored(self) -> FullsendLock:
@@ -111,7 +111,7 @@ class AgentsRun(Run):
         targets = [self._target(name, self.request) for name in self.roster.select(self.request.names)]
         self._resolve(self._outdated(targets) if self.request.incremental else targets)
         # A ref has one commit in a project, so when it moves, the other agents on it move too. Their other refs stay.
-        self.supply.commits = {**self.pins.commits, **self.supply.commits}
+        self.fetcher.commits = {**self.pins.commits, **self.fetcher.commits}
         while moved := [name for name in self._on_moved_refs() if name not in self.redone]:
             self.redone |= dict.fromkeys(moved, "a branch or tag that it uses has moved")
             self._resolve([self._target(name, Request()) for name in moved])
@@ -125,7 +125,7 @@ class AgentsRun(Run):
     def _target(self, name: str, request: Request) -> AgentTarget:
         recorded = self._sections[name].scope if name in self._sections else Scope()
         if self._adopted:
-            recorded = adopted_scope(self.stored_uses([name]), self.supply, self.allowed)
+            recorded = adopted_scope(self.stored_uses([name]), self.fetcher, self.allowed)
         return AgentTarget(name, self.roster.sources[name], request.scope(recorded), self.config.harnesses_of(name))
 
     def _resolve(self, targets: list[AgentTarget]) -> None:
@@ -136,7 +136,7 @@ class AgentsRun(Run):
                 self.problems.append(problem)
             else:
                 agents.append(Agent(target, self.workspace, self.config, self.allowed))
-        for agent in self.supply.run([agent.resolve() for agent in agents]):
+        for agent in self.fetcher.run([agent.resolve() for agent in agents]):
             if not agent.problems.failed:
                 agent.problems += filter(None, [why_left_out(agent)])
                 agent.problems += self._gap_warnings(agent)
@@ -148,7 +148,7 @@ class AgentsRun(Run):
         hint = "fullsend does not fetch them: commit the files themselves upstream, or list a local copy"
         for url, at in {use.want.url: use.at for use in agent.uses() if use.want.is_tree}.items():
             if url in agent.contents:
-                yield from gap_warnings(url, self.supply.gaps(url, agent.contents[url]), at, hint)
+                yield from gap_warnings(url, self.fetcher.gaps(url, agent.contents[url]), at, hint)
 
     def _carries_over(self, name: str) -> bool:
         """Whether the agent's entries in both locks are kept unchanged."""
@@ -158,7 +158,7 @@ class AgentsRun(Run):
         """Return the agents whose sections give a branch or tag another commit than this run does."""
         sections = [self._sections[name] for name in self.roster.sources if name in self._sections]
         pins = {(each.url, each.commit) for section in sections for each in section.resources if each.commit}
-        moved = {(url, old) for url, old in pins if self.supply.commits.get(ref_of(parse_url(url)), old) != old}
+        moved = {(url, old) for url, old in pins if self.fetcher.commits.get(ref_of(parse_url(url)), old) != old}
         return [s.name for s in sections if moved and any((each.url, each.commit) in moved for each in s.resources)]
 
     def _outdated(self, targets: list[AgentTarget]) -> list[AgentTarget]:
@@ -233,7 +233,7 @@ class AgentsRun(Run):
         contents = [content for agent in self.agents.values() for content in agent.contents.values()]
         # fullsend's lock may list a script on its own where we take its folder.
         if listed := [use.want for use, _ in self._adopted if self.allowed.allows(use.want.url)]:
-            contents += (answer for answer in self.supply.get(listed) if isinstance(answer, Content))
+            contents += (answer for answer in self.fetcher.get(listed) if isinstance(answer, Content))
         if not self.is_vendored:
             return self.cache.fill(contents, self.url_keys())
         # git ignores a new entry until `stage` admits it, and the index is written with the locks.

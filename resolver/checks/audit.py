@@ -16,7 +16,7 @@ from resolver.policy.rules import Inspector, distinct_resources
 from resolver.problems import Problem, Problems, SendlockError, distinct
 from resolver.project import Project
 from resolver.sources.fetcher import Fetcher
-from resolver.sources.trust import FROZEN, UPDATED, Pins
+from resolver.sources.trust import FROZEN
 
 # Matching lines takes quadratic time at worst, so a longer file is shown as replaced.
 _MOST_LINES_COMPARED = 20_000
@@ -100,7 +100,7 @@ def _smallest_reviews(
     bases = {resource: by_path.get((parse_url(resource.url).path, resource.is_tree), []) for resource in lacking}
     approved = _contents(inspector, {base for each in bases.values() for base in each})
     for resource in lacking:
-        (new,) = run.supply.get([Want(resource.url, resource.is_tree, resource.sha256)])
+        (new,) = run.fetcher.get([Want(resource.url, resource.is_tree, resource.sha256)])
         if isinstance(new, Problem):
             raise SendlockError(new)
         name = parse_url(resource.url).path
@@ -118,7 +118,7 @@ def _contents(inspector: Inspector, approvals: set[Approval]) -> dict[Approval, 
     origins, allowed = inspector.files.origins, inspector.run.allowed
     found: dict[Approval, Content | Problem | None] = {a: origins.store.content(a.sha256, a.is_tree) for a in approvals}
     if not origins.network.offline and (asked := [a for a in approvals if not found[a] and allowed.allows(a.url)]):
-        answers = Fetcher(origins, Pins({}, {}), UPDATED, allowed).get([Want(a.url, a.is_tree) for a in asked])
+        answers = Fetcher.unlocked(origins, allowed).get([Want(a.url, a.is_tree) for a in asked])
         found.update(zip(asked, answers, strict=True))
     return {
         approval: content._replace(executable=approval.executable)

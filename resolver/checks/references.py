@@ -90,7 +90,7 @@ def _in_their_sources(
         else:
             address = skill.source.address.at(run.contents[skill.url].commit)
             looks[name] = address, partial(_in_commit, skill, references)
-    for name, found in zip(looks, run.supply.list_trees(list(looks.values())), strict=True):
+    for name, found in zip(looks, run.fetcher.list_trees(list(looks.values())), strict=True):
         real[name] = [each for each in skills[name][1] if each.form == "link"] if isinstance(found, Problem) else found
     return real
 

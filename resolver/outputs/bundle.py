@@ -120,7 +120,7 @@ def _detached(content: Content) -> Content:
 
 def _contents(run: Run) -> Iterator[tuple[str, Content]]:
     wants = [Want(*key) for key in sorted(run.pins.resources)]
-    for want, answer in zip(wants, run.supply.get(wants) if wants else (), strict=True):
+    for want, answer in zip(wants, run.fetcher.get(wants) if wants else (), strict=True):
         if isinstance(answer, Problem):
             raise SendlockError(answer)
         yield want.url, answer

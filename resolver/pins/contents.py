@@ -12,9 +12,9 @@ from resolver.graph.wants import Steps, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.entries import Origin
 from resolver.manifest.urls import parse_url
-from resolver.pins.locating import unlocked_supply
 from resolver.pins.status import FileChange
 from resolver.problems import Problem, SendlockError
+from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 
 
@@ -41,7 +41,7 @@ def read_all(
 ) -> dict[PinRequest, Used | Problem]:
     """Fetch the requests together, each once, without trusting any lock."""
     distinct = list(dict.fromkeys(requests))
-    supply = unlocked_supply(origins, allowed, whole=whole)
+    supply = Fetcher.unlocked(origins, allowed, whole=whole)
     supply.plugins.update(request.url for request in distinct if request.kind == "plugin")
     answers = supply.run([_read(request, allowed) for request in distinct])
     return dict(zip(distinct, answers, strict=True))

@@ -63,7 +63,7 @@ def pin_images(run: AgentsRun, names: Iterable[str] = (), goal: Goal = "pin") ->
     """
     found = ImagePins({}, [], Problems())
     walks = [_use_of(run, name, goal, found.problems) for name in _chosen(run, list(names))]
-    uses = [use for use in _without_bases(run, run.supply.run(walks)) if _concerns(use, goal)]
+    uses = [use for use in _without_bases(run, run.fetcher.run(walks)) if _concerns(use, goal)]
     answers = _ask(run, {use.wanted for use in uses if _needs_registry(use, goal)})
     editors = _Editors(run)
     for use in uses:

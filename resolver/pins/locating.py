@@ -16,7 +16,6 @@ from resolver.problems import Problem, SendlockError
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.interface import Answer
 from resolver.sources.origins import Origins
-from resolver.sources.trust import UPDATED, Pins
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
@@ -86,10 +85,10 @@ def pin_urls(
 def _fetch(
     origins: Origins, wants: Sequence[Want], allowed: AllowList, policy: Policy | None, *, whole: bool
 ) -> dict[Want, Answer]:
-    supply = unlocked_supply(origins, allowed, whole=whole)
+    fetcher = Fetcher.unlocked(origins, allowed, whole=whole)
     if policy:
-        supply.on_commit = partial(origins.provenance.expect, allowed=allowed, policy=policy)
-    answers = dict(zip(wants, supply.get(wants), strict=True))
+        fetcher.on_commit = partial(origins.provenance.expect, allowed=allowed, policy=policy)
+    answers = dict(zip(wants, fetcher.get(wants), strict=True))
     if policy:
         derived = {want: locate(want.url) for want, got in answers.items() if isinstance(got, Content) and got.commit}
         answers |= foreign_commits(origins, derived, allowed, policy)
@@ -104,11 +103,6 @@ def foreign_commits[Key](
     commits = {key: RepositoryCommit(place.repository, place.ref) for key, place in located.items()}
     refusals = origins.provenance.refusals({commits[key]: place for key, place in located.items()}, allowed, policy)
     return {key: refusals[pinned] for key, pinned in commits.items() if pinned in refusals}
-
-
-def unlocked_supply(origins: Origins, allowed: AllowList, *, whole: bool = False) -> Fetcher:
-    """A supply that takes no lock's word for anything."""
-    return Fetcher(origins, Pins({}, {}), UPDATED, allowed, whole=whole)
 
 
 def accepted_form(location: Location, is_tree: bool) -> Location:
@@ -149,7 +143,7 @@ def _place(pasted: Pasted, found: tuple[Location, str] | Problem | None) -> _Pla
         hint = "write https://github.com/OWNER/REPO/tree/REF/PATH, or GitLab's form"
         return Problem("invalid-url", f"{pasted.url} is not a folder on a supported forge", hint=hint)
     if location is None or isinstance(found, Problem):
-        # The supply knows which hosts may be plain web servers.
+        # The fetcher knows which hosts may be plain web servers.
         return _Place([Want(pasted.url.partition("#")[0], False, pin)])
     forms = {is_tree: accepted_form(location, is_tree) for is_tree in (False, True)}
     if pasted.is_tree is not None:

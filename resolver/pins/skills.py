@@ -105,7 +105,7 @@ class SkillsSurvey(Survey):
             rewritable = tuple(site.location.repository for site in movable if self.to and site.location)
             if run := self._keep(self._move(has_news, (self._dependency,) if self._dependency else rewritable)):
                 after = run.after
-                self._mark_diverged(run.supply.diverged)
+                self._mark_diverged(run.fetcher.diverged)
                 self.problems += divergences(run)
             else:
                 self._mark([section for site in has_news for section in self._sections_of(site)], "unchecked")
@@ -183,7 +183,7 @@ class SkillsSurvey(Survey):
             run = self._context.open_skills(trust, request, edits, folder=self.workspace.folder)
             if self._dependency:
                 locked = Pins.of(self._lock.sections).commits
-                run.supply.commits |= {ref: at for ref, at in locked.items() if ref.repository != self._dependency}
+                run.fetcher.commits |= {ref: at for ref, at in locked.items() if ref.repository != self._dependency}
             self._context.resolve(run)
         except SendlockError as failure:
             return _Attempt(run, failure.problems)

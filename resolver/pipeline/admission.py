@@ -29,8 +29,8 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
         if RepositoryCommit(location.repository, commit) not in trusted:
             provenance.expect(location, commit, run.allowed, policy)
 
-    run.supply.on_commit = expect
-    run.supply.rewritable = run.request.rewritable
+    run.fetcher.on_commit = expect
+    run.fetcher.rewritable = run.request.rewritable
     if run.trust.refs and not run.trust.digests and not run.request.names:
         # These were requested ahead of resolving, all at once.
         for pinned, place in locked.items():
@@ -45,7 +45,7 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
     places = {pinned: place for pinned, place in _places(run.after.sections).items() if pinned not in locked}
     for pinned, place in _places(run.requested().sections).items():
         # A diverged branch has lost its locked commit, and has a warning of its own.
-        if pinned not in trusted and ref_of(place) not in run.supply.diverged:
+        if pinned not in trusted and ref_of(place) not in run.fetcher.diverged:
             places[pinned] = place
     for pinned, refusal in provenance.refusals(places, run.allowed, policy).items():
         run.problems.append(_explained(run, pinned, places[pinned], refusal))
@@ -55,8 +55,8 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
 
 def divergences(run: Run) -> Iterator[Problem]:
     """Yield a warning for each branch or floating tag that stays because it was rewritten."""
-    for (repository, ref), tip in sorted(run.supply.diverged.items()):
-        name, commit = short_repository(repository), run.supply.commits[Ref(repository, ref)]
+    for (repository, ref), tip in sorted(run.fetcher.diverged.items()):
+        name, commit = short_repository(repository), run.fetcher.commits[Ref(repository, ref)]
         message = f"{ref} of {name} has diverged: {tip[:12]} does not descend from {commit[:12]}, so the pin stays"
         hint = f"to move it all the same, delete the entries that use it from {native.FILE_NAME}, and lock again"
         for section in reversed(run.before.sections):

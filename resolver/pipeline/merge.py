@@ -34,7 +34,7 @@ def resolve_merge(context: Context, request: Request) -> list[Run]:
             sides = read_lock_sides(run.workspace, merge=True)
             settle_refs(run, context.origins, sides)
             if preferred is not None:
-                run.supply.commits |= Pins.of(sides[preferred].sections).commits
+                run.fetcher.commits |= Pins.of(sides[preferred].sections).commits
         try:
             context.resolve(*runs)
         except SendlockError as failure:
@@ -55,7 +55,7 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
     for url, commit in sorted(pins):
         if place := locate(url):
             homes.setdefault(commit, set()).add(place.repository)
-            if not is_commit(place.ref) and run.allowed.allows(url) and url not in run.supply.held:
+            if not is_commit(place.ref) and run.allowed.allows(url) and url not in run.fetcher.held:
                 places[ref_of(place)] = place
                 candidates.setdefault(ref_of(place), set()).add(commit)
     doubtful = [ref for ref, commits in candidates.items() if sum(len(homes[commit]) for commit in commits) > 1]
@@ -64,7 +64,7 @@ def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
     questions = [(places[ref], partial(_newest, candidates[ref], places[ref].ref)) for ref in doubtful]
     for ref, answer in zip(doubtful, origins.ask_all(questions, run.allowed), strict=True):
         if isinstance(answer, str):
-            run.supply.commits[ref] = answer
+            run.fetcher.commits[ref] = answer
         elif answer is None:
             raise _rewritten(run, ref)
 

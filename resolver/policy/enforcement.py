@@ -23,7 +23,7 @@ def prepared(run: Run, files: PolicyFiles) -> Inspector:
     """Read the policy, and make the run choose versions that are old enough and compose the agents that rules need."""
     inspector = Inspector(run, files)
     policy = inspector.policy
-    run.supply.cutoff = policy.cutoff
+    run.fetcher.cutoff = policy.cutoff
     if "pinned-images" in policy.require or any(denial.digest for denial in policy.deny):
         run.request = run.request._replace(incremental=False)
     return inspector

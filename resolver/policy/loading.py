@@ -16,7 +16,6 @@ from resolver.project import FULLSEND_DIR, POLICY_FILE, SKILLS_MANIFEST
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.interface import Then
 from resolver.sources.origins import Origins
-from resolver.sources.trust import UPDATED, Pins
 from resolver.store.checkout import Checkout
 
 MAX_EXTENDS = 10
@@ -86,7 +85,7 @@ class PolicyFiles:
         if self.origins.network.offline:
             hint = "run `sendlock fetch` with the network, or pass --cache-from"
             raise error("policy-unavailable", f"the policy needs {url}, which is not in the store", at, hint=hint)
-        (answer,) = Fetcher(self.origins, Pins({}, {}), UPDATED, AllowList([prefix_for(url)])).get([Want(url, False)])
+        (answer,) = Fetcher.unlocked(self.origins, AllowList([prefix_for(url)])).get([Want(url, False)])
         if isinstance(answer, Problem):
             message = f"the policy cannot be read: {answer.message}"
             raise SendlockError(answer._replace(code="policy-unavailable", message=message, at=at))

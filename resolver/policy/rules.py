@@ -138,7 +138,7 @@ class Inspector:
     def _digests_in(self, folder: Resource) -> Mapping[str, str] | Problem:
         """Return the digests of a folder's files. Its own digest is that of their listing, so that proves them."""
         if not (listing := self.files.origins.store.blob(folder.sha256)):
-            (content,) = self.run.supply.get([Want(folder.url, True, folder.sha256)])
+            (content,) = self.run.fetcher.get([Want(folder.url, True, folder.sha256)])
             if isinstance(content, Problem):
                 return content
             listing = content.blob

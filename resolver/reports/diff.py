@@ -198,7 +198,7 @@ class _Sides(NamedTuple):
         for change in wanted:
             for run, resource in ((self.then, change.before), (self.now, change.after)):
                 if resource and run.allowed.allows(resource.url):
-                    run.supply.request([_want(resource)])
+                    run.fetcher.request([_want(resource)])
         overrides = self._overrides([change for change in wanted if change.before])
         agents = {section.title for section in self.now.before.sections if section.group == "agents"}
         found = {}
@@ -232,7 +232,7 @@ class _Sides(NamedTuple):
         refusal = Problems()
         with refusal:
             run.allowed.require(resource.url, None)
-        answer = refusal[0] if refusal else run.supply.get([_want(resource)])[0]
+        answer = refusal[0] if refusal else run.fetcher.get([_want(resource)])[0]
         if isinstance(answer, Content):
             return answer
         self.problems.append(_unavailable(resource, answer))

@@ -42,7 +42,7 @@ def local_uses(project: Project, subject: str, *, with_images: bool) -> tuple[li
             run = context.open_agents(FROZEN)
             names = [name for name in run.roster.sources if name.lower() not in run.roster.disabled]
             walks = [_layers(run, name, problems, with_bases=with_images) for name in names]
-            for name, layers in zip(names, run.supply.run(walks), strict=True):
+            for name, layers in zip(names, run.fetcher.run(walks), strict=True):
                 uses += _of_agent(run.workspace, f"agent {name}", layers, subject, with_images=with_images)
     if project.skills_dir:
         with problems:

@@ -25,7 +25,7 @@ def diagnose(written: SkillSource, chosen: SkillSource, failure: Problem | None,
             return None
     if not run.origins or not run.trust.extends:
         return None
-    (folder,) = commit_folders([chosen.at_path("**")], run.supply)
+    (folder,) = commit_folders([chosen.at_path("**")], run.fetcher)
     return None if isinstance(folder, Problem) else _explain(written, skill_folders(folder.files))
 
 

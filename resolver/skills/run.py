@@ -48,7 +48,7 @@ class SkillsRun(Run):
         self.contents: dict[str, Content] = {}
         """By URL. With no `origins` these have the lock's digests and modes, but no bytes."""
         nearby = _nowhere if origins else _digest_alone
-        self.supply = Fetcher(origins, self.pins, trust, self.allowed, nearby, whole=True)
+        self.fetcher = Fetcher(origins, self.pins, trust, self.allowed, nearby, whole=True)
         self._first_refs: dict[Item, str] = {}
         names = set(request.names)
         self._moving = {s for s in self.before.sections if not trust.refs and (not names or s.name in names)}
@@ -57,7 +57,7 @@ class SkillsRun(Run):
 
     def _hold_commits(self) -> None:
         """Keep each locked resource at its own commit, so that a new one can come from the tip of the same branch."""
-        fetcher = self.supply
+        fetcher = self.fetcher
         locked = [(r, ref_of(parse_url(r.url))) for r in self.pins.resources.values() if r.commit]
         moving = {ref_of(parse_url(resource.url)) for section in self._moving for resource in section.resources}
         staying = {r.url for s in self.before.sections if s.name in self.request.staying for r in s.resources}
@@ -70,7 +70,7 @@ class SkillsRun(Run):
 
     def start_at(self, commits: Mapping[SkillSource, str]) -> None:
         """Have new items locked at these refs and commits, and not at the newest that their entries admit."""
-        self.supply.held |= {source.url: commit for source, commit in commits.items()}
+        self.fetcher.held |= {source.url: commit for source, commit in commits.items()}
         self._first_refs = {source.item: source.version for source in commits}
 
     def knows(self, name: str) -> bool:
@@ -91,7 +91,7 @@ class SkillsRun(Run):
             self.manifest,
             self.workspace,
             self.origins,
-            self.supply,
+            self.fetcher,
             self.before,
             self._kept_refs() | self._first_refs,
             trust=self.trust,
@@ -101,7 +101,7 @@ class SkillsRun(Run):
             self._gather(chosen, catalog, self._near_misses(chosen, catalog))
             refuse_cycles(self.skills)
             roots = [skill for skill in self.skills.values() if skill.entry]
-            sections = self.supply.run(
+            sections = self.fetcher.run(
                 [section_of(root, self.skills, self.allowed, self.contents, self.problems) for root in roots]
             )
             # Without its bytes, the name of a dependency is not known.
@@ -113,7 +113,7 @@ class SkillsRun(Run):
 
     def _gap_warnings(self) -> Iterator[Problem]:
         for skill in self.skills.values():
-            if skill.url in self.contents and (gaps := self.supply.gaps(skill.url, self.contents[skill.url])):
+            if skill.url in self.contents and (gaps := self.fetcher.gaps(skill.url, self.contents[skill.url])):
                 user = next(s.name for s in self.after.sections if any(r.url == skill.url for r in s.resources))
                 hint = f"to get the whole skill, run `sendlock lock {user} --update` and `sendlock install`"
                 yield from gap_warnings(skill.url, gaps, skill.at, hint)

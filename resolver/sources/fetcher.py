@@ -20,7 +20,7 @@ from resolver.sources.git.dates import old_enough_commit
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.interface import Answer, Listing, SourceReading, Then
 from resolver.sources.origins import Origins
-from resolver.sources.trust import Pins, Ref, Trust, ref_of
+from resolver.sources.trust import UPDATED, Pins, Ref, Trust, ref_of
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
@@ -74,6 +74,11 @@ class Fetcher:
         self._on_disk = cache(self._find_on_disk)
         if origins and origins.bundles:
             origins.bundles.expect(pins.resources.values())
+
+    @classmethod
+    def unlocked(cls, origins: Origins, allowed: AllowList, *, whole: bool = False) -> Fetcher:
+        """Return a fetcher that takes no lock's word for anything."""
+        return cls(origins, Pins({}, {}), UPDATED, allowed, whole=whole)
 
     def run[T](self, tasks: Sequence[Steps[T]]) -> list[T]:
         """Drive all tasks together, so that what they want from one commit travels in one request."""
