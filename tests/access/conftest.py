@@ -36,7 +36,7 @@ def edit_agent(project):
 
 @pytest.fixture
 def edit_skill(forge, project):
-    """Lock and commit one version of a remote skill, lock another, and return the summary's lines about it."""
+    """Commit one version of a remote skill or plugin, lock another, and return the summary's lines about it."""
 
     def publish(files):
         forge.repo("acme/kit").commit({f"maps/{path}": content for path, content in files.items()})
@@ -44,7 +44,8 @@ def edit_skill(forge, project):
 
     def edit(before, after):
         shutil.rmtree(project.dir)
-        (project.root / "sendlock.yaml").write_text("skills: [acme/kit/maps@main]\n")
+        key = "plugins" if ".claude-plugin/plugin.json" in before else "skills"
+        (project.root / "sendlock.yaml").write_text(f"{key}: [acme/kit/maps@main]\n")
         publish(before)
         commit_all(project)
         publish(after)
