@@ -18,6 +18,7 @@ from resolver.agents.runner import (
 )
 from resolver.authoring.importing.finding import find_foreign
 from resolver.authoring.importing.migration import UNMATCHED, ImportedSkill, Migration
+from resolver.authoring.importing.plugins import PluginImport
 from resolver.authoring.importing.records import ForeignProject
 from resolver.authoring.vendor import left_for_the_user, start_vendoring
 from resolver.files import ensure_folder
@@ -186,6 +187,8 @@ def _import_skills(setup: Setup) -> None:
         return
     migration, project = Migration(setup.foreign, setup.context.origins, setup.unmatched), setup.context.project
     edits = migration.edits()
+    if setup.foreign.plugins and not migration.problems.failed:
+        edits = PluginImport(setup.foreign, migration, setup.context, edits).edits()
     setup.problems += migration.problems
     if edits:
         setup.migration, setup.edits = migration, setup.edits | edits

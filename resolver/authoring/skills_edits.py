@@ -22,7 +22,7 @@ from resolver.skills.manifest import SkillSet, SkillSetEntry, has_named_fields, 
 from resolver.skills.marketplace import json_object
 from resolver.skills.plugin_definition import MANIFEST_FILES
 from resolver.skills.run import SkillsRun
-from resolver.skills.sources import GROUPS, Item, parse_source
+from resolver.skills.sources import GROUPS, Item, SkillSource, parse_source
 from resolver.skills.typed import path_on_disk, read_typed, tidy_paste
 from resolver.sources.origins import Origins
 from resolver.sources.trust import LOCKED
@@ -40,7 +40,8 @@ class Edit(NamedTuple):
 
 
 class SkillSetEditor:
-    def __init__(self, folder: str, origins: Origins, *, absolute_paths: bool) -> None:
+    def __init__(self, folder: str, origins: Origins, *, absolute_paths: bool, data: bytes | None = None) -> None:
+        """`data` is the text to edit, if that is not the one on the disk."""
         self.named: set[str] = set()
         """The items that were added or removed."""
         self.remarks = Problems()
@@ -49,7 +50,7 @@ class SkillSetEditor:
         self._workspace = Workspace(folder)
         self._absolute_paths = absolute_paths
         self._original = self._workspace.read(SKILLS_MANIFEST)
-        self._editor = Editor(self._original or b"", self._workspace.label(SKILLS_MANIFEST))
+        self._editor = Editor(data or self._original or b"", self._workspace.label(SKILLS_MANIFEST))
         self._lock = read_lock(self._workspace)
 
     @property
@@ -85,6 +86,10 @@ class SkillSetEditor:
                 edits += self._add(addition)
         self.remarks += chooser.remarks
         return edits
+
+    def respell(self, source: SkillSource) -> None:
+        """Give a listed item another version."""
+        self._add(Addition.of(source))
 
     def _add(self, addition: Addition) -> list[Edit]:
         written, item = addition.written, addition.source.item

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from lockfiles.digests import is_commit
 from lockfiles.model import Section
 from resolver.graph.wants import Want
-from resolver.manifest.versions import parse_tag
 from resolver.pins.following import Course, Standing, left_behind
-from resolver.pins.locating import unlocked_supply
 from resolver.pins.rewriting import Rewrite
 from resolver.pins.sites import Site, marketplace_sites
 from resolver.pins.status import Revision, could_not_check
@@ -15,6 +13,7 @@ from resolver.pins.survey import Survey
 from resolver.problems import Problem, SendlockError, error
 from resolver.skills.plugin_listings import Marketplace, marketplace_file
 from resolver.skills.sources import DEFAULT_BRANCH, SkillSource, parse_source
+from resolver.sources.fetcher import Fetcher
 
 
 class ListingSurvey:
@@ -62,7 +61,7 @@ class ListingSurvey:
         new = marketplace.source_of(name, site.at)
         if not new.is_local:
             survey.allowed.require(new.url_at(DEFAULT_BRANCH), site.at)
-        if old.location and new.location and not (_is_fixed(old) and _is_fixed(new)):
+        if old.location and new.location and not (old.is_fixed and new.is_fixed):
             # A range or a branch is the user's choice, and an entry with no fixed version follows its repository.
             is_same_place = old.item.repository == new.item.repository
             new = new._replace(address=new.address.at(old.version)) if is_same_place else new
@@ -76,7 +75,7 @@ class ListingSurvey:
         read_at = {r.commit for section in sections for r in section.resources if r.url == marketplace_file(folder)}
         if has_changed or (course and read_at - {course.target.commit}):
             self.moving.add(site)
-            if course and _is_fixed(folder) and course.status == "outdated":
+            if course and folder.is_fixed and course.status == "outdated":
                 version = course.target.commit if is_commit(folder.version) else course.target.name
                 text = folder._replace(address=folder.address.at(version)).spelling
                 survey.rewrites.append(Rewrite(lister, text, course.target, course.current.commit, course.old_tags))
@@ -88,11 +87,7 @@ class ListingSurvey:
             if (data := survey.workspace.read(file)) is None:
                 raise error("not-found", f"{file} does not exist", hint="correct `marketplace:`, or drop it")
             return Marketplace.read(folder, data)
-        (answer,) = unlocked_supply(survey.origins, survey.allowed, whole=True).get([Want(file, False)])
+        (answer,) = Fetcher.unlocked(survey.origins, survey.allowed, whole=True).get([Want(file, False)])
         if isinstance(answer, Problem):
             raise SendlockError(answer)
         return Marketplace.read(folder, answer.data)
-
-
-def _is_fixed(source: SkillSource) -> bool:
-    return is_commit(source.version) or (not source.range and bool(parse_tag(source.version)))

@@ -5,6 +5,7 @@ import re
 from typing import Literal, NamedTuple
 from urllib.parse import urljoin
 
+from lockfiles.digests import is_commit
 from lockfiles.model import TREE_KINDS, Group
 from resolver.manifest.clone_urls import SshAddress, usual_clone_url
 from resolver.manifest.frontmatter import MARKERS, is_valid_identity
@@ -20,7 +21,7 @@ from resolver.manifest.urls import (
     short_repository,
     split_pin,
 )
-from resolver.manifest.versions import Range, looks_like_range
+from resolver.manifest.versions import Range, looks_like_range, parse_tag
 from resolver.problems import Position, SendlockError, error
 
 ItemKind = Literal["skill", "subagent", "plugin"]
@@ -140,6 +141,11 @@ class SkillSource(NamedTuple):
         is_range = looks_like_range(self.version)
         path = "/".join(filter(None, (self.item.path, self.item.listed)))
         return Range.parse(self.version, self.item.repository, path) if is_range else None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the version is a commit or a version's tag."""
+        return is_commit(self.version) or (not self.range and bool(parse_tag(self.version)))
 
     @property
     def spelling(self) -> str:

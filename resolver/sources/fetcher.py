@@ -57,8 +57,8 @@ class Fetcher:
         """The repositories whose refs move even if they have diverged."""
         self.cutoff: int | None = None
         """The latest date of a commit that a branch or a range may move to."""
-        self.plugins = {url for (url, _), resource in pins.resources.items() if resource.kind == "plugin"}
-        """The URLs that name plugins. With `whole`, those may have more files than other folders."""
+        self.plugins = {url for (url, _), resource in pins.resources.items() if resource.name}
+        """The URLs of plugins, which alone have a name in the lock. With `whole`, those may have more files."""
         self.on_commit: Callable[[Location, str], None] = lambda location, commit: None
         """A callback for each commit that is about to be read."""
         self._origins = origins

@@ -367,6 +367,61 @@ def test_init_imports_the_plugins_that_claude_code_enables(project, wren):
     assert len(listed(project)) == 1
 
 
+def enable(project, *plugins, **records):
+    settings = {
+        "extraKnownMarketplaces": {"wren": {"source": {"source": "github", "repo": "wren/kit"}}},
+        "enabledPlugins": {f"{name}@wren": True for name in plugins},
+    }
+    put(project, {".claude/settings.json": json.dumps(settings)})
+    record = {"version": 2, "plugins": {f"{name}@wren": each for name, each in records.items()}}
+    put(project, {"~/.claude/plugins/installed_plugins.json": json.dumps(record)})
+
+
+def test_init_keeps_the_commits_that_claude_code_has_installed(project, wren, forge):
+    def publish(version):
+        own = maps.commit(plugin("maps", version=version))
+        entry = {"name": "maps", "source": {"source": "github", "repo": "wren/maps", "sha": own.id}}
+        files = under("plugins/atlas", plugin("atlas", version=version)) | marketplace("atlas", listed=[entry])
+        return wren.commit(files).id, own.id
+
+    maps = forge.repo("wren/maps")
+    first, second, _ = map(publish, "123")
+    here = {"scope": "project", "projectPath": str(project.root), "gitCommitSha": second[0], "version": "2"}
+    others = [{"scope": "user", "gitCommitSha": first[0]}, here | {"projectPath": "/other", "gitCommitSha": first[0]}]
+    enable(project, "atlas", "maps", atlas=[*others, here], maps=[{"gitCommitSha": first[1]}])
+    assert "has it now" not in project.run("init").stderr
+    assert [installed(project, name)["version"] for name in ("atlas", "maps")] == ["2", "1"]
+    assert is_sound(project)
+    project.run("update")
+    project.run("install")
+    assert [installed(project, name)["version"] for name in ("atlas", "maps")] == ["3", "3"]
+
+
+@pytest.mark.parametrize("record", ["none", "unknown", "stale"])
+def test_init_says_when_it_takes_the_current_version(project, wren, record):
+    old, _ = (wren.commit(under("plugins/atlas", plugin("atlas", version=version))).id for version in "12")
+    commit = {"none": "", "unknown": "1" * 40, "stale": old}[record]
+    enable(project, "atlas", atlas=[{"gitCommitSha": commit, "version": "2"}])
+    assert '"atlas" is locked as its marketplace has it now' in project.run("init").stderr
+    assert installed(project, "atlas")["version"] == "2"
+
+
+def test_init_leaves_out_only_the_plugins_that_cannot_be_locked(project, wren):
+    flawed = {
+        "broken": {".claude-plugin/plugin.json": "{"},
+        "needy": plugin("needy", dependencies=["absent"]),
+        "unsafe": plugin("unsafe") | {"nul": ""},
+        "taken": plugin("taken"),
+    }
+    files = {f"plugins/{name}/{path}": text for name in flawed for path, text in flawed[name].items()}
+    wren.commit(files | marketplace("atlas", *flawed))
+    put(project, {".claude/skills/taken/SKILL.md": skill("taken")})
+    enable(project, *flawed, "atlas")
+    codes = [problem["code"] for problem in problems(project, "init", expect=0)]
+    assert (codes.count("not-imported"), listed(project)) == (len(flawed), ["wren/kit/plugins/atlas"])
+    assert names(project.root / ".claude/skills") == ["atlas", "taken"]
+
+
 def test_a_policy_holds_for_plugins(project, wren):
     put(project, {"sendlock-policy.yaml": "sources: [lark]\n", "sendlock.yaml": "skills: []\n"})
     assert "wren/kit" in refused(project, "skills", "add", "wren/kit", "--plugin", "atlas")[0]["message"]

@@ -102,7 +102,6 @@ class Migration:
                 entries.append(self._entry(match, original))
         editor = SkillSetEditor(self.scope.base, self._origins, absolute_paths=self.scope.is_personal)
         editor.add_targets(self._targets(matches))
-        self._add_plugins(editor)
         self._add_unlocked(editor)
         subagents = list(self._subagents(editor))
         manifest = Editor(editor.data, self._workspace.label(SKILLS_MANIFEST))
@@ -338,29 +337,6 @@ class Migration:
             found_by: Evidence = "commit" if subagent.commit else "latest" if commit else "local"
             self.imported.append(ImportedSkill(name, source.spelling, subagent.at.file, found_by, commit))
             yield source.spelling
-
-    def _add_plugins(self, editor: SkillSetEditor) -> None:
-        """Claude Code's settings name no version, so each plugin is added as its marketplace has it now."""
-        listed = {
-            entry.source.item.folder_name for entry in self._manifest.entries if entry.source.item.kind == "plugin"
-        }
-        for name, marketplace, at in (plugin for plugin in self._foreign.plugins if plugin.name not in listed):
-            given = os.path.join(self._foreign.folder, marketplace) if is_local(marketplace) else marketplace
-            try:
-                edits = editor.add([given], Wishes(plugins=[name]))
-            except SendlockError as failure:
-                cause = failure.problems[0]
-                if cause.code not in (*_ANSWERS, "not-allowed", "invalid-plugin", "unknown-skill"):
-                    raise
-                message = f'the plugin "{name}" is not imported: {cause.message}'
-                self.problems.append(Problem("not-imported", message, at, cause.hint, "warning"))
-                continue
-            editor.ensure_target("claude")
-            added = [ImportedSkill(name, e.source, at.file, "latest") for e in edits if e.action == "added"]
-            self.imported += added
-            message = f'Claude Code still installs its own copy of the plugin "{name}", which is not locked'
-            if added:
-                self.problems.append(Problem("shadowed", message, at, "remove it from `enabledPlugins`", "warning"))
 
     def _add_unlocked(self, editor: SkillSetEditor) -> None:
         listed = [entry.source.item for entry in self._manifest.entries]

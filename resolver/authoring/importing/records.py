@@ -57,6 +57,10 @@ class ForeignPlugin(NamedTuple):
     marketplace: str
     """As `skills add` takes it."""
     at: Position
+    commit: str = ""
+    """The commit that Claude Code has installed, if it has recorded one."""
+    version: str = ""
+    """The version that it has recorded beside that."""
 
 
 @dataclass
