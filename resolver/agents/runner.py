@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 
 from lockfiles.digests import is_commit
@@ -101,7 +100,7 @@ def running_release(runners: Sequence[Runner], origins: Origins) -> Release | No
         if runner.is_release_tag:
             releases.append(Release(runner.stated, runner.at))
             continue
-        refs = refs or origins.ask_all([(FULLSEND, methodcaller("refs"))], FULLSEND_HOSTS)[0]
+        refs = refs or origins.refs([FULLSEND], FULLSEND_HOSTS)[0]
         releases.append(Release(_tag_of(runner, refs), runner.at))
     return _oldest(releases)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import methodcaller
 from typing import NamedTuple
 
 from resolver.agents.runner import (
@@ -159,7 +158,7 @@ def _release_to_pin(setup: Setup, names: tuple[str, ...]) -> Release:
         raise error("no-workflow", message, hint=hint)
     # Both repositories are asked at once, and `running_release` then finds its answer waiting.
     asked = [STOCK_AGENTS] if all(runner.is_release_tag for runner in setup.runners) else [STOCK_AGENTS, FULLSEND]
-    refs = origins.ask_all([(place, methodcaller("refs")) for place in asked], FULLSEND_HOSTS)[0]
+    refs = origins.refs(asked, FULLSEND_HOSTS)[0]
     release = running_release(setup.runners, origins)
     assert release
     if isinstance(refs, Problem):

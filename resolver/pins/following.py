@@ -1,6 +1,5 @@
 """Where a pin goes next: to a newer release, along its branch, or to the ref that the user names."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +10,7 @@ from resolver.manifest.versions import VersionTags, abbreviates, is_floating, ne
 from resolver.pins.sites import Site
 from resolver.pins.status import Revision, Status
 from resolver.problems import Problem, error
-from resolver.sources.git.dates import old_enough_commit, old_enough_tags
+from resolver.sources.git.dates import committed_at, old_enough_commit, old_enough_tags
 from resolver.sources.git.lineage import Lineage, reachable
 
 if TYPE_CHECKING:
@@ -238,13 +237,8 @@ class _ReleaseHistory:
         """Whether the higher number is from before the project began to count anew."""
         if release.commit in self._behind_pin:
             return True
-        is_older = self._time(release) < self._time(self._pinned)
-        return is_older and self._behind_pin.isdisjoint(reachable(self._commits, [release.commit]))
-
-    def _time(self, release: Revision) -> int:
-        commit = self._commits.get(release.commit)
-        found = commit and re.search(rb"(?m)^committer .* ([0-9]{1,18}) \S+$", commit.data)
-        return int(found[1]) if found else 0
+        released, pinned = (committed_at(self._commits, each.commit) or 0 for each in (release, self._pinned))
+        return released < pinned and self._behind_pin.isdisjoint(reachable(self._commits, [release.commit]))
 
 
 def _major(release: Revision) -> int | None:

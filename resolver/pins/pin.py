@@ -1,7 +1,6 @@
 """`pin`: from URLs as people paste them, and from built-in agents, to pins that can be locked."""
 
 from collections.abc import Iterable, Sequence
-from operator import methodcaller
 from typing import NamedTuple
 
 from lockfiles.digests import is_commit
@@ -180,7 +179,7 @@ def _pin_all(
             continue
         rewrite = Rewrite(site, answer.url, Revision(answer.commit))
         if site.location and (name := short_ref(site.location.ref) if commit else answer.ref):
-            (refs,) = origins.ask_all([(site.location, methodcaller("refs"))], within)
+            (refs,) = origins.refs([site.location], within)
             if isinstance(refs, Problem):
                 problems.append(refs._replace(at=site.at))
                 continue

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
@@ -205,7 +204,7 @@ class SkillsSurvey(Survey):
             # Only the allow-list decides which hosts are asked, since anyone may have edited the lock.
             if self.allowed.allows(place.url)
         }
-        answers = self.origins.ask_all([(place, methodcaller("refs")) for place, _ in places.values()], self.allowed)
+        answers = self.origins.refs([place for place, _ in places.values()], self.allowed)
         for (repository, (_, site)), answer in zip(places.items(), answers, strict=True):
             if isinstance(answer, Problem):
                 subject = short_repository(repository)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from operator import methodcaller
 
 from lockfiles.digests import is_commit
 from resolver.manifest.allowlist import AllowList
@@ -89,7 +88,7 @@ class Survey:
     def _with_packages(self, standings: Mapping[Site, Standing]) -> dict[Site, Standing]:
         """Tell apart the pins that share a commit but are released under different tags."""
         places = {site.location.repository: site.location for site in standings if site.location}
-        answers = self.origins.ask_all([(place, methodcaller("refs")) for place in places.values()], self.allowed)
+        answers = self.origins.refs(places.values(), self.allowed)
         listed = zip(places, answers, strict=True)
         tags = {home: versions_in(home, refs) for home, refs in listed if not isinstance(refs, Problem)}
         return {

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from operator import methodcaller
 
 from lockfiles.model import Resource
 from resolver.agents.config import BASE_FILE, TOP_FILE
@@ -37,7 +36,7 @@ def _tags(run: Run, places: dict[str, Location]) -> dict[str, list[tuple[str, st
     """Return the commit and the name of each tag, for the repositories that answer."""
     if not run.origins or run.origins.network.offline or run.origins.bundles:
         return {}
-    answers = run.origins.ask_all([(place, methodcaller("refs")) for place in places.values()], run.allowed)
+    answers = run.origins.refs(places.values(), run.allowed)
     return {
         repository: [(commit, name) for name, commit in refs.tags.items()]
         for repository, refs in zip(places, answers, strict=True)

@@ -18,6 +18,7 @@ from resolver.sources.provenance import Provenance
 from resolver.store.blobs import Store
 
 if TYPE_CHECKING:
+    from resolver.sources.git.protocol import Refs
     from resolver.sources.git.remote import Remote
     from resolver.sources.oci.cache_from import CacheFrom
     from resolver.sources.workers import Workers
@@ -120,6 +121,10 @@ class Origins:
     ) -> list[T | Problem]:
         """Put several questions to git repositories at once, and wait for the answers."""
         return self.gather([partial(self.ask, location, allowed, call) for location, call in questions])
+
+    def refs(self, locations: Iterable[Location], allowed: AllowList) -> list[Refs | Problem]:
+        """Return the branches and tags of each location's repository."""
+        return self.ask_all([(location, lambda remote: remote.refs()) for location in locations], allowed)
 
     def stock(self, location: Location, commit: str, objects: Objects) -> None:
         """Take git objects that `ask` has brought, so that reading the commit does not fetch them again."""

@@ -6,7 +6,6 @@ files of a folder's distinct versions alone. Tree ids and installed copies are c
 
 import heapq
 import posixpath
-import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +21,7 @@ from resolver.manifest.frontmatter import MARKERS, nearest_plain_name, parse_fro
 from resolver.problems import SendlockError
 from resolver.skills.sources import DEFAULT_BRANCH
 from resolver.sources.git.attributes import Attributes
+from resolver.sources.git.dates import committed_at
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.git.objects import Objects
 from resolver.sources.git.snapshot import Incomplete, Snapshot
@@ -176,8 +176,7 @@ class HistorySearch:
         return min(depth * 8, _MOST_DEPTH)
 
     def _time(self, commit: str) -> int:
-        stamp = re.search(rb"(?m)^committer .* (\d{1,18}) [-+]\d+$", self.objects[commit].data)
-        return int(stamp[1]) if stamp else 0
+        return committed_at(self.objects, commit) or 0
 
     def _search(self, commits: Sequence[str]) -> None:
         unhashed: dict[Recovery, list[FolderVersion]] = {}
