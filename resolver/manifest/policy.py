@@ -128,8 +128,8 @@ def parse_policy(data: bytes, file: str) -> tuple[Policy, PolicyLink | None]:
 
 
 def plain_host(host: str) -> str:
-    """Return the one spelling of a host by which rules know it."""
-    return re.sub(r"^www\.|\.(?=:|$)|:443$", "", host)
+    """Return the one spelling of a host by which rules know it. GitHub serves a repository's archives from codeload."""
+    return re.sub(r"^www\.|^codeload\.(?=github\.com)|\.(?=:|$)|:443$", "", host)
 
 
 def _as_place(text: str) -> str:

@@ -191,6 +191,11 @@ def test_a_host_has_one_spelling_for_the_rules(host):
     assert place_of(resource) == "files.example.com/worker.md"
 
 
+def test_an_archive_lies_under_its_repository():
+    resource = Resource("https://codeload.github.com/acme/old/tar.gz/main", "file", file_hash(""), "")
+    assert place_of(resource).startswith("github.com/acme/old/")
+
+
 def test_a_download_is_matched_by_its_url_and_has_no_date(project, forge):
     url = forge.file("https://files.example.com/team/worker.md", "Work.\n")
     pin = f"{url.partition('#')[0]}#sha256={file_hash('Work.\n')}"
