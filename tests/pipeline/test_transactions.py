@@ -36,7 +36,8 @@ EDITS = {
     "vendor --remove": ["vendor", "--remove"],
     "approve": ["approve", "one", "maps"],
 }
-CACHED = r"\.fullsend/\.fullsend-cache(?!/\.git)"
+CACHE = r"\.fullsend/\.fullsend-cache"
+CACHED = rf"{CACHE}(?!/\.git)"
 BASE = "agent: agents/worker.md\nrole: triage\n"
 
 
@@ -78,10 +79,10 @@ def copy_of(project):
     return copy
 
 
-def state_of(project):
+def state_of(project, ignored=CACHED):
     """The cache may gain entries at any time, so only its notes to git and its link count."""
     folders = {str(path.relative_to(project.root)): None for path in project.root.rglob("*") if path.is_dir()}
-    return {path: data for path, data in (folders | project.snapshot()).items() if not re.search(CACHED, path)}
+    return {path: data for path, data in (folders | project.snapshot()).items() if not re.search(ignored, path)}
 
 
 def save(path):
@@ -187,18 +188,19 @@ def test_a_file_saved_while_the_command_waits_survives(ready, forge, command, na
     if command == "skills remove":
         project.run(*EDITS["skills add"])
         shutil.rmtree(project.root / ".claude")
+    # A clone has no cache, so its notes to git appear with the first entry.
     project = project.clone()
     expected = []
 
     def save_once(reply):
         if not expected:
             save(project.dir / name)
-            expected.append(state_of(project))
+            expected.append(state_of(project, CACHE))
         return reply
 
     forge.inject(save_once)
     assert set(codes(project.run(*EDITS[command], "--json", expect=1), "error")) == {"changed-meanwhile"}
-    assert [state_of(project)] == expected
+    assert [state_of(project, CACHE)] == expected
     project.run(*EDITS[command])
     assert "# mine" in project.read(name) or name.endswith(".lock")
 
