@@ -126,6 +126,11 @@ class Lock(NamedTuple):
         return {resource.url: resource for section in self.sections for resource in section.resources}
 
 
+def resources_of(sections: Iterable[Section]) -> set[Resource]:
+    """Return the distinct resources of the sections. Unlike `Lock.resources`, it keeps rivals for one URL."""
+    return set[Resource]().union(*(section.resources for section in sections))
+
+
 def content_key(resources: Iterable[Resource]) -> str:
     """Return a CI cache key or registry tag that changes whenever a URL, commit or digest in `resources` does."""
     pins = sorted({(resource.url, resource.commit, resource.sha256) for resource in resources})

@@ -5,8 +5,9 @@ distinct table once, which keeps the repeats cheap.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, get_args
 
 from lockfiles.conflicts import refuse_conflicts
@@ -19,7 +20,7 @@ VERSION = 2
 """The newest version. A lock has the oldest one that can hold it."""
 
 _PREAMBLES = {version: f"# Written by sendlock. Do not edit.\nversion = {version}\n" for version in (1, VERSION)}
-_HEADER = r"\n\[(\[?)(agents|skills|subagents|plugins)\.([A-Za-z0-9_-]+)(|\.needs|\.resources\]|\.resources\.needs)\]\n"
+_SECTION_HEADER = r"\n\[(agents|skills|subagents|plugins)\.([A-Za-z0-9_-]+)\]\n"
 _SUBMODULE = r"https://\S+/[0-9a-f]{40}"
 _PLUGIN_NAME = r"[\w-][\w.-]*"
 _DEFAULT_SCOPE = Scope()._asdict()
@@ -32,13 +33,13 @@ def dumps(lock: Lock) -> str:
     return b"".join(encode(lock)).decode()
 
 
-def encode(lock: Lock) -> Iterator[bytes]:
-    """Yield the file's bytes one section at a time, since the whole may be large."""
+def encode(lock: Lock, texts: Mapping[Section, str] = {}) -> Iterator[bytes]:
+    """Yield the file's bytes one section at a time. `texts` spares the work for sections that are already dumped."""
     is_new = any(section.group == "plugins" or section.exclude for section in lock.sections) or any(
         resource.whole for section in lock.sections for resource in section.resources
     )
     yield _PREAMBLES[VERSION if is_new else 1].encode()
-    yield from (dump_section(section).encode() for section in lock.sections)
+    yield from ((texts.get(section) or dump_section(section)).encode() for section in lock.sections)
 
 
 def dump_section(section: Section) -> str:
@@ -81,10 +82,15 @@ def _root(url: str) -> str:
 
 def loads(text: str) -> Lock:
     """Parse the text of a `sendlock.lock`. Raises UnreadableLock, or one of its subclasses."""
+    return Lock.of(read_sections(text))
+
+
+def read_sections(text: str) -> dict[Section, str]:
+    """Parse as `loads` does, and give each section with its own text. That is empty unless the layout is ours."""
     text = text.replace("\r\n", "\n")
     refuse_conflicts(text)
     try:
-        document = _parse_own_layout(text) or _parse(text)
+        document, texts = _parse_own_layout(text) or (_parse(text), {})
     except (ValueError, RecursionError) as error:
         raise UnreadableLock(f"it is not valid TOML: {error}") from None
     version = document.pop("version", None)
@@ -92,11 +98,11 @@ def loads(text: str) -> Lock:
         raise refuse_version(version, VERSION)
     _only(document, _GROUPS, "the top level")
     known: dict[int, Resource] = {}
-    return Lock.of(
-        _section(group, name, table, known)
+    return {
+        _section(group, name, table, known): texts.get((group, name), "")
         for group in _GROUPS
         for name, table in _expect(document.get(group, {}), dict, group).items()
-    )
+    }
 
 
 def _parse(text: str) -> Table:
@@ -105,36 +111,52 @@ def _parse(text: str) -> Table:
     return tomllib.loads(text)
 
 
-def _parse_own_layout(text: str) -> Table | None:
-    """Parse as `_parse` does, but each distinct table only once. Return None unless `dumps` laid the text out."""
-    preamble, *parts = re.split(_HEADER, text)
+def _parse_own_layout(text: str) -> tuple[Table, dict[tuple[str, str], str]] | None:
+    """Parse as `_parse` does, but each distinct table only once. Return None unless `dumps` laid the text out.
+
+    The document comes with the text of each section, by group and name.
+    """
+    headers = list(re.finditer(_SECTION_HEADER, text))
+    bounds = [0, *(header.start() for header in headers), len(text)]
+    preamble, *pieces = (text[start:end] for start, end in pairwise(bounds))
+    texts = {(header[1], header[2]): piece for header, piece in zip(headers, pieces, strict=True)}
     version = next((version for version, text in _PREAMBLES.items() if text == preamble), None)
-    if not version or any(re.search(r"(?m)^[ \t]*\[", body) for body in set(parts[4::5]) if "[" in body):
+    if not version or len(texts) < len(pieces):
         return None
     document: Table = {"version": version}
-    parse = cache(_parse)
-    with_needs = cache(lambda facts, needs: parse(facts) | {"needs": parse(needs)})
-    facts = ""
+    parse_resource = cache(_parse_with_needs)
     try:
-        for array, group, name, suffix, body in zip(*[iter(parts)] * 5, strict=True):
-            sections = document.setdefault(group, {})
-            if bool(array) != (suffix == ".resources]"):
+        for (group, name), piece in texts.items():
+            title = f"{group}.{name}"
+            head, *resources = piece.removeprefix(f"\n[{title}]\n").split(f"\n[[{title}.resources]]\n")
+            table = _parse_with_needs(*head.split(f"\n[{title}.needs]\n"))
+            if "resources" in table:
                 return None
-            if array:
-                sections[name].setdefault("resources", []).append(parse(facts := body))
-            elif suffix == ".resources.needs":
-                resources = sections[name]["resources"]
-                if resources[-1] is not parse(facts) or "needs" in resources[-1]:
-                    return None
-                resources[-1] = with_needs(facts, body)
-            else:
-                owner, key = (sections[name], "needs") if suffix else (sections, name)
-                if key in owner or "resources" in parse(body):
-                    return None
-                owner[key] = dict(parse(body))
-    except ValueError, LookupError:
+            if resources:
+                needs_header = f"\n[{title}.resources.needs]\n"
+                table["resources"] = [parse_resource(*resource.split(needs_header)) for resource in resources]
+            document.setdefault(group, {})[name] = table
+    except ValueError:
         return None
-    return document
+    return document, texts
+
+
+def _parse_with_needs(body: str, *needs: str) -> Table:
+    """Parse a table, and its `needs` if a header opened that. Raises ValueError if it is defined twice."""
+    table = _parse_body(body)
+    for each in needs:
+        if "needs" in table:
+            raise ValueError("needs is defined twice")
+        table["needs"] = _parse_body(each)
+    return table
+
+
+def _parse_body(body: str) -> Table:
+    """Parse the lines between two headers. Raises ValueError if they hold a further one."""
+    if re.search(r"\n[ \t]*\[", f"\n{body}"):
+        raise ValueError("a header is out of place")
+    # Without escapes both quotes mean the same, and tomllib reads the single ones faster.
+    return _parse(body if "\\" in body or "'" in body else body.replace('"', "'"))
 
 
 def _section(group: Group, name: str, table: object, known: dict[int, Resource]) -> Section:

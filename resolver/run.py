@@ -16,7 +16,7 @@ from resolver.request import LockReport, Request
 from resolver.sources.fetcher import Fetcher
 from resolver.sources.origins import Origins
 from resolver.sources.trust import Pins, Trust
-from resolver.store.locks import read_lock_sides
+from resolver.store.locks import NativeLock
 from resolver.transaction import Transaction
 
 _HOW_STALE = {
@@ -46,10 +46,13 @@ class Run(ABC):
         self.request = request
         self.problems = Problems()
         self.redone: dict[str, str] = {}
-        sides = read_lock_sides(workspace, merge=request.merge)
-        self.before = self.after = sides[0]
-        self.pins = Pins.of(section for side in sides for section in side.sections)
-        self._is_conflicted = len(sides) > 1
+        stored = NativeLock(workspace, merge=request.merge)
+        self._sides = stored.sides
+        self.before = self.after = stored.sides[0]
+        self.pins = Pins.of(section for side in stored.sides for section in side.sections)
+        self._stored_texts = stored.texts if request.incremental else {}
+        self._kept_texts: dict[Section, str] = {}
+        """The stored texts that are known to be just what sendlock would write."""
 
     @abstractmethod
     def knows(self, name: str) -> bool:
@@ -124,9 +127,9 @@ class Run(ABC):
 
     def files(self) -> Mapping[str, Iterator[bytes] | None]:
         """Return the new bytes of each lock that must change, in pieces, by name. With nothing remote there is none."""
-        if self.after == self.before and not self._is_conflicted:
+        if self.after == self.before and len(self._sides) == 1:
             return {}
-        return {native.FILE_NAME: native.encode(self.after) if self.after.sections else None}
+        return {native.FILE_NAME: native.encode(self.after, self._kept_texts) if self.after.sections else None}
 
     def remember(self) -> None:  # noqa: B027
         """Record what lets the next run skip unchanged entries. It is called once the locks are written."""

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 from lockfiles import fullsend, native
-from lockfiles.model import Lock, Scope, Section
+from lockfiles.model import Lock, Scope, Section, resources_of
 from resolver.agents import lock_yaml
 from resolver.agents.cache import NOTES_TO_GIT, FullsendCache, index_keys, keys_for
 from resolver.agents.config import BASE_FILE, TOP_FILE, load_config
@@ -32,7 +32,7 @@ from resolver.sources.fetcher import Fetcher
 from resolver.sources.gaps import gap_warnings
 from resolver.sources.origins import Origins
 from resolver.sources.trust import FROZEN, LOCKED, Trust, ref_of
-from resolver.store.locks import FullsendLock, has_lock, read_lock_sides
+from resolver.store.locks import FullsendLock, has_lock
 from resolver.store.stamp import CACHE_DIR, URL_INDEX
 from resolver.transaction import Transaction
 
@@ -66,8 +66,7 @@ class AgentsRun(Run):
             self.allowed = AllowList(
                 (), fix="a URL needs a config: create config.yaml, with {} in allowed_remote_resources"
             )
-        sides = read_lock_sides(workspace, merge=True) if request.merge else [self.before]
-        self._sections = {section.name: section for side in reversed(sides) for section in side.sections}
+        self._sections = {section.name: section for side in reversed(self._sides) for section in side.sections}
         self.is_first_lock = not (self.before.sections or has_lock(workspace)) and self.stored.exists
         """Whether the project has a `lock.yaml` and no `sendlock.lock`."""
         if not trust.refs:
@@ -157,7 +156,7 @@ class AgentsRun(Run):
     def _on_moved_refs(self) -> list[str]:
         """Return the agents whose sections give a branch or tag another commit than this run does."""
         sections = [self._sections[name] for name in self.roster.sources if name in self._sections]
-        pins = {(each.url, each.commit) for section in sections for each in section.resources if each.commit}
+        pins = {(each.url, each.commit) for each in resources_of(sections) if each.commit}
         moved = {(url, old) for url, old in pins if self.fetcher.commits.get(ref_of(parse_url(url)), old) != old}
         return [s.name for s in sections if moved and any((each.url, each.commit) in moved for each in s.resources)]
 
@@ -166,13 +165,18 @@ class AgentsRun(Run):
         if not self._sections:
             self.redone = {target.name: "nothing is locked yet" for target in targets}
             return targets
+        fault_of = cache(lambda resource: why_unusable(resource, self.pins, self.cache, self.intact))
         for target in targets:
             section = self._sections.get(target.name)
-            reason = self._memos.why_redo(target, section, self.stored.pieces.get(target.name))
-            if reason := reason or (section and why_unusable(section, self.pins, self.cache, self.intact)):
+            text = (self._stored_texts.get(section) or native.dump_section(section)) if section else ""
+            reason = self._memos.why_redo(target, text, self.stored.pieces.get(target.name, ""))
+            faults = filter(None, map(fault_of, section.resources if section else ()))
+            if reason := reason or next(faults, None):
                 self.redone[target.name] = reason
-            else:
-                self.problems += self._memos.warnings(target.name)
+                continue
+            self.problems += self._memos.warnings(target.name)
+            if section:
+                self._kept_texts[section] = text
         if (self.redone or self._sections.keys() - self.roster.sources.keys()) and self.is_vendored:
             # The exact index and modes of a vendored cache follow from all agents. The others need no request.
             self.redone |= {each.name: "the cache is vendored" for each in targets if each.name not in self.redone}
@@ -210,7 +214,7 @@ class AgentsRun(Run):
         return [(agent.section(), image.value if image else "") for agent, image in images]
 
     def cached_digests(self) -> set[str]:
-        return {resource.sha256 for section in self.requested().sections for resource in section.resources}
+        return {resource.sha256 for resource in resources_of(self.requested().sections)}
 
     def references(self) -> list[tuple[str, Position]]:
         bases = [link.use for agent in self.agents.values() for link in agent.chain if link.use]
@@ -310,5 +314,6 @@ class AgentsRun(Run):
             return
         sections = {section.name: section for section in self.after.sections}
         for name, agent in self.agents.items():
-            self._memos.record(agent, sections.get(name), self._pieces.get(name))
+            text = native.dump_section(sections[name]) if name in sections else ""
+            self._memos.record(agent, text, self._pieces.get(name, ""))
         self._memos.save(self.cache.url_index(), self.roster.sources)

@@ -123,12 +123,12 @@ def _listed_sources(scope: InstallScope) -> set[str]:
     """The manifest's entries, and everything in the lock."""
     from resolver.skills.catalog import source_of
     from resolver.skills.manifest import load_skillset
-    from resolver.store.locks import read_lock_sides
+    from resolver.store.locks import read_lock
 
     workspace, listed = Workspace(scope.base), set[str]()
     with suppress(SendlockError):
         listed.update(str(entry.source.item) for entry in load_skillset(workspace).entries)
-        resources = read_lock_sides(workspace, merge=False)[0].resources().values()
+        resources = read_lock(workspace).resources().values()
         listed.update(str(source.item) for source in map(source_of, resources) if source)
     return listed
 

@@ -1,9 +1,9 @@
 """Checking with its origin each commit that enters a lock, and warning of branches that an update did not move."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from lockfiles import native
-from lockfiles.model import Section
+from lockfiles.model import Section, resources_of
 from resolver.manifest.policy import Policy, RepositoryCommit
 from resolver.manifest.urls import Location, locate, parse_url, short_repository
 from resolver.manifest.versions import abbreviates
@@ -23,7 +23,8 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
         return
     provenance = run.origins.provenance
     locked = _places(run.before.sections)
-    trusted = locked.keys() if run.trust.digests or (run.request.names and not run.trust.refs) else set()
+    trusts_lock = run.trust.digests or (run.request.names and not run.trust.refs)
+    trusted = locked.keys() if trusts_lock else set()
 
     def expect(location: Location, commit: str) -> None:
         if RepositoryCommit(location.repository, commit) not in trusted:
@@ -42,10 +43,11 @@ def resolve_and_admit(run: Run, policy: Policy) -> None:
         run.problems += divergences(run)
     if run.problems.failed:
         return
-    places = {pinned: place for pinned, place in _places(run.after.sections).items() if pinned not in locked}
-    for pinned, place in _places(run.requested().sections).items():
+    changed = set(run.after.sections).difference(run.before.sections)
+    places = {pinned: place for pinned, place in _places(changed).items() if pinned not in locked}
+    for pinned, place in _places(() if trusts_lock else run.requested().sections).items():
         # A diverged branch has lost its locked commit, and has a warning of its own.
-        if pinned not in trusted and ref_of(place) not in run.fetcher.diverged:
+        if ref_of(place) not in run.fetcher.diverged:
             places[pinned] = place
     for pinned, refusal in provenance.refusals(places, run.allowed, policy).items():
         run.problems.append(_explained(run, pinned, places[pinned], refusal))
@@ -72,9 +74,10 @@ def _is_moved_by_to(section: Section, ref: Ref) -> bool:
     return ref in named or (is_elsewhere and any(ref_of(parse_url(each.url)) == ref for each in section.resources))
 
 
-def _places(sections: Sequence[Section]) -> dict[RepositoryCommit, Location]:
-    pins = {(resource.url, resource.commit) for section in sections for resource in section.resources}
-    pins |= {(url, parse_url(url).ref) for s in sections for resource in s.resources for url in resource.submodules}
+def _places(sections: Iterable[Section]) -> dict[RepositoryCommit, Location]:
+    resources = resources_of(sections)
+    pins = {(resource.url, resource.commit) for resource in resources}
+    pins |= {(url, parse_url(url).ref) for resource in resources for url in resource.submodules}
     located = ((locate(url), commit) for url, commit in sorted(pins) if commit)
     return {RepositoryCommit(place.repository, commit): place for place, commit in located if place}
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lockfiles import native
 from lockfiles.digests import is_commit
-from lockfiles.model import Lock
+from lockfiles.model import Lock, resources_of
 from resolver.manifest.urls import Location, locate, short_repository
 from resolver.manifest.versions import abbreviates
 from resolver.pipeline.context import Context
@@ -19,7 +19,7 @@ from resolver.run import Run
 from resolver.sources.git.lineage import Lineage
 from resolver.sources.origins import Origins
 from resolver.sources.trust import PROVED, Pins, Ref, ref_of
-from resolver.store.locks import read_lock_sides
+from resolver.store.locks import NativeLock
 
 if TYPE_CHECKING:
     from resolver.sources.git.remote import Remote
@@ -31,7 +31,7 @@ def resolve_merge(context: Context, request: Request) -> list[Run]:
     for preferred in (None, 0, -1):
         runs = list(context.open(PROVED, request))
         for run in runs:
-            sides = read_lock_sides(run.workspace, merge=True)
+            sides = NativeLock(run.workspace, merge=True).sides
             settle_refs(run, context.origins, sides)
             if preferred is not None:
                 run.fetcher.commits |= Pins.of(sides[preferred].sections).commits
@@ -48,7 +48,8 @@ def resolve_merge(context: Context, request: Request) -> list[Run]:
 
 def settle_refs(run: Run, origins: Origins, locks: Iterable[Lock]) -> None:
     """Give each ref with rival commits the newest one that is in its history. Raises SendlockError if none is."""
-    pins = {(r.url, r.commit) for lock in locks for section in lock.sections for r in section.resources if r.commit}
+    resources = resources_of(section for lock in locks for section in lock.sections)
+    pins = {(resource.url, resource.commit) for resource in resources if resource.commit}
     places: dict[Ref, Location] = {}
     candidates: dict[Ref, set[str]] = {}
     homes: dict[str, set[str]] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from lockfiles.model import Resource, Section
+from lockfiles.model import Resource, Section, resources_of
 from resolver.manifest.urls import Address, parse_url
 
 
@@ -43,7 +43,7 @@ class Pins(NamedTuple):
     def of(cls, sections: Iterable[Section]) -> Pins:
         facts: dict[tuple[str, bool], set[Resource]] = {}
         commits: dict[Ref, set[str]] = {}
-        for resource in {resource for section in sections for resource in section.resources}:
+        for resource in resources_of(sections):
             address = parse_url(resource.url)
             if address.ref and resource.commit:
                 if not address.has_named_ref and address.ref != resource.commit:

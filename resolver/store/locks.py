@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from lockfiles import fullsend, native
 from lockfiles.conflicts import refuse_conflicts, sides
 from lockfiles.errors import ConflictedLock, NewerLock, UnreadableLock
-from lockfiles.model import Lock
+from lockfiles.model import Lock, Section
 from lockfiles.repair import salvage
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
@@ -20,6 +20,32 @@ from resolver.yamltext.fields import Field
 MAX_LOCK_BYTES = 256 << 20
 
 _TIMESTAMP_LINE = rf"\n(?:generated_at| {{8}}resolved_at| {{14}}fetched_at): {TIMESTAMP}(?=\n)"
+
+
+class NativeLock:
+    """`sendlock.lock`. A missing lock is empty."""
+
+    def __init__(self, workspace: Workspace, *, merge: bool = False) -> None:
+        self.texts: dict[Section, str] = {}
+        """Each section with its text in the file, which is empty if the file's layout is not ours."""
+        with reading(workspace.label(native.FILE_NAME)):
+            data = _read(workspace, native.FILE_NAME)
+            self.sides = [Lock()] if data is None else self._parse(data.decode(), merge)
+            """The lock, or with `merge` both sides of a conflicted one."""
+
+    def _parse(self, text: str, merge: bool) -> list[Lock]:
+        try:
+            self.texts = native.read_sections(text)
+        except ConflictedLock:
+            if not merge:
+                raise
+            return [salvage(side) for side in sides(text)]
+        except UnreadableLock:
+            # A merge can break a lock without any conflict.
+            if not merge or not (remains := salvage(text)).sections:
+                raise
+            return [remains, remains]
+        return [Lock.of(self.texts)]
 
 
 class FullsendLock:
@@ -93,25 +119,7 @@ def has_lock(workspace: Workspace) -> bool:
 
 def read_lock(workspace: Workspace) -> Lock:
     """Read `sendlock.lock`. A missing lock is empty."""
-    return read_lock_sides(workspace, merge=False)[0]
-
-
-def read_lock_sides(workspace: Workspace, *, merge: bool) -> list[Lock]:
-    """The lock, or with `merge` both sides of a conflicted one."""
-    with reading(workspace.label(native.FILE_NAME)):
-        data = _read(workspace, native.FILE_NAME)
-        text = None if data is None else data.decode()
-        try:
-            return [Lock() if text is None else native.loads(text)]
-        except ConflictedLock:
-            if not merge or text is None:
-                raise
-            return [salvage(side) for side in sides(text)]
-        except UnreadableLock:
-            # A merge can break a lock without any conflict.
-            if not merge or text is None or not (remains := salvage(text)).sections:
-                raise
-            return [remains, remains]
+    return NativeLock(workspace).sides[0]
 
 
 def _merge_command(file: str) -> str:
