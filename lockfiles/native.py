@@ -155,8 +155,10 @@ def _parse_body(body: str) -> Table:
     """Parse the lines between two headers. Raises ValueError if they hold a further one."""
     if re.search(r"\n[ \t]*\[", f"\n{body}"):
         raise ValueError("a header is out of place")
-    # Without escapes both quotes mean the same, and tomllib reads the single ones faster.
-    return _parse(body if "\\" in body or "'" in body else body.replace('"', "'"))
+    if "\\" in body or "'" in body or '"""' in body:
+        return _parse(body)
+    # Here both kinds of quote mean the same, and tomllib reads the single ones faster.
+    return _parse(body.replace('"', "'"))
 
 
 def _section(group: Group, name: str, table: object, known: dict[int, Resource]) -> Section:

@@ -47,7 +47,8 @@ def tuples(items, min_size=0):
 
 
 kinds, commits = st.sampled_from(["harness", "file", "skill"]), st.sampled_from(["", "c" * 40])
-resources = st.builds(Resource, urls, kinds, digests, commits, tuples(texts), edges, st.just(False), st.just(()))
+defaults = {field: st.just(Resource._field_defaults[field]) for field in ("whole", "submodules", "name", "skills")}
+resources = st.builds(Resource, urls, kinds, digests, commits, tuples(texts), edges, **defaults)
 scopes = st.sampled_from([Scope(), Scope("gitlab", 0, 7)])
 sections = st.builds(Section, st.sampled_from(["agents", "skills"]), names, texts, edges, tuples(resources, 1), scopes)
 locks = st.lists(sections, max_size=3, unique_by=lambda section: section[:2]).map(Lock.of)
@@ -90,6 +91,20 @@ def test_our_lock_reads_back_by_either_route(lock):
     assert native.loads(text) == lock
     assert native.loads(f"# Any other layout goes to the TOML parser whole.\n{text}") == lock
     assert sum(len(group) for key, group in tomllib.loads(text).items() if key != "version") == len(lock.sections)
+
+
+@pytest.mark.parametrize("written", ['"a\\tb"', '"it\'s"', "'\"a\"'", '"""a"b"""', '"""\n[agents.a.needs]\n"""'])
+def test_every_way_to_quote_keeps_its_meaning(written):
+    text = SAMPLE.replace('"harness/a.yaml"', written)
+    assert native.loads(text).sections[0].source == tomllib.loads(text)["agents"]["a"]["source"]
+
+
+def test_a_section_has_its_text_only_if_all_of_it_lies_there():
+    other = SAMPLE[SAMPLE.index("\n[agents.a]") :].replace("agents.a", "agents.b")
+    assert all(text == native.dump_section(each) for each, text in native.read_sections(SAMPLE + other).items())
+
+    stray = SAMPLE[SAMPLE.index("\n[[agents.a") :]
+    assert list(native.read_sections(SAMPLE + other + stray).values()) == ["", ""]
 
 
 def test_an_edge_below_the_root_is_written_short():

@@ -66,6 +66,26 @@ def test_an_edit_reads_only_the_cache_entries_of_its_own_agent(locked, monkeypat
     assert set(read) == {each.sha256 for each in omega.resources} != {each.sha256 for each in alpha.resources}
 
 
+def test_an_edit_dumps_only_the_section_of_its_own_agent(locked, world, monkeypatch):
+    locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
+    dumped, dump = set(), native.dump_section
+    monkeypatch.setattr(native, "dump_section", lambda section: dumped.add(section.name) or dump(section))
+
+    assert [change["name"] for change in locked.run("lock", "--json").json["changes"]] == ["omega"]
+    assert dumped == {"omega"}
+    assert locks_of(locked) == locks_of(from_scratch(locked))
+
+
+@pytest.mark.parametrize("place", ["[agents.alpha]\n", "version = 1\n"])
+def test_text_typed_into_the_lock_is_not_carried_over(locked, world, place):
+    edit(locked, "sendlock.lock", place, f"{place}# typed\n")
+    locked.run("lock")
+    locked.write({"harness/omega.yaml": solo(world.library.pin("skills/style"))})
+    locked.run("lock")
+
+    assert locks_of(locked) == locks_of(from_scratch(locked))
+
+
 def test_an_edit_does_not_hide_damage_to_the_entry_of_another_agent(locked):
     alpha, omega = native.loads(locked.read("sendlock.lock")).sections
     digest = next(each.sha256 for each in alpha.resources if each not in omega.resources and not each.is_tree)
