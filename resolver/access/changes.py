@@ -50,6 +50,9 @@ def compare_facts(old: Collection[Fact], new: Collection[Fact]) -> Iterator[Acce
     old_cover, new_cover = _covers_in(old), _covers_in(new)
     kept = set(new)
     narrowed = {wider for _, added in slots.values() for fact in added for wider in old_cover(fact)}
+    # A program that loses write access to a host may keep read access by another rule.
+    ranked = sorted((fact for fact in kept if fact.rank), key=lambda fact: fact.rank)
+    remainder = {wider: fact for fact in ranked for wider in old_cover(fact)}
     for removed, added in slots.values():
         if len(removed) == len(added) == 1:
             yield AccessChange(_altered(removed[0], added[0]), removed[0], added[0])
@@ -58,7 +61,7 @@ def compare_facts(old: Collection[Fact], new: Collection[Fact]) -> Iterator[Acce
             if fact.holder not in holders and fact.topic != Topic.HOOK:
                 yield from [AccessChange("less", fact, None)] if fact.effect != "restricts" else ()
             elif not new_cover(fact) and (fact.effect != "grants" or fact not in narrowed):
-                yield AccessChange(_REMOVED[fact.effect], fact, None)
+                yield AccessChange(_REMOVED[fact.effect], fact, remainder.get(fact))
         for fact in added:
             if not (wider := old_cover(fact)):
                 yield AccessChange(_added(fact), None, fact)

@@ -50,6 +50,12 @@ CASES = {
     ),
     "write": (policy(API), policy(WRITE), ["more: network for gh: api.example (read-only -> read-write)"]),
     "read": (policy(WRITE), policy(API), ["less: network for gh: api.example (read-write -> read-only)"]),
+    "read remains": (
+        policy(WRITE, API),
+        policy(API),
+        ["less: network for gh: api.example (read-write -> read-only)"],
+    ),
+    "host removed": (policy(WRITE), policy(), ["less: network for gh: removed api.example (read-write)"]),
     "renamed rule": (policy(API), policy(API, rule="other"), []),
     "narrower but unenforced": (
         policy(WRITE),
