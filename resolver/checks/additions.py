@@ -1,12 +1,14 @@
 """What `skills add` checks in the skills and subagents that it brings, before anything is written."""
 
 from collections.abc import Iterator, Sequence
+from json import JSONDecodeError
 
 from resolver.checks.hidden_text import check_files
 from resolver.checks.references import check_outer_references
 from resolver.installer.packages import Package
+from resolver.jsontext import parse_json
 from resolver.problems import Problem
-from resolver.skills.marketplace import PLUGIN_FILE, json_object
+from resolver.skills.marketplace import PLUGIN_FILE
 from resolver.skills.plugin_definition import programs_of
 from resolver.skills.run import SkillsRun
 
@@ -26,7 +28,13 @@ def check_additions(run: SkillsRun, brought: Sequence[Package], packages: Sequen
 
 
 def _undeclared_plugin(skill: Package) -> Iterator[Problem]:
-    if parts := programs_of(json_object(skill.files[PLUGIN_FILE].data), ()):
+    try:
+        manifest = parse_json(skill.files[PLUGIN_FILE].data)
+        parts = programs_of(manifest, ()) if isinstance(manifest, dict) else []
+    except ValueError as failure:
+        # Claude Code reads JSON that is past our limits, so such a file may declare anything.
+        parts = [] if isinstance(failure, JSONDecodeError) else [f"hooks, which cannot be read here since {failure},"]
+    if parts:
         message = f"{skill.title} is also a plugin, whose {' and '.join(parts)} Claude Code would start"
         hint = f"add it with --plugin, or leave it out of a pack with `--exclude {skill.name}`"
         yield Problem("plugin-parts", message, skill.at, hint)

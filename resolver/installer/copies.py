@@ -11,6 +11,7 @@ from resolver.content import MAX_TREE_BYTES
 from resolver.files import is_executable, read_bytes, walk
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace
+from resolver.manifest.frontmatter import MARKERS
 from resolver.outputs.file_trees import File
 from resolver.outputs.privacy import withheld_bits
 from resolver.store.drift import Drift
@@ -35,6 +36,15 @@ def scan(folder: str, name: str) -> dict[str, Mark]:
     if not stat.S_ISDIR(status.st_mode):
         return {name: _mark(top, status)}
     return {f"{name}/{path}": _mark(entry.path, entry.stat(follow_symlinks=False)) for path, entry in walk(top)}
+
+
+def scan_through_link(folder: str, name: str) -> dict[str, Mark]:
+    """As `scan`, but a link to a skill or to a file stands for that, as it does for the tools."""
+    real = os.path.realpath(os.path.join(folder, name))
+    if not any(os.path.isfile(path) for path in (real, *(os.path.join(real, marker) for marker in MARKERS))):
+        return scan(folder, name)
+    parent, own = os.path.split(real)
+    return {name + path.removeprefix(own): mark for path, mark in scan(parent, own).items()}
 
 
 def without_litter(folder: str, found: Mapping[str, Mark], expected: Container[str] = ()) -> dict[str, Mark]:

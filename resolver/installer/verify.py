@@ -14,7 +14,7 @@ from functools import cache, partial
 from lockfiles.digests import file_digest, tree_digest
 from resolver.content import MAX_FILE_BYTES, Blob, Content
 from resolver.files import read_bytes
-from resolver.installer.copies import Copy, digests, scan, without_litter
+from resolver.installer.copies import Copy, digests, scan, scan_through_link, without_litter
 from resolver.installer.kinds import KINDS, pack
 from resolver.installer.ownership import choose_places, own_receipt
 from resolver.installer.packages import Package, Recipe, recipes_of
@@ -80,6 +80,8 @@ class _Audit:
 
     def check_namesakes(self) -> list[Problem]:
         """Check any other folder. An entry with a locked name is compared, since a receipt can be deleted."""
+        if not self.receipt.rows:
+            self._scan = cache(partial(scan_through_link, self._place.real))
         problems = self._check_all(is_required=False)
         if self.receipt.rows:
             return [*problems, *self._leftovers(())]

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+from resolver.jsontext import parse_json
 from resolver.manifest.frontmatter import MARKERS, is_valid_identity
 from resolver.problems import Position, SendlockError, error
 from resolver.skills.marketplace import PLUGIN_FILE, JsonObject, paths_below
@@ -107,8 +108,8 @@ def strict_object(data: bytes, file: str) -> JsonObject:
     """Return the object that a plugin's or a marketplace's file spells. Raises SendlockError."""
     hint = "have it corrected, or take a version in which it is whole"
     try:
-        value = json.loads(data)
-    except (ValueError, RecursionError) as failure:
+        value = parse_json(data)
+    except ValueError as failure:
         at = Position(file, failure.lineno if isinstance(failure, json.JSONDecodeError) else 0)
         raise error("invalid-plugin", f"it is not valid JSON: {failure}", at, hint=hint) from None
     if not isinstance(value, dict):

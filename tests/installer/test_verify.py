@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.installer.helpers import REVIEWER, manifest, problems, put, refused
-from tests.support import codes, file_hash, harness, skill
+from tests.support import Symlink, codes, file_hash, harness, skill
 
 SOURCE = "acme/kit/skills/review@main"
 FOLDER = ".claude/skills/review"
@@ -102,3 +102,14 @@ def test_an_agents_installed_skills_are_checked_for_their_platform(project):
     project.write({"harness/dev.yaml": None})
     project.run(*refused(project, "verify")[0]["hint"].split("`")[1].split()[1:])
     project.run("verify")
+
+
+@pytest.mark.parametrize(("text", "warnings"), [("", 0), ("Other.\n", 1)])
+def test_another_tools_link_counts_as_the_skill_that_it_leads_to(project, forge, text, warnings):
+    forge.repo("acme/maps").commit({"SKILL.md": skill("maps", "")})
+    project.run("skills", "add", "acme/maps")
+    put(
+        project,
+        {"~/shelf/maps-1/SKILL.md": skill("maps", text), "~/.claude/skills/maps": Symlink("../../shelf/maps-1")},
+    )
+    assert [problem["code"] for problem in problems(project, "verify", expect=0)] == ["namesake"] * warnings
