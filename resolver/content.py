@@ -16,6 +16,8 @@ MAX_TREE_BYTES = 50 << 20
 MAX_TREE_FILES = 1000
 MAX_PLUGIN_FILES = 10_000
 """For a plugin in `sendlock.yaml`, which is often a whole repository. Any other folder has fullsend's limit."""
+MAX_PATH_LENGTH = 1024
+MAX_TREE_DEPTH = 64
 MAX_HELD_BYTES = 32 << 20
 """The most bytes that all blobs together keep in memory."""
 
@@ -157,6 +159,9 @@ def check_paths(paths: Iterable[str]) -> None:
     """Refuse a path that could leave its folder or that Windows cannot hold, and two that a disk may take for one."""
     seen: dict[str, str] = {}
     for path in paths:
+        if len(path) > MAX_PATH_LENGTH or path.count("/") > MAX_TREE_DEPTH:
+            limit = f"{MAX_PATH_LENGTH:,} characters or {MAX_TREE_DEPTH} nested folders"
+            raise limit_exceeded(f"the path that starts with {path[:60]!r}", limit)
         if re.search(_UNSAFE, _folded(path)):
             hint = (
                 "rename it: a name is UTF-8, is not `.git` or a device such as `nul`, does not end in a dot or space, "

@@ -17,18 +17,20 @@ from resolver.sources.archives import unpack
 from resolver.sources.git import protocol, submodules
 from resolver.sources.http.responses import Transient
 from resolver.sources.oci.manifests import layers_of
+from resolver.tomltext import parse_toml
 from tests.agents.test_fuzz import mutations
 from tests.authoring.foreign import hash_v1, notes, under
 from tests.installer.helpers import put, refused
+from tests.installer.test_whole_skills import RULE, STORAGE, THEME, maps, pointer
 from tests.skills.test_sites import HOST, MAPS, SCHEMA, SITE, WELL_KNOWN, Website, sha256, tar, tgz, zipped
-from tests.support import as_reported, skill
+from tests.support import Reply, as_reported, skill
 from tests.support.workflows import REUSABLE
 
 DIGEST, COMMIT = "1" * 64, "2" * 40
 URL = f"https://github.com/acme/kit/tree/{COMMIT}/skills/notes"
 ODD = [
     *(None, True, -1, 1e308, "", [], {}, [[None]], {"a": {"b": 1}}, "HUGE", "DEEP"),
-    *("\ud800", "a\0b", "..", "/", "a\nb", "é" * 5000, "https://[", "*", "a@#:"),
+    *("\ud800", "a\0b", "..", "/absent", "a\nb", "é" * 5000, "https://[", "*", "a@#:"),
 ]
 _SPELT = {"HUGE": "9" * 5000, "DEEP": "[" * 3000 + "]" * 3000}
 
@@ -129,8 +131,9 @@ LISTINGS = [
     {"name": "atlas", "source": "./atlas", "skills": ["./skills"], "strict": True, "commands": ["./go.md"]},
     {"name": "base", "source": {"source": "git-subdir", "url": "acme/kit", "path": "skills/notes", "ref": "main"}},
 ]
+MARKETPLACE = "shop/.claude-plugin/marketplace.json"
 SHOP = {
-    "shop/.claude-plugin/marketplace.json": {"name": "wren", "metadata": {"pluginRoot": "."}, "plugins": LISTINGS},
+    MARKETPLACE: {"name": "wren", "metadata": {"pluginRoot": "."}, "plugins": LISTINGS},
     "shop/atlas/.claude-plugin/plugin.json": {"name": "atlas", "version": "1.0.0", "description": "Maps."}
     | {"skills": "./skills", "dependencies": [{"name": "base", "marketplace": "wren"}]},
     "shop/atlas/hooks/hooks.json": HOOKS,
@@ -150,6 +153,10 @@ ENTRIES = {
     "plugins": [{"source": "./shop/atlas#plugin=atlas", "marketplace": "./shop"}],
 }
 INDEX = {"name": "maps", "type": "skill-md", "url": "maps.md", "digest": f"sha256:{sha256(skill('maps').encode())}"}
+SETTINGS = {
+    "enabledPlugins": {"atlas@wren": True},
+    "extraKnownMarketplaces": {"wren": {"source": {"source": "directory", "path": "shop"}}},
+}
 ADD_PLUGIN, IMPORT = ("skills", "add", "./shop", "--plugin", "atlas"), ("init", "--unmatched", "latest")
 FILES = {
     **{name: (ADD_PLUGIN, sample) for name, sample in SHOP.items()},
@@ -158,11 +165,7 @@ FILES = {
     "apm.yml": (IMPORT, {"targets": ["claude"], "dependencies": {"apm": [{"git": "acme/kit", "skills": ["notes"]}]}}),
     "agents.toml": (IMPORT, {"version": 1, "skills": DOTAGENTS, "subagents": [{"name": "a", "source": "path:shop"}]}),
     ".claude/skills/notes/SKILL.md": (IMPORT, {"name": "notes", "metadata": GH}),
-    ".claude/settings.json": (
-        IMPORT,
-        {"enabledPlugins": {"atlas@wren": True}}
-        | {"extraKnownMarketplaces": {"wren": {"source": {"source": "directory", "path": "shop"}}}},
-    ),
+    ".claude/settings.json": (IMPORT, SETTINGS),
     "sendlock.yaml": (("install",), ENTRIES),
     "index.json": (("skills", "add", SITE), {"$schema": SCHEMA, "skills": [INDEX]}),
     ".github/workflows/a.yml": (("lint",), {"jobs": JOBS}),
@@ -214,6 +217,60 @@ def test_a_command(run_on, name):
 def test_json_past_a_limit(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_json(text.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("agents.toml", lambda: b"[a.b]\n" * 12_501, "25,000 tables"),
+        ("index.json", lambda: spelt("", {"skills": [0] * 5001}), "5,000 skills"),
+        ("index.json", lambda: spelt("", {"skills": [{"name": "b", "files": ["a/" * 65 + "b"]}]}), "64 nested folders"),
+        ("repos.yaml", lambda: b"github:\n  repos:\n" + b"  - a\n" * 50_001, "50,000 repositories"),
+        (
+            MARKETPLACE,
+            lambda: spelt("", {"plugins": [LISTINGS[0], {"name": "base", "source": "*"}], "name": "wren"}),
+            "pattern",
+        ),
+    ],
+)
+def test_a_file_past_a_limit_or_with_an_odd_path(run_on, name, make, cause):
+    assert cause in run_on(name, make(), expect=1).json["problems"][-1]["message"]
+
+
+def test_a_nul_in_a_marketplaces_path(run_on):
+    result = run_on(".claude/settings.json", spelt("", SETTINGS).replace(b"shop", b"a\\u0000"))
+    assert "control characters" in result.json["problems"][0]["message"]
+
+
+def test_the_reply_of_a_git_lfs_server(project, forge):
+    action = {"href": f"https://{STORAGE}/theme", "header": {"X-Ticket": "1"}}
+    sample, reply = {"objects": [{"oid": sha256(THEME), "actions": {"download": action}}]}, []
+    forge.file(action["href"], THEME)
+    forge.inject(lambda _: Reply(200, reply[-1]), when="/objects/batch", forever=True)
+    maps(forge, {"theme.pptx": pointer(THEME), ".gitattributes": RULE})
+
+    def add(data, expect):
+        reply.append(data)
+        project.sibling().run("skills", "add", "acme/kit/skills/maps", "--json", expect=expect)
+
+    add(spelt("", sample), 0)
+
+    @settings(max_examples=settings().max_examples // 2)
+    @given(st.sampled_from(damaged("", sample)))
+    def attempt(data):
+        add(data, as_reported)
+
+    attempt()
+
+
+def test_a_zip_of_countless_members():
+    with pytest.raises(SendlockError, match="1,000 files"):
+        unpack(zipped(MAPS) + b"PK\1\2" * 100_001)
+
+
+def test_dots_in_text_are_no_tables():
+    dots = "." * 30_000
+    assert parse_toml(f'a = \'{dots}\' # {dots}\nb = """\n{dots}"""'.encode()) == {"a": dots, "b": dots}
 
 
 def test_commas_in_text_are_no_values():

@@ -8,14 +8,13 @@ from itertools import batched
 from typing import TYPE_CHECKING
 
 from lockfiles import native
-from resolver.content import check_paths, limit_exceeded
+from resolver.content import MAX_TREE_DEPTH, check_paths, limit_exceeded
 from resolver.files import DRAFT, JOURNAL, create, is_within
 from resolver.fleet.folders import is_searched
 from resolver.policy.reviews import REVIEWS_FILE
 from resolver.problems import error
 from resolver.project import FULLSEND_DIR, POLICY_FILE, SKILLS_MANIFEST
 from resolver.sources.git.objects import Objects
-from resolver.sources.git.selection import MAX_TREE_DEPTH
 from resolver.sources.git.snapshot import Incomplete, Snapshot
 from resolver.sources.interface import TreeEntry
 from resolver.store.stamp import CACHE_DIR

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from resolver.files import shown
@@ -9,6 +10,8 @@ from resolver.manifest.urls import Location, host_of, short_repository
 from resolver.manifest.workspace import MAX_MANIFEST_BYTES
 from resolver.problems import Position, Problem, error
 from resolver.yamltext.fields import Field
+
+MAX_REPOSITORIES = 50_000
 
 _DEFAULT_HOSTS = {"github": "github.com", "gitlab": "gitlab.com"}
 _ON_GITHUB = r"(?P<host>)(?P<project>[\w-]+/[\w.-]+?)"
@@ -38,7 +41,10 @@ def read_repository_list(path: str) -> list[Listed]:
         raise error("limit-exceeded", message, Position(file), hint="split it")
     is_yaml = path.endswith((".yaml", ".yml")) or re.search(rb"(?m)^(version|github|gitlab):(\s|$)", data)
     entries = _in_manifest(data, file) if is_yaml else _on_lines(data, file)
-    if not (listed := list({entry.name: entry for entry in entries}.values())):
+    if len(first := list(islice(entries, MAX_REPOSITORIES + 1))) > MAX_REPOSITORIES:
+        message = f"the list exceeds the limit of {MAX_REPOSITORIES:,} repositories"
+        raise error("limit-exceeded", message, Position(file), hint="split it")
+    if not (listed := list({entry.name: entry for entry in first}.values())):
         hint = "write OWNER/NAME on each line, or list them under github.repos or gitlab.repos in a repos.yaml"
         raise error("no-project", "the file lists no repository", Position(file), hint=hint)
     return listed

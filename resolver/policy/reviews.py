@@ -1,7 +1,6 @@
 """`sendlock-reviews.toml`: the content that someone has read, or that was there before reviews began."""
 
 import os
-import tomllib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from resolver.manifest.urls import Location, parse_url
 from resolver.manifest.workspace import Workspace
 from resolver.policy.loading import PolicyFiles, project_roots
 from resolver.problems import Position, error
+from resolver.tomltext import parse_toml
 
 REVIEWS_FILE = "sendlock-reviews.toml"
 CONFLICT_MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
@@ -68,8 +68,8 @@ def load_approvals(files: PolicyFiles, policy: Policy) -> list[Approval]:
 def parse_reviews(data: bytes, file: str) -> list[Approval]:
     """Raises SendlockError if the file is not a list of approvals."""
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as failure:
+        document = parse_toml(data)
+    except ValueError as failure:
         if any(line.startswith(CONFLICT_MARKERS) for line in data.splitlines()):
             hint = "run `sendlock approve --merge`, which keeps the approvals of both sides"
             raise error("merge-conflict", "the file has conflict markers", Position(file), hint=hint) from None

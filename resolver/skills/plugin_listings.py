@@ -45,6 +45,9 @@ class Marketplace(NamedTuple):
         Raises SendlockError for a plugin that cannot be locked.
         """
         plugin = self.plugins[name := self.main_name(name)]
+        if "*" in (plugin.folder or ""):
+            message = f'the plugin "{name}" cannot be locked: its source is a pattern, and not a folder'
+            raise error("invalid-plugin", message, at, hint="name the plugin's own folder in place of the marketplace")
         if plugin.folder is None:
             source = _elsewhere(plugin, at)
         else:

@@ -97,6 +97,8 @@ def _site_at(url: str, browser: Browser) -> Publication | None:
 
 def path_on_disk(given: str, folder: str, *, absolute: bool) -> str | None:
     """Return a path as the manifest needs it. A bare `a/b` is a path only where that is a file, or holds skills."""
+    if "\0" in given:
+        return None
     path = os.path.expanduser(given)
     markers = (f"{depth}{marker}" for depth in ("", "*/", "skills/*/") for marker in MARKERS)
     is_clone = "/" not in path.rstrip("/") and os.path.isdir(path)

@@ -15,6 +15,7 @@ _MAX_MEMBERS = 10 * MAX_TREE_FILES
 """Folders and what macOS adds are members too, though they give no files."""
 _MAX_TAR_BYTES = MAX_TREE_BYTES + _MAX_MEMBERS * 1024
 _ZIP, _GZIP = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
+_ZIP_MEMBER = b"PK\x01\x02"
 
 
 class Unpacked(NamedTuple):
@@ -85,6 +86,9 @@ def _zip_members(data: bytes) -> Iterator[_Packed]:
         with archive.open(info) as file:
             return file.read(info.file_size + 1)
 
+    # zipfile builds a record of every member at once. The margin allows for zips that are stored inside this one.
+    if data.count(_ZIP_MEMBER) > 10 * _MAX_MEMBERS:
+        raise limit_exceeded("the archive", f"{MAX_TREE_FILES:,} files")
     archive = zipfile.ZipFile(io.BytesIO(data))
     for info in archive.infolist():
         if info.flag_bits & 1 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

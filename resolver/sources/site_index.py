@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urljoin
 
 from lockfiles.digests import is_digest
-from resolver.content import check_paths, check_size
+from resolver.content import check_paths, check_size, limit_exceeded
 from resolver.jsontext import parse_json
 from resolver.manifest.urls import is_url
 from resolver.problems import Problem, SendlockError, error
 
+MAX_LISTED_SKILLS = 5000
 INDEX_PATHS = (".well-known/agent-skills/index.json", ".well-known/skills/index.json")
 """Where a site may keep its index, in the order in which they are tried. Either may hold either version."""
 
@@ -64,6 +65,8 @@ def parse_index(data: bytes, url: str) -> SiteIndex | None:
         raise error("invalid-index", message, hint=hint)
     if not isinstance(document, dict) or not isinstance(document.get("skills"), list):
         raise _invalid(f"{url} has no list of `skills`")
+    if len(document["skills"]) > MAX_LISTED_SKILLS:
+        raise limit_exceeded(url, f"{MAX_LISTED_SKILLS:,} skills")
     has_digests = schema == _SCHEMA.format("0.2.0")
     skills: dict[str, ListedDownload | ListedFiles | Problem] = {}
     skipped = []

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from resolver.manifest.urls import Publication
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.skills.typed import tidy_paste
+from resolver.tomltext import parse_toml
 from resolver.yamltext.fields import Field
 
 _RAW_ONLY_IN_JSON = r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]"
@@ -109,8 +109,8 @@ def read_document(workspace: Workspace, name: str) -> Field | None:
     if name.endswith((".yml", ".yaml")):
         return Field.parse(data, label)
     try:
-        text = data.decode("utf-8-sig")
-        values = (parse_json(data) if name.endswith(".json") else tomllib.loads(text)) if text.strip() else {}
+        is_blank = not data.decode("utf-8-sig").strip()
+        values = {} if is_blank else parse_json(data) if name.endswith(".json") else parse_toml(data)
         flow = json.dumps(values, ensure_ascii=False, default=str)
     except (ValueError, RecursionError) as failure:
         raise broken(f"the file cannot be read: {failure}", Position(label)) from None

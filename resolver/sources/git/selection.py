@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from resolver.content import MAX_TREE_FILES, check_paths, limit_exceeded
+from resolver.content import MAX_TREE_DEPTH, MAX_TREE_FILES, check_paths, limit_exceeded
 from resolver.problems import SendlockError, error
 from resolver.sources.interface import TreeEntry
 
-MAX_TREE_DEPTH = 64
 MAX_LINKS_IN_A_ROW = 40
 MAX_SUBMODULES = 20
 MODULES_FILE, LFS_SETTINGS_FILE = ".gitmodules", ".lfsconfig"
