@@ -30,7 +30,7 @@ DIGEST, COMMIT = "1" * 64, "2" * 40
 URL = f"https://github.com/acme/kit/tree/{COMMIT}/skills/notes"
 ODD = [
     *(None, True, -1, 1e308, "", [], {}, [[None]], {"a": {"b": 1}}, "HUGE", "DEEP"),
-    *("\ud800", "a\0b", "..", "/absent", "a\nb", "é" * 5000, "https://[", "*", "a@#:"),
+    *("\ud800", "a\0b", "..", "/absent", "a\nb", "é" * 5000, "https://", "*", "a@#:"),
 ]
 _SPELT = {"HUGE": "9" * 5000, "DEEP": "[" * 3000 + "]" * 3000}
 
@@ -254,6 +254,9 @@ def test_the_reply_of_a_git_lfs_server(project, forge):
         project.sibling().run("skills", "add", "acme/kit/skills/maps", "--json", expect=expect)
 
     add(spelt("", sample), 0)
+    forge.clear_traffic()
+    add(spelt("", sample).replace(b'"1"', b'"1\\n"'), 1)
+    assert all(request.host != STORAGE for request in forge.requests)
 
     @settings(max_examples=settings().max_examples // 2)
     @given(st.sampled_from(damaged("", sample)))

@@ -211,7 +211,7 @@ def test_the_search_is_bounded(plain, monkeypatch):
         ('{"version": 3, "skills": {}}', "the format has version 3"),
         ('{"version": 1, "skills": {', "cannot be read"),
         ("<<<<<<< ours\n{}", "cannot be read"),
-        ("", "cannot be read"),
+        ("", "gives no version"),
         ("[]", "expected a mapping"),
         ('{"version": 1}', "lists no skills"),
         ('{"version": 1, "skills": {"a": {}}}', "the value is missing"),

@@ -19,6 +19,7 @@ _MAX_POINTER_BYTES = 1024
 _MAX_REPLY_BYTES = 4 << 20
 _MEDIA_TYPE = "application/vnd.git-lfs+json"
 _POINTER = rb"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})\s+size (\d{1,18})\s*"
+_HEADER = r"[A-Za-z0-9_.-]+\n[ -~]*"
 _OWN_HEADERS = ("host", "content-length", "transfer-encoding", "accept-encoding")
 _HINT = "check that upstream has pushed the file and is within its Git LFS quota, or pass --cache-from"
 
@@ -68,6 +69,8 @@ def _download_of(found: Mapping[str, Mapping[str, Mapping[str, Mapping[str, str]
         return Problem("lfs-unavailable", message, hint=_HINT)
     action = found["actions"]["download"]
     headers = {name.title(): str(value) for name, value in (action.get("header") or {}).items()}
+    if not all(re.fullmatch(_HEADER, f"{name}\n{value}") for name, value in headers.items()):
+        return Problem("lfs-unavailable", "the Git LFS server asks for a header that cannot be sent", hint=_HINT)
     return Endpoint(str(action["href"]), {name: headers[name] for name in headers if name.lower() not in _OWN_HEADERS})
 
 
