@@ -60,6 +60,8 @@ class Resource(NamedTuple):
     name: str = ""
     """The name that a plugin declares. With `skills`, it tells `verify` where the plugin is installed."""
     skills: tuple[PluginSkill, ...] = ()
+    installed: str = ""
+    """The digest of a plugin as it is installed, if that is not `sha256`."""
 
     @property
     def is_tree(self) -> bool:

@@ -211,7 +211,7 @@ def _resource(table: object, where: str) -> Resource:
     resource = Resource(
         url, fields["kind"], fields["sha256"], commit, tuple(executable), needs, whole, tuple(submodules)
     )
-    return _with_plugin_parts(resource, fields, where) if "name" in fields or "skills" in fields else resource
+    return _with_plugin_parts(resource, fields, where) if fields.keys() & {"name", "skills", "installed"} else resource
 
 
 def _with_plugin_parts(resource: Resource, fields: Table, where: str) -> Resource:
@@ -223,7 +223,9 @@ def _with_plugin_parts(resource: Resource, fields: Table, where: str) -> Resourc
         if not (folder and is_digest(digest)):
             raise UnreadableLock(f"{where}.skills is not a list of FOLDER:DIGEST")
         skills.append(PluginSkill("" if folder == "." else folder, digest))
-    return resource._replace(name=name, skills=tuple(skills))
+    if (installed := fields.get("installed", "")) != "" and not is_digest(installed):
+        raise UnreadableLock(f"{where}.installed is not 64 hex digits")
+    return resource._replace(name=name, skills=tuple(skills), installed=installed)
 
 
 def _edges(table: object, root: str, where: str) -> tuple[Edge, ...]:

@@ -1,9 +1,10 @@
 """Plugins as they are installed: whole for a tool that loads plugins, and as their skills for any other."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from lockfiles.digests import listing, parse_listing, tree_digest
+from lockfiles.digests import parse_listing, tree_digest
+from lockfiles.model import PluginSkill
 from resolver.content import MAX_PLUGIN_FILES, Blob, Content
 from resolver.files import HAS_MODES
 from resolver.installer.copies import Copy, Mark
@@ -77,27 +78,20 @@ def proved_contents(
     return found | {plugin.url: content._replace(blob=texts[content.digest], files=files)}
 
 
-def texts_in_copy(digests: Mapping[str, str], read: Callable[[str], Iterable[bytes]]) -> Iterator[bytes]:
-    """Yield the texts for `proved_contents` that an installed plugin with these files gives, if it is intact."""
-    if not any("\n" in path for path in digests):
-        yield listing(digests)
-    for path in digests.keys() & MANIFEST_FILES:
-        yield from read(path)
-
-
-def outline_of(plugin: Skill, executable: Collection[str], digests_of: Callable[[str], Mapping[str, str]]) -> Package:
+def outline_of(plugin: Skill, locked: Content | None, digests_of: Callable[[str], Mapping[str, str]]) -> Package:
     """Return a plugin as far as the lock and the manifest alone describe it.
 
-    It has the files of a skill only if the installed entry of that name, by `digests_of`, has the locked digest.
+    It has the files of a skill, or all its files, only if the installed entry of that name has the locked digest.
     """
     files: dict[str, File] = {}
-    for folder, digest in plugin.skills:
+    whole, executable = (locked.digest, locked.executable) if locked else ("", ())
+    for folder, digest in (*plugin.layout.skills, PluginSkill("", plugin.layout.installed or whole)):
         prefix, found = posixpath.join(folder, ""), digests_of(posixpath.basename(folder) or plugin.name)
         is_overridden = any(path.startswith(prefix) for path in plugin.overrides)
         # A line break in a file's name could spell the listing's line for another file.
         if tree_digest(found) == digest and not is_overridden and not any("\n" in path for path in found):
             files |= {prefix + path: File(Blob(found[path], b""), prefix + path in executable) for path in found}
-    folders = dict.fromkeys(skill.folder for skill in plugin.skills)
+    folders = dict.fromkeys(skill.folder for skill in plugin.layout.skills)
     for path, override in plugin.overrides.items():
         folder, name = posixpath.split(path)
         if name in MARKERS and not override.value:

@@ -19,10 +19,11 @@ from resolver.installer.kinds import KINDS, pack
 from resolver.installer.ownership import choose_places, own_receipt
 from resolver.installer.packages import Package, Recipe, recipes_of
 from resolver.installer.places import InstallPlace, InstallScope
-from resolver.installer.plugins import outline_of, plugin_copies, proved_contents, texts_in_copy
+from resolver.installer.plugins import outline_of, plugin_copies, proved_contents
 from resolver.installer.targets import TARGETS, is_reserved_for_tools, target_named
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, is_usable_name, is_valid_identity, parse_frontmatter
 from resolver.problems import Position, Problem, Problems, Severity
+from resolver.skills.marketplace import PLUGIN_FILE
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import Skill
 from resolver.store.drift import Drift, conversions
@@ -116,29 +117,23 @@ class _Audit:
         texts = {blob.digest: blob for blob in map(Blob.of, originals)}
         packages, outlined = list[Package](), set[str]()
         for plugin in plugins:
-            contents = proved_contents(plugin, self._run.contents, texts)
-            if contents is None:
-                own = texts_in_copy(self._digests(plugin.name), partial(self._read, plugin.name))
-                contents = proved_contents(plugin, self._run.contents, texts | {b.digest: b for b in map(Blob.of, own)})
-            if contents is None:
-                locked = self._run.contents.get(plugin.url)
-                packages.append(outline_of(plugin, locked.executable if locked else (), self._digests))
-                outlined.add(packages[-1].source)
-            else:
+            if (contents := proved_contents(plugin, self._run.contents, texts)) is not None:
                 packages.append(pack(Recipe(plugin), self._run.workspace, contents))
-        is_whole = any(target_named(name).loads_plugins for name in self._place.targets)
+            else:
+                packages.append(outline_of(plugin, self._run.contents.get(plugin.url), self._digests))
+                outlined.add(packages[-1].source)
+        has_loader = any(target_named(name).loads_plugins for name in self._place.targets)
         for copy in plugin_copies(packages, self._place, dict.fromkeys(self._checked, "a skill"), Problems()):
-            is_unknown = not copy.files or (is_whole and copy.name == copy.package.name)
-            is_proved = not (copy.package.source in outlined and is_unknown)
+            # An outline has a manifest only if the whole plugin is intact, and a skill's files only if that is.
+            is_whole = has_loader and copy.name == copy.package.name
+            is_intact = PLUGIN_FILE in copy.package.files if is_whole else bool(copy.files)
+            is_proved = is_intact or copy.package.source not in outlined
             yield from self._compare(copy, is_proved=is_proved, is_required=is_required)
 
     def _digests(self, entry: str) -> dict[str, str]:
         """Return the digest of each file in an entry, by its path inside."""
         found = without_litter(self._place.real, self._scan(entry)) if is_usable_name(entry) else {}
         return {path.partition("/")[2]: mark.digest for path, mark in found.items()}
-
-    def _read(self, entry: str, path: str) -> Iterator[bytes]:
-        return self._texts(entry, f"{entry}/{path}")
 
     def _other_version(self, name: str, title: str, at: Position) -> Problem:
         hint = f"run `{self._command}`; if it finds edits, add --force to discard them"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from lockfiles.model import Lock, PluginSkill, Resource
+from lockfiles.model import Lock, Resource
 from resolver.content import Content
 from resolver.graph.wants import Want
 from resolver.manifest.frontmatter import MARKERS, Frontmatter, parse_frontmatter
@@ -24,6 +24,7 @@ from resolver.skills.patterns import (
     expand_remote,
     passed_over_warning,
 )
+from resolver.skills.sections import PluginLayout
 from resolver.skills.siblings import linked_siblings
 from resolver.skills.solver import Choice, Need
 from resolver.skills.sources import GROUPS, LISTED_AS, Item, SkillSource, parse_dependency
@@ -50,8 +51,7 @@ class Facts(NamedTuple):
     """Why it could not be fetched."""
     marketplace: str = ""
     """The URL or local path of the `marketplace.json` that a plugin needs."""
-    skills: tuple[PluginSkill, ...] = ()
-    """The skills of a remote plugin."""
+    layout: PluginLayout = PluginLayout()
 
 
 def source_of(resource: Resource) -> SkillSource | None:
@@ -219,7 +219,8 @@ class SkillCatalog:
             needs = [(needed, Position(url, 0, field)) for field, r in edges if r and (needed := source_of(r))]
             marketplace = self._plugins.locked_marketplace(source, needs) if source.item.kind == "plugin" else ""
             locked = self._resources[url]
-            return Facts(Frontmatter(locked.name), needs, content=answer, marketplace=marketplace, skills=locked.skills)
+            layout = PluginLayout(locked.skills, locked.installed)
+            return Facts(Frontmatter(locked.name), needs, content=answer, marketplace=marketplace, layout=layout)
         if source.item.kind == "plugin":
             return self._of_plugin(source, answer)
         if source.item.kind != "skill":
@@ -240,7 +241,7 @@ class SkillCatalog:
         except SendlockError as failure:
             return Facts(problems=failure.problems, content=content)
         front = Frontmatter(plugin.name)
-        return Facts(front, plugin.needs, content=content, marketplace=plugin.marketplace, skills=plugin.skills)
+        return Facts(front, plugin.needs, content=content, marketplace=plugin.marketplace, layout=plugin.layout)
 
     def _of_local(self, source: SkillSource) -> Facts:
         if source.item.kind == "plugin":

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lockfiles.digests import file_digest, tree_digest
@@ -18,6 +18,7 @@ from resolver.skills.manifest import SkillSet
 from resolver.skills.marketplace import PLUGIN_FILE, JsonObject, json_object
 from resolver.skills.plugin_definition import PluginDefinition, PluginDependency, define
 from resolver.skills.plugin_listings import Marketplace, folder_of_marketplace, folders_up_from, marketplace_file
+from resolver.skills.sections import PluginLayout
 from resolver.skills.solver import Catalog, Choice, Need
 from resolver.skills.sources import DEFAULT_BRANCH, SkillSource
 from resolver.sources.fetcher import Fetcher
@@ -28,7 +29,7 @@ class PluginReading(NamedTuple):
     needs: Sequence[tuple[SkillSource, Position]]
     marketplace: str
     """The URL or local path of the `marketplace.json` that was needed, if one was."""
-    skills: tuple[PluginSkill, ...]
+    layout: PluginLayout
 
 
 class PluginReader:
@@ -68,7 +69,7 @@ class PluginReader:
             with problems:
                 needs.append((self._source_of(dependency, marketplace, plugin.name, at), at))
         problems.raise_errors()
-        return PluginReading(plugin.name, needs, file, tuple(_locked_skills(plugin, content)) if content else ())
+        return PluginReading(plugin.name, needs, file, _layout(plugin, content) if content else PluginLayout())
 
     def locked_marketplace(self, source: SkillSource, needs: Sequence[tuple[SkillSource, Position]]) -> str:
         """Return `PluginReading.marketplace` for a plugin whose bytes are not at hand."""
@@ -161,13 +162,15 @@ class PluginReader:
         return bool(manifest and span.admits(str(json_object(manifest.data).get("version"))))
 
 
-def _locked_skills(plugin: PluginDefinition, content: Content) -> Iterator[PluginSkill]:
+def _layout(plugin: PluginDefinition, content: Content) -> PluginLayout:
+    def digest_of(folder: str) -> str:
+        prefix = posixpath.join(folder, "")
+        return tree_digest({path.removeprefix(prefix): digests[path] for path in digests if path.startswith(prefix)})
+
     digests = {path: blob.digest for path, blob in content.files.items() if plugin.keeps(path)}
     digests |= {PLUGIN_FILE: file_digest(plugin.manifest_text)} if plugin.is_rewritten else {}
-    for folder in plugin.skills:
-        prefix = posixpath.join(folder, "")
-        inside = {path.removeprefix(prefix): digest for path, digest in digests.items() if path.startswith(prefix)}
-        yield PluginSkill(folder, tree_digest(inside))
+    skills, whole = tuple(PluginSkill(folder, digest_of(folder)) for folder in plugin.skills), digest_of("")
+    return PluginLayout(skills, "" if whole == content.digest else whole)
 
 
 def _with_range(source: SkillSource, version: str, at: Position) -> SkillSource:

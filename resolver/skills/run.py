@@ -228,7 +228,7 @@ class SkillsRun(Run):
                 url = item.path if item.is_local else choice.url
                 name = (entry and entry.alias) or self._name(item, url, facts.frontmatter)
                 skills[item] = Skill(
-                    name, choice.source, url, facts.frontmatter, at, facts.needs, entry, facts.marketplace, facts.skills
+                    name, choice.source, url, facts.frontmatter, at, facts.needs, entry, facts.marketplace, facts.layout
                 )
                 queue += (_Asked(needed.item, place, None) for needed, place in facts.needs)
         return skills

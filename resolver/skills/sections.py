@@ -17,6 +17,13 @@ from resolver.skills.manifest import SkillSetEntry
 from resolver.skills.sources import GROUPS, Item, SkillSource, is_local
 
 
+class PluginLayout(NamedTuple):
+    """The digests of what a remote plugin installs, as `Resource` has them."""
+
+    skills: tuple[PluginSkill, ...] = ()
+    installed: str = ""
+
+
 class Skill(NamedTuple):
     """A skill, subagent or plugin at its chosen version."""
 
@@ -32,8 +39,7 @@ class Skill(NamedTuple):
     """The manifest's entry, or None for a skill that is only a dependency."""
     marketplace: str = ""
     """The URL or local path of the `marketplace.json` that a plugin needs."""
-    skills: tuple[PluginSkill, ...] = ()
-    """The skills of a remote plugin."""
+    layout: PluginLayout = PluginLayout()
 
     @property
     def is_local(self) -> bool:
@@ -92,7 +98,9 @@ def section_of(
         return section
     plugins = {plugin.url: plugin for *_, plugin in edges_from(root, skills)}
     resources = (
-        each._replace(name=plugin.frontmatter.name, skills=plugin.skills) if (plugin := plugins.get(each.url)) else each
+        each._replace(name=plugin.frontmatter.name, **plugin.layout._asdict())
+        if (plugin := plugins.get(each.url))
+        else each
         for each in section.resources
     )
     return section._replace(resources=tuple(resources))

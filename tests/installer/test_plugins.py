@@ -228,6 +228,12 @@ def test_entries_that_share_a_folder_get_their_own_skills(project, forge):
     add(project, "wren/kit@v1.0.0", "one", "two")
     assert names(project.root / ".claude/skills/one/skills") == ["a"]
     assert installed(project, "two") == {"name": "two", "skills": ["./skills/c"]}
+    bare = project.clone()
+    for receipt in bare.root.rglob(".sendlock-*"):
+        receipt.unlink()
+    bare.run("verify", "--strict")
+    put(bare, {".claude/skills/two/.claude-plugin/plugin.json": "{}"})
+    assert [problem["code"] for problem in problems(bare, "verify")] == ["installed-differs"]
     assert is_sound(project)
     publish("a", "b")
     repository.tag("v1.1.0")
