@@ -1,5 +1,5 @@
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,14 +23,16 @@ _SUMMARY_WIDTH = 80
 
 
 def configure(parser: ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     add = actions.add_parser("add", help="list a skill, subagent or plugin in sendlock.yaml, lock it and install it")
     add.add_argument("sources", nargs="*", metavar="SOURCE", help="OWNER/REPO[/PATH][@VERSION], a URL or a local path")
     _add_choices(add)
     add.add_argument("--subagent", action="store_true", help="take the sources' subagents, not their skills")
     add_targets(add, f"add to the manifest's targets; repeatable. One of {TARGETS_HELP}", nargs=1)
-    remove = actions.add_parser("remove", help="drop it from sendlock.yaml, the lock and the tools' folders")
-    remove.add_argument("names", nargs="+", metavar="NAME", help="a name, or a source")
+    summary = "drop it from sendlock.yaml, the lock and the tools' folders; also `rm`"
+    remove = actions.add_parser("remove", aliases=["rm"], help=summary)
+    remove.add_argument("names", nargs="*", metavar="NAME", help="a name, or a source")
+    remove.add_argument("--all", action="store_true", help=SUPPRESS)
     for writer in (add, remove):
         add_writing_options(writer, "edit your personal manifest, whose skills are in every project")
         writer.add_argument("-g", "--global", dest="user", action="store_true", help="the same as --user")
@@ -41,7 +43,11 @@ def configure(parser: ArgumentParser) -> None:
     new.add_argument("--description", metavar="TEXT", help="what it does, and when an agent should use it")
     new.add_argument("--dry-run", action="store_true", help="say what would be written, and write nothing")
 
-    listing = actions.add_parser("list", help="show what a tool will load, and what is shadowed")
+    listing = actions.add_parser(
+        "list", aliases=["ls"], help="show what a tool will load, and what is shadowed; also `ls`"
+    )
+    listing.add_argument("-g", "--global", "--user", action="store_true", dest="user", help="only your home folder's")
+    listing.add_argument("-a", "--agent", dest="target", metavar="T", help="the same as --target")
     show = actions.add_parser("show", help="print a skill")
     show.add_argument("name", metavar="NAME|SOURCE", help="an installed skill, or a source as `add` takes it")
     show.add_argument("-s", "--skill", default="", metavar="NAME", help="the skill of the source to print")
@@ -52,6 +58,13 @@ def configure(parser: ArgumentParser) -> None:
     for reader in (listing, show, search, catalog):
         reader.add_argument("-t", "--target", metavar="T", help=f"default: any tool. One of {TARGETS_HELP}")
         reader.add_argument("--built-in", metavar="DIR", help="the folder of the skills that ship with the tool")
+
+    # These actions of `npx skills` are left out of the help, since they only name the command to use.
+    for name in ("update", "check"):
+        elsewhere = actions.add_parser(name)
+        elsewhere.add_argument("names", nargs="*")
+        elsewhere.add_argument("-g", "--global", "--user", dest="user", action="store_true")
+        elsewhere.add_argument("-y", "--yes", "-p", "--project", action="store_true")
 
 
 def _add_choices(parser: ArgumentParser) -> None:
@@ -68,10 +81,29 @@ def _add_choices(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace, console: Console) -> int:
-    actions = {"add": _edit, "remove": _edit, "list": _list, "show": _show, "search": _search, "catalog": _catalog}
-    actions["new"] = _new
+    actions = {"add": _edit, "remove": _remove, "rm": _remove, "new": _new, "list": _list, "ls": _list, "show": _show}
+    actions |= {"search": _search, "catalog": _catalog, "update": _name_other_command, "check": _name_other_command}
     actions[args.action](project_of(args, console), args, console)
     return 0
+
+
+def _name_other_command(project: Project, args: Namespace, console: Console) -> None:
+    from shlex import join
+
+    console.is_personal |= args.user
+    if args.action == "check":
+        hint = f"run `sendlock {join(['outdated', *args.names])}`"
+    else:
+        hint = f"run `sendlock {join(['update', *args.names])}`, and then `sendlock install`"
+    raise error("usage", f'`skills` has no action "{args.action}"', hint=hint)
+
+
+def _remove(project: Project, args: Namespace, console: Console) -> None:
+    console.is_personal |= args.user
+    if args.all or not args.names:
+        hint = "to take out all that is installed and keep sendlock.yaml, run `sendlock install --remove`"
+        raise error("usage", "`skills remove` takes the names of the skills to drop", hint=hint)
+    _edit(project, args, console)
 
 
 def _edit(project: Project, args: Namespace, console: Console) -> None:
@@ -148,12 +180,14 @@ def _summary(description: str) -> str:
 
 def _list(project: Project, args: Namespace, console: Console) -> None:
     found = resolver.skills_list(project, args.target, built_in=args.built_in)
+    found = [one for one in found if one.scope == "user" or not args.user]
     console.data({f"{kind}s": [_json(one) for one in found if one.kind == kind] for kind in GROUPS})
     # A skill that lies in the folders of several tools is normal, and needs no remark.
-    shown = [one for one in found if console.verbose or not one.is_copy]
+    names = {one.name for one in found if not one.is_copy}
+    shown = [one for one in found if console.verbose or not one.is_copy or one.name not in names]
     console.show(*table([(one.name, one.scope, label_of(one.path), _remark(one)) for one in shown]))
     if not found:
-        console.say("No skills are installed.")
+        console.say(f"No skills are installed{' in your home folder' if args.user else ''}.")
 
 
 def _json(listed: ListedSkill) -> dict[str, object]:

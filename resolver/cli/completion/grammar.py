@@ -54,9 +54,9 @@ def _read(path: str, parser: argparse.ArgumentParser) -> Iterator[Command]:
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             summaries = {choice.dest: _summary(choice) for choice in action._choices_actions}
-            operands = Completions({name: summaries.get(name, "") for name in action.choices})
-            for name, subparser in action.choices.items():
-                yield from _read(f"{path} {name}", subparser)
+            operands = Completions(summaries)
+            for name in summaries:
+                yield from _read(f"{path} {name}", action.choices[name])
         elif action.help == argparse.SUPPRESS:
             continue
         elif action.option_strings:
