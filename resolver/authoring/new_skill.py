@@ -1,10 +1,19 @@
-"""`skills new`: starts a skill that every agent tool will load."""
+"""`skills new`: starts a skill with the frontmatter that agent tools need."""
 
 import os
+import re
 from typing import NamedTuple
 
 from resolver.files import replace_file, shown
-from resolver.manifest.frontmatter import MARKERS, MAX_DESCRIPTION, PLAIN_NAME_RULE, is_plain_name, nearest_plain_name
+from resolver.manifest.frontmatter import (
+    MARKERS,
+    MAX_DESCRIPTION,
+    PLAIN_NAME_RULE,
+    is_plain_name,
+    is_usable_name,
+    name_key,
+    nearest_plain_name,
+)
 from resolver.problems import error
 from resolver.project import PathArgument, Project
 
@@ -38,8 +47,9 @@ def skills_new(
     import yaml
 
     parent, name = os.path.split(os.fspath(name).rstrip("/" + os.sep))
-    if not is_plain_name(name):
-        hint = f"name it {os.path.join(parent, nearest_plain_name(name))}"
+    if not _is_well_formed(name):
+        tidied = name_key(name).strip("-")
+        hint = f"name it {os.path.join(parent, tidied if _is_well_formed(tidied) else nearest_plain_name(name))}"
         raise error("invalid-skill-name", f'the name "{name}" is not {PLAIN_NAME_RULE}', hint=hint)
     description = f"Say what {name} does, and when to use it." if description is None else " ".join(description.split())
     if not 0 < len(description) <= MAX_DESCRIPTION:
@@ -58,6 +68,11 @@ def skills_new(
         hint = "check the path, its permissions and the free space"
         raise error("disk", f"cannot write {shown(path)}: {failure.strerror}", hint=hint) from None
     return NewSkill(name, folder, (path,))
+
+
+def _is_well_formed(name: str) -> bool:
+    """Whether the name is plain, counting the letters of every script that are not capitals."""
+    return is_usable_name(name) and name == name.lower() and is_plain_name(re.sub(r"[^\x00-\x7f]", "a", name))
 
 
 def _usual_parent(project: Project) -> str:

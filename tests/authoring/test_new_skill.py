@@ -32,6 +32,17 @@ def test_the_printed_steps_lint_and_install_a_new_skill(author):
     assert author.read("../.claude/skills/tide-tables/SKILL.md") == author.read("../skills/tide-tables/SKILL.md")
 
 
+@pytest.mark.parametrize("name", ["潮汐表", "приливы-2", "marées", "ज्वार"])
+def test_a_name_may_be_in_any_script(author, name):
+    author.run("skills", "new", name)
+    author.run("skills", "add", f"./skills/{name}")
+    assert f"name: {name}\n" in author.read(f"../.claude/skills/{name}/SKILL.md")
+
+
+def test_the_hint_for_a_name_keeps_its_script(author):
+    assert "name it таблица-приливов\n" in author.run("skills", "new", "Таблица приливов", expect=1).stderr
+
+
 @pytest.mark.parametrize(("name", "description"), [("null", "Ship it: #1, 'now'"), ("2048", "--- 地图"), ("on", "yes")])
 def test_frontmatter_holds_the_text_as_given(author, name, description):
     with author.activated():
@@ -45,6 +56,7 @@ def test_frontmatter_holds_the_text_as_given(author, name, description):
     ("args", "code", "status"),
     [
         (["Tide Tables"], "invalid-skill-name", 1),
+        (["地\u202e图"], "invalid-skill-name", 1),
         ([".."], "invalid-skill-name", 1),
         (["maps"], "files-exist", 1),
         (["skills/maps/SKILL.md/inner"], "disk", 1),
