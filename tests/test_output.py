@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -90,3 +91,10 @@ def test_a_full_or_closed_stdout_is_an_error(project, command):
     with open("/dev/full", "w") as full:
         assert "cannot write the output" in project.spawn(*command, stdout=full).finish(1).stderr
     assert "cannot write the output" in project.spawn(*command, preexec_fn=lambda: os.close(1)).finish(1).stderr
+
+
+def test_a_log_of_both_streams_keeps_their_order(project):
+    project.write({"../own/SKILL.md": "---\nname: own\ndescription: Ours.\n---\n\u200e\n"})
+    process = project.spawn("skills", "add", "./own", stderr=subprocess.STDOUT, env={"PYTHONUNBUFFERED": None})
+    log = process.communicate()[0]
+    assert log.index("added ") < log.index("warning:") < log.index("installed ")

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from resolver.cli.redaction import redacted_json, without_credentials, without_workflow_commands
@@ -96,6 +97,9 @@ class Console:
         if not self.as_json:
             self._clear_progress()
             text = "".join(self._describe(p) for p in problems if p.severity == "error" or not self._quiet)
+            # A log that takes both streams keeps their order. A failure to write recurs at the last flush.
+            with suppress(OSError):
+                sys.stdout.flush()
             sys.stderr.write(without_workflow_commands(without_credentials(text)))
 
     def finish(self, status: int) -> None:
