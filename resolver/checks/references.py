@@ -60,8 +60,15 @@ def check_outer_references(
 ) -> Iterator[Problem]:
     """Report what the `checked` skills refer to and no installed skill has. Both mappings are by installed name."""
     lacking: dict[str, list[PathReference]] = {}
+    broken: set[tuple[str, PathReference]] = set()
+    for name, renamed, references in _links_to_renamed(run, installed):
+        broken |= {(name, reference) for reference in references}
+        if name in checked or renamed.name in checked:
+            yield _renamed(name, renamed, references, installed[name])
     for name, skill in checked.items():
-        outward = [reference for reference in references_of(installed[name]) if reference.leaves_the_skill]
+        outward = [
+            each for each in references_of(installed[name]) if each.leaves_the_skill and (name, each) not in broken
+        ]
         if in_plugin := [reference for reference in outward if reference.form == "plugin"]:
             yield _needs_plugin(name, skill, in_plugin, installed[name])
         if paths := [each for each in outward if each.form != "plugin" and not _is_installed(each, installed)]:
@@ -74,6 +81,21 @@ def check_outer_references(
             yield _missing(
                 name, real[name], files, _way_to_get(run, skill, real[name]), partial(_with_origin, run, skill)
             )
+
+
+def _links_to_renamed(
+    run: SkillsRun, installed: Mapping[str, SkillFiles]
+) -> Iterator[tuple[str, Skill, list[PathReference]]]:
+    """Yield each skill's name with a skill that `as:` has renamed, and its references to that skill's former folder."""
+    skills = [skill for item, skill in run.skills.items() if item.kind == "skill" and skill.name in installed]
+    for renamed in (skill for skill in skills if skill.alias not in ("", skill.source.item.folder_name)):
+        item = renamed.source.item
+        for skill in skills:
+            own = skill.source.item
+            if (own.repository, posixpath.dirname(own.path)) == (item.repository, posixpath.dirname(item.path)):
+                references = [each for each in references_of(installed[skill.name]) if each.sibling == item.folder_name]
+                if references:
+                    yield skill.name, renamed, references
 
 
 def _in_their_sources(
@@ -167,6 +189,13 @@ def _missing(
 ) -> Problem:
     message = f"skill {name} refers to files outside its folder, which will be missing where it is installed"
     details = _listed([describe(reference) for reference in references])
+    return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)
+
+
+def _renamed(name: str, renamed: Skill, references: Sequence[PathReference], files: SkillFiles) -> Problem:
+    message = f"skill {name} refers to {renamed.source.item.folder_name}, which is installed as {renamed.name}"
+    hint = f"delete `as: {renamed.alias}` from sendlock.yaml, or override the file with one that has the new name"
+    details = _listed([reference.written for reference in references])
     return warning("missing-reference", message, _at(references[0], files), hint)._replace(details=details)
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from lockfiles.digests import is_commit
 from lockfiles.model import Lock, Resource, Section
+from resolver.checks.updates import check_updates
 from resolver.manifest.urls import Location, locate, short_ref, short_repository, split_pin
 from resolver.manifest.versions import abbreviates, is_floating, looks_like_range, parse_tag, parse_version
 from resolver.manifest.workspace import Workspace
@@ -76,6 +77,7 @@ class SkillsSurvey(Survey):
         """The refs of each repository that has answered."""
         self._marks: dict[_Identity, tuple[Status, Revision]] = {}
         """Why a skill stays where it is, and the target that it does not reach."""
+        self._resolved: SkillsRun | None = None
 
     def check_entries(self, entries: Sequence[Site], overrides: Sequence[Site]) -> None:
         """Survey the entries and what they need. If anything moves, `run` then holds the new lock."""
@@ -110,6 +112,9 @@ class SkillsSurvey(Survey):
                 self._mark([section for site in has_news for section in self._sections_of(site)], "unchecked")
                 published.unchecked.update(has_news)
         self.pins += (*self._statuses(entries, after), *published.statuses(self._before, after))
+
+    def check_new_content(self) -> Iterable[Problem]:
+        return check_updates(self._resolved) if self._resolved else ()
 
     def _move(self, sites: Sequence[Site], rewritable: tuple[str, ...]) -> _Attempt:
         """Resolve with these entries free to move. Follow skills to new paths, and hold back what brings a clash."""
@@ -193,7 +198,7 @@ class SkillsSurvey(Survey):
         self.problems += attempt.failures
         if attempt.failures:
             return None
-        self.run = attempt.run
+        self.run = self._resolved = attempt.run
         return attempt.run
 
     def _ask_for_refs(self, entries: Sequence[Site]) -> None:

@@ -46,6 +46,10 @@ class Survey:
         """Return the new bytes of each file that the rewrites change. Raises SendlockError."""
         return rewritten(self.workspace, self.rewrites) | self.image_edits
 
+    def check_new_content(self) -> Iterable[Problem]:
+        """Return the errors in what the moves would bring."""
+        return ()
+
     def check_urls(self, sites: Sequence[Site], *, has_runner: bool = False) -> None:
         """Survey URLs that carry a `#sha256=`: those of agents, which have a runner, and the overrides of skills."""
         usable = [site for site in sites if self._is_usable(site)]

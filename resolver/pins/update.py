@@ -81,6 +81,7 @@ def update(
     """
     with Context(project, enforcement="new") as context:
         surveys, problems = _survey(context, names, repository, to, images=images)
+        problems += (problem for survey in surveys for problem in survey.check_new_content())
         problems.raise_errors()
         edits: dict[str, bytes] = {}
         runs: list[Run] = []

@@ -105,3 +105,35 @@ def test_add_refuses_hidden_characters_even_in_a_dependency(project, forge):
     assert (problem["code"], "--exclude basics" in problem["hint"]) == ("hidden-unicode", True)
     project.run("skills", "add", "acme/kit", "--exclude", "basics")
     assert shelf(project) == ["mail", "maps"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_link_to_a_renamed_sibling_is_reported(project, forge, order):
+    publish(forge, mail="[b](../basics/SKILL.md)", basics="", maps="")
+    first, second = [["acme/kit/skills/mail"], ["acme/kit/skills/basics", "--as", "kit-basics"]][::order]
+    project.run("skills", "add", *first)
+    (warning,) = problems(project, "skills", "add", *second, expect=0)
+    assert warning["message"] == "skill mail refers to basics, which is installed as kit-basics"
+    assert problems(project, "lint", expect=0)[0]["message"] == warning["message"]
+    assert problems(project, "skills", "add", "acme/kit/skills/maps", expect=0) == []
+
+
+def test_a_namesake_does_not_stand_in_for_a_renamed_sibling(project, forge):
+    publish(forge, owner="other", basics="theirs")
+    publish(forge, mail="[b](../basics/SKILL.md)", basics="ours")
+    project.run("skills", "add", "other/kit/skills/basics", "acme/kit/skills/mail")
+    found = problems(project, "skills", "add", "acme/kit/skills/basics", "--as", "kit-basics", expect=0)
+    assert [each["details"] for each in found] == [["../basics/SKILL.md"]]
+
+
+def test_update_refuses_hidden_characters_until_they_are_trusted(project, forge):
+    publish(forge, mail="[b](../basics/SKILL.md)", basics="")
+    publish(forge, owner="other", maps="")
+    project.run("skills", "add", "acme/kit/skills/mail", "other/kit/skills/maps")
+    publish(forge, basics="a\U000e0041")
+    publish(forge, owner="other", maps="new")
+    assert [each["code"] for each in refused(project, "update")] == ["hidden-unicode"]
+    project.run("update", "maps")
+    project.run("lock", "--update")
+    publish(forge, mail="[again](../basics/SKILL.md)")
+    project.run("update")
