@@ -93,6 +93,7 @@ def name_clashes(skills: Iterable[Skill]) -> Iterator[Problem]:
             message = f'both {other.source} and {skill.source} are named "{skill.name}"'
             can_cover = skill.source.item.is_tree and skill.is_local != other.is_local
             way = "give the local files as overrides" if can_cover else f"run `{_renaming(skill)}`"
+            way = "install the other in another project" if skill.source.item.kind == "plugin" else way
             details = (f"the first is from {other.at}",)
             yield Problem("duplicate-skill", message, skill.at, f"keep one of them, or {way}", details=details)
         namesakes.append(skill)

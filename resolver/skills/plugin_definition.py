@@ -144,7 +144,8 @@ def _merged_parts(listing: JsonObject, manifest: JsonObject, paths: Collection[s
         elif isinstance(own, dict) and isinstance(listed, dict) and key != "hooks":
             yield key, listed | own
         else:
-            yield key, [*_as_list(own), *(each for each in _as_list(listed) if each not in _as_list(own))]
+            spelt = {json.dumps(each, sort_keys=True) for each in _as_list(own)}
+            yield key, [*_as_list(own), *(e for e in _as_list(listed) if json.dumps(e, sort_keys=True) not in spelt)]
 
 
 def _dependency(written: object, label: str) -> PluginDependency:

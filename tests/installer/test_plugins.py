@@ -441,3 +441,10 @@ def test_diff_shows_a_new_hook(project, wren):
     wren.commit({"plugins/atlas/hooks/hooks.json": HOOKS.replace("bin/draw.sh", "bin/other.sh")})
     project.run("update")
     assert "bin/other.sh" in project.run("diff").stdout
+
+
+def test_namesakes_are_not_told_to_take_another_name(project, wren, forge):
+    forge.repo("lark/kit").commit(under("plugins/atlas", plugin("atlas")))
+    manifest(project, plugins=["wren/kit/plugins/atlas", "lark/kit/plugins/atlas"])
+    (problem,) = refused(project, "lock")
+    assert problem["hint"] == "keep one of them, or install the other in another project"
