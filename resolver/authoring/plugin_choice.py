@@ -28,7 +28,7 @@ class ChosenPlugin(NamedTuple):
 def choose_plugins(browser: Browser, source: SkillSource, names: Sequence[str]) -> list[ChosenPlugin]:
     """Find plugins by name in a marketplace, in a plugin's own folder, or below. Raises SendlockError."""
     # The tags that a range is over are the plugin's own, and its folder is not known yet.
-    top = source._replace(address=source.address.at("")) if source.range else source
+    top = source.at_version("") if source.range else source
     offer = browser.offer(top.everything())
     folder = source.item.folder
     marketplace = marketplace_in(offer, source.at_path(folder, "plugin"))
@@ -69,11 +69,11 @@ def _listed(marketplace: Marketplace, name: str, offer: Offer, allowed: AllowLis
         message = f'the plugin "{name}" lies in {source.item}, whose owner the manifest neither names nor allows'
         raise SendlockError(refusal.problems[0]._replace(message=message)) from None
     if source.item.repository == own.item.repository and not source.version:
-        return ChosenPlugin(source._replace(address=source.address.at(own.version)))
+        return ChosenPlugin(source.at_version(own.version))
     if own.range and source.location:
-        source = source._replace(address=source.address.at(own.version))
+        source = source.at_version(own.version)
     if offer.remote and (own.range or not own.version):
-        own = own._replace(address=own.address.at(offer.remote.commit))
+        own = own.at_version(offer.remote.commit)
     return ChosenPlugin(source, own.spelling)
 
 
@@ -98,7 +98,7 @@ def plugins_left_out(offer: Offer, added: Collection[str] | None = None) -> Iter
 def enclosing_left_out(browser: Browser, source: SkillSource, added: Collection[str]) -> list[Problem]:
     """Note the hooks and MCP servers of a plugin that lies above the source's folder and holds the `added` paths."""
     # The tags that a range is over depend on the folder.
-    source = source._replace(address=source.address.at("")) if source.range else source
+    source = source.at_version("") if source.range else source
     for folder in reversed([*folders_up_from(source.item.folder)][1:]):
         with suppress(SendlockError):
             if notes := list(plugins_left_out(_top_of_plugin(browser, source.at_path(folder)), added)):

@@ -51,7 +51,7 @@ def _followed_plugin(rewrite: Rewrite, names: Sequence[str], browser: Browser) -
         browser.offer(source)
         return None
     # The tags that a range is over depend on the folder.
-    offer = browser.offer((source._replace(address=source.address.at("")) if source.range else source).at_path("**"))
+    offer = browser.offer((source.at_version("") if source.range else source).at_path("**"))
     names = [source.item.folder_name, *names]
     marketplaces = (marketplace_in(offer, source.at_path(folder)) for folder in folders_up_from(source.item.path))
     found = next((each.source_of(name) for each in marketplaces for name in names if name in each.plugins), None)

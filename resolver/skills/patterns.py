@@ -52,9 +52,6 @@ class Pattern(NamedTuple):
         former = (name for section in self.locked(lock).values() for name in section.exclude)
         return [name for name in former if not self.entry.excludes(name)]
 
-    def at(self, commit: str) -> SkillSource:
-        return self.source._replace(address=self.source.address.at(commit))
-
 
 def with_exclusions(lock: Lock, entries: Iterable[SkillSetEntry]) -> Lock:
     """Record each entry's `exclude:`, so that deleting a name from it makes the lock stale."""
@@ -109,7 +106,7 @@ def _search(
     locked = [pattern.locked(lock) for pattern in patterns]
     # A member that was a dependency before the pattern was added may be held at an older commit than the rest.
     places = [
-        [pattern.at(commit) for commit in _held_commits(pattern, sections, fetcher)] or [pattern.source]
+        [pattern.source.at_version(commit) for commit in _held_commits(pattern, sections, fetcher)] or [pattern.source]
         for pattern, sections in zip(patterns, locked, strict=True)
     ]
     every = [source for sources in places for source in sources]

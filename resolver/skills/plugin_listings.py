@@ -105,7 +105,7 @@ def _elsewhere(plugin: PublishedPlugin, at: Position | None) -> SkillSource:
         if source.is_local or ".." in path.split("/"):
             raise error("invalid-source", "it leads out of its repository", hint=hint)
         source = source.at_path("" if (path := posixpath.normpath(path)) == "." else path)
-        return parse_source(source._replace(address=source.address.at(version)).spelling, at, "plugin")
+        return parse_source(source.at_version(version).spelling, at, "plugin")
     except SendlockError as failure:
         message = f'the plugin "{plugin.name}" has a source that cannot be used: {failure.problems[0].message}'
         raise error("invalid-plugin", message, at, hint=hint) from None

@@ -98,9 +98,9 @@ class PluginReader:
         """Return the plugin's marketplace and its file: the one that listed it, or else the nearest above it."""
         lister = self._listers.get(source.item)
         if lister:
-            files = [marketplace_file(lister._replace(address=lister.address.at(lister.version or DEFAULT_BRANCH)))]
+            files = [marketplace_file(lister.at_version(lister.version or DEFAULT_BRANCH))]
         else:
-            exact = source._replace(address=source.address.at(content.commit if content else ""))
+            exact = source.at_version(content.commit if content else "")
             files = [marketplace_file(exact.at_path(folder)) for folder in folders_up_from(source.item.path)]
         if content and self._fetcher.kept(source.url, is_tree=True):
             files = [file for file in files if file in self._resources] or files
@@ -141,7 +141,7 @@ class PluginReader:
                 self._listers.setdefault(source.item, marketplace.source)
         tag = parse_tag(source.version)
         if source.version == DEFAULT_BRANCH or (is_beside and tag and tag.package):
-            source = source._replace(address=source.address.at(""))
+            source = source.at_version("")
         return self._meeting(source, dependency.version, at)
 
     def _meeting(self, source: SkillSource, version: str, at: Position) -> SkillSource:
@@ -176,7 +176,7 @@ def _layout(plugin: PluginDefinition, content: Content) -> PluginLayout:
 def _with_range(source: SkillSource, version: str, at: Position) -> SkillSource:
     if not version or source.is_local:
         return source
-    ranged = source._replace(address=source.address.at(version if looks_like_range(version) else f"={version}"))
+    ranged = source.at_version(version if looks_like_range(version) else f"={version}")
     if not ranged.range:
         raise error("invalid-plugin", f'"{version}" is not a version range', at, hint="a range is like ^1.2 or ~1.2.3")
     return ranged

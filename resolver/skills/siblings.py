@@ -82,4 +82,4 @@ def _as_needs(siblings: Siblings, entries: Mapping[Item, SkillSetEntry]) -> Iter
             if all(entry.excludes(item.folder_name) for entry in patterns):
                 continue
             version = patterns[0].source.version
-        yield sibling._replace(address=sibling.address.at("" if version == DEFAULT_BRANCH else version)), at
+        yield sibling.at_version("" if version == DEFAULT_BRANCH else version), at

@@ -175,6 +175,9 @@ class SkillSource(NamedTuple):
     def listed_as(self, name: str) -> SkillSource:
         return self._replace(item=self.item._replace(listed=name))
 
+    def at_version(self, version: str) -> SkillSource:
+        return self._replace(address=self.address.at(version))
+
     def url_at(self, ref: str) -> str:
         return self.address.at(ref).url
 

@@ -129,7 +129,7 @@ def _parse(text: str) -> SkillSource:
 
 
 def _at(source: SkillSource, ref: str, skill: str = "") -> TypedSource:
-    written = source._replace(address=source.address.at(ref)).spelling
+    written = source.at_version(ref).spelling
     return TypedSource(written, _parse(written), skill)
 
 

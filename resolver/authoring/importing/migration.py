@@ -196,7 +196,7 @@ class Migration:
             is_ref_of_it = search.has_ref and recovery.is_on_ref and (search.may_move or version.commit == search.tip)
             ref = place.ref if is_ref_of_it else version.commit
             source = self._repository(skill)._replace(address=place.at(ref)).at_path(version.path)
-            ranged = source._replace(address=source.address.at(skill.version_range))
+            ranged = source.at_version(skill.version_range)
             self._origins.stock(place, version.commit, search.objects)
             # A copy of another version is stale, and holds no edit.
             edited = [copy for copy in recovery.copies if copied.get(copy, version) == version and found_by != "latest"]
@@ -299,7 +299,7 @@ class Migration:
         own = os.path.realpath(self._workspace.path(source.item.path)) if source.is_local else ""
         self.adoption.take_over(name, [path for path in dict.fromkeys(paths) if path != own], self._copies[skill])
         if match.commit:
-            self.commits[source._replace(address=source.address.at(match.ref))] = match.commit
+            self.commits[source.at_version(match.ref)] = match.commit
         written = source.spelling
         self.imported.append(ImportedSkill(name, written, skill.at.file, match.found_by, match.commit, (*overrides,)))
         return {"source": written, **fields} if fields else written
@@ -333,7 +333,7 @@ class Migration:
             for target in [place.targets[0] for place in copies.values()] or ["claude"]:
                 editor.ensure_target(target)
             if commit:
-                self.commits[source._replace(address=source.address.at(source.version or DEFAULT_BRANCH))] = commit
+                self.commits[source.at_version(source.version or DEFAULT_BRANCH)] = commit
             found_by: Evidence = "commit" if subagent.commit else "latest" if commit else "local"
             self.imported.append(ImportedSkill(name, source.spelling, subagent.at.file, found_by, commit))
             yield source.spelling

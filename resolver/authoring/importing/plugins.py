@@ -102,10 +102,10 @@ class PluginImport:
         if not source.location:
             plugin = plugin._replace(commit="")
         elif plugin.commit and source.is_fixed:
-            source = source._replace(address=source.address.at(plugin.commit))
+            source = source.at_version(plugin.commit)
             editor.respell(source)
         elif plugin.commit:
-            commits[source._replace(address=source.address.at(source.version or DEFAULT_BRANCH))] = plugin.commit
+            commits[source.at_version(source.version or DEFAULT_BRANCH)] = plugin.commit
         return _Draft(editor.data, {**draft.added, plugin: source}, commits)
 
     def _check(self, draft: _Draft) -> None:

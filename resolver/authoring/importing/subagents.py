@@ -41,7 +41,7 @@ def find_subagent(
     """Find the subagent in the repository or local folder `top`, at its recorded commit. Raises SendlockError."""
     path = top.item.path if top.is_local else subagent.path
     is_file = path.endswith(".md")
-    exact = top._replace(address=top.address.at(subagent.commit or subagent.ref))
+    exact = top.at_version(subagent.commit or subagent.ref)
     offer = browser.offer_of(exact.at_path(posixpath.dirname(path) if is_file else path), subagent=True)
     path = path if is_file else offer.require(subagent.name).item.path
     if path not in offer.files.paths or (original := offer.files.read([path]).get(path)) is None:
@@ -58,7 +58,7 @@ def find_subagent(
         if isinstance(follows, Problem):
             raise SendlockError(follows)
         ref = ref if follows else commit
-    source = top._replace(address=top.address.at(ref)).at_path(path, "subagent")
+    source = top.at_version(ref).at_path(path, "subagent")
     return FoundSubagent(
         parse_frontmatter(original, path).installed_name(source.item.folder_name), source, commit, copies
     )
