@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from json import JSONDecodeError
 
-from resolver.checks.hidden_text import check_files
 from resolver.checks.references import check_outer_references
 from resolver.installer.packages import Package
 from resolver.jsontext import parse_json
+from resolver.outputs.hidden_text import check_files
 from resolver.problems import Problem
 from resolver.skills.marketplace import PLUGIN_FILE
 from resolver.skills.plugin_definition import programs_of

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 
 from resolver.agents.harness import Plugin
 from resolver.agents.resolve import Agent
-from resolver.checks.hidden_text import check_file, check_files
 from resolver.confinement import is_remote
 from resolver.graph.expectations import CLAUDE_MARKERS, PLUGIN_INDEXES, check_definition
 from resolver.manifest.urls import last_segment
 from resolver.outputs.agent_files import Named, read_named
 from resolver.outputs.file_trees import File
+from resolver.outputs.hidden_text import check_file, check_files
 from resolver.problems import Position, Problem, Problems, SendlockError
 from resolver.skills.marketplace import json_object
 from resolver.yamltext.fields import Field

@@ -7,9 +7,9 @@ from resolver.agents.conditions import check_condition, check_trigger
 from resolver.agents.harness import CONDITIONAL_KEYS, OVERLAY_KEYS, Block, Layer
 from resolver.agents.pinned import direct_uses
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_setting
 from resolver.checks.runner import RunnerRules
 from resolver.manifest.entries import Setting
+from resolver.outputs.hidden_text import check_setting
 from resolver.problems import Position, Problem, likeliest
 from resolver.yamltext.fields import UnknownKey
 

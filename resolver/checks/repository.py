@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_file, check_files
 from resolver.checks.skills import key_position
 from resolver.manifest.workspace import Workspace
 from resolver.outputs.file_trees import File, checkout_of, read_file, read_folder
+from resolver.outputs.hidden_text import check_file, check_files
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem, SendlockError
 

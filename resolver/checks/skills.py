@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from resolver.checks.findings import warning
-from resolver.checks.hidden_text import check_file, check_files
 from resolver.checks.references import check_inner_links
 from resolver.manifest.frontmatter import (
     MARKERS,
@@ -15,6 +14,7 @@ from resolver.manifest.frontmatter import (
     nearest_plain_name,
 )
 from resolver.outputs.file_trees import File
+from resolver.outputs.hidden_text import check_file, check_files
 from resolver.outputs.skill_files import StagedSkill, frontmatter_in, marker_of
 from resolver.problems import Position, Problem
 

@@ -1,13 +1,13 @@
 """`lint` for a `sendlock.yaml`."""
 
 from resolver.checks.harnesses import check_keys
-from resolver.checks.hidden_text import check_files
 from resolver.checks.references import check_outer_references
 from resolver.checks.skills import check_skill, check_subagent
 from resolver.installer.kinds import pack
 from resolver.installer.packages import Recipe
 from resolver.installer.places import InstallScope
 from resolver.outputs.file_trees import fetched_file, read_file
+from resolver.outputs.hidden_text import check_files
 from resolver.outputs.skill_files import StagedSkill, read_skill
 from resolver.problems import Problem, Problems
 from resolver.skills.run import SkillsRun

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from resolver.checks.hidden_text import check_files
 from resolver.installer.kinds import pack
 from resolver.installer.packages import recipes_of
+from resolver.outputs.hidden_text import check_files
 from resolver.problems import Problem, SendlockError
 from resolver.skills.run import SkillsRun
 

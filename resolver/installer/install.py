@@ -19,7 +19,14 @@ from resolver.installer.ownership import choose_places, own_receipt, save_checko
 from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace, InstallScope, checked_targets
 from resolver.installer.plan import Permission, Plan
-from resolver.installer.preflight import advise, check_exclusive, check_places, check_strict, check_user_folders
+from resolver.installer.preflight import (
+    advise,
+    check_exclusive,
+    check_places,
+    check_strict,
+    check_user_folders,
+    warn_of_hidden_text,
+)
 from resolver.installer.report import InstallReport
 from resolver.installer.targets import is_folder_target
 from resolver.journal import pending_in
@@ -220,6 +227,13 @@ def _plan(
     problems += (problem for each in exclusions for problem in each.problems)
     problems.raise_errors()
     leaving = {plan.place.real: {os.path.basename(step.path) for step in plan.steps} for plan in plans}
+    written = {
+        copy.package.title: copy.package
+        for plan in plans
+        for copy in layout.get(plan.place, ())
+        if not plan.writes.keys().isdisjoint(copy.files)
+    }
+    problems += warn_of_hidden_text(written.values())
     return Installation(scope, layout, plans, exclusions, (*problems, *advise(packages, layout, scope, leaving)))
 
 

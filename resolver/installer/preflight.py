@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from resolver.files import is_within, walk
 from resolver.installer.copies import Copy
@@ -12,6 +12,7 @@ from resolver.installer.packages import Package
 from resolver.installer.places import InstallPlace, InstallScope, label_of, user_has
 from resolver.installer.targets import SHARED, TARGETS, Target, is_folder_target, target_named
 from resolver.outputs.file_trees import checkout_of
+from resolver.outputs.hidden_text import check_files
 from resolver.problems import Position, Problem
 
 MAX_STRICT_FILES = 64
@@ -94,6 +95,14 @@ def _faults(package: Package) -> Iterator[tuple[str, str]]:
             file.data.decode()
         except UnicodeDecodeError:
             yield path or file.label, "is not UTF-8"
+
+
+def warn_of_hidden_text(packages: Iterable[Package]) -> Iterator[Problem]:
+    """Warn of what `skills add` and `update` refuse. Listing it by hand is how a user accepts it."""
+    for package in packages:
+        hint = f"the model reads what a reviewer cannot see; remove {package.title} unless you trust it"
+        found = (problem for problem in check_files(package.files) if problem.severity == "error")
+        yield from (problem._replace(severity="warning", hint=hint) for problem in found)
 
 
 def advise(

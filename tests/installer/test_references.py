@@ -1,5 +1,7 @@
 """What a skill's text refers to: siblings, other files, dead links and hidden characters."""
 
+import re
+
 import pytest
 
 from tests.installer.helpers import manifest, names, problems, put, refused
@@ -59,6 +61,7 @@ def test_a_lock_without_the_links_stays_until_it_is_updated(project, forge):
     manifest(project, {"source": "acme/kit/skills/*", "exclude": ["basics"]})
     project.run("install")
     lock = project.read("../sendlock.lock").replace("acme/kit/skills/*", "acme/kit/skills/mail")
+    lock = re.sub(r"exclude = \[[^]]*\]\n", "", lock).replace("version = 2", "version = 1")
     manifest(project, "acme/kit/skills/mail")
     put(project, {"sendlock.lock": lock})
     for command in (["install"], ["verify"], ["lock", "--check"]):
@@ -135,5 +138,7 @@ def test_update_refuses_hidden_characters_until_they_are_trusted(project, forge)
     assert [each["code"] for each in refused(project, "update")] == ["hidden-unicode"]
     project.run("update", "maps")
     project.run("lock", "--update")
+    assert [each["code"] for each in problems(project, "install", expect=0)] == ["hidden-unicode"]
+    assert problems(project, "install", expect=0) == []
     publish(forge, mail="[again](../basics/SKILL.md)")
     project.run("update")
