@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsBytes
 
 from lockfiles.digests import is_digest
 from lockfiles.errors import UnreadableLock, refuse_version
@@ -76,13 +76,13 @@ def _escape(character: str) -> str:
 
 def join(pieces: Mapping[str, str]) -> str:
     """The whole file, with agents in fullsend's natural order."""
-    return b"".join(encode(pieces)).decode()
+    return b"".join(encode({name: piece.encode() for name, piece in pieces.items()})).decode()
 
 
-def encode(pieces: Mapping[str, str]) -> Iterator[bytes]:
+def encode(pieces: Mapping[str, SupportsBytes]) -> Iterator[bytes]:
     """Yield the file's bytes one agent at a time, since the whole may be large."""
     yield f"{_HEADER}{'' if pieces else ' {}'}\n".encode()
-    yield from (pieces[name].encode() for name in sorted(pieces, key=_natural))
+    yield from (bytes(pieces[name]) for name in sorted(pieces, key=_natural))
 
 
 def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
@@ -90,8 +90,8 @@ def _natural(name: str) -> tuple[list[tuple[int, int]], str]:
     return [(1, int(t)) if t[0] in "0123456789" else (2 * t.isalpha(), ord(t)) for t in tokens], name
 
 
-def split(data: bytes) -> dict[str, str] | None:
-    """Return each agent's text by name, or None if the file is laid out otherwise and needs a YAML parser."""
+def split(data: bytes) -> dict[str, memoryview] | None:
+    """Return each agent's part of `data` by name, or None if the file is laid out otherwise and needs a YAML parser."""
     if data == join({}).encode():
         return {}
     if not data.startswith(header := _HEADER.encode()):
@@ -100,8 +100,8 @@ def split(data: bytes) -> dict[str, str] | None:
     starts = [line.end() for line in re.compile(rb"\n(?!     )").finditer(data, len(header))]
     if len(starts) < 2 or (starts[0], starts[-1]) != (len(header) + 1, len(data)):
         return None
-    pieces = [data[start:end].decode() for start, end in pairwise(starts)]
-    names = [re.match(r'    (?:([\w.-]+)|"([\w.-]+)"):\n', piece) for piece in pieces]
+    pieces = [memoryview(data)[start:end] for start, end in pairwise(starts)]
+    names = [re.match(r'    (?:([\w.-]+)|"([\w.-]+)"):\n', str(piece, "utf-8")) for piece in pieces]
     by_name = {name[1] or name[2]: piece for name, piece in zip(names, pieces, strict=True) if name}
     return by_name if len(by_name) == len(pieces) else None
 

@@ -6,9 +6,12 @@ import tracemalloc
 import pytest
 
 import resolver
+from lockfiles import fullsend
 from resolver import content
+from resolver.agents.resolve import Agent
 from resolver.manifest import workspace
 from resolver.skills import solver
+from resolver.store.locks import FullsendLock
 from tests.agents.helpers import add_agent
 from tests.installer.helpers import manifest
 from tests.reports.history import commit_all
@@ -48,17 +51,47 @@ def test_no_command_holds_the_sum(forge, project, nothing_held):
         assert peak_of(project, *command) < SKILLS * SIZE / 2, command
 
 
-def test_a_large_lock_yaml_is_held_once(forge, project, monkeypatch):
+@pytest.fixture
+def many_agents(forge, project, monkeypatch):
+    """A project with agents that are yet to be locked, whose `lock.yaml` will be large."""
     monkeypatch.setattr(workspace, "MAX_MANIFEST_BYTES", SIZE // 2)
     files = {f"skills/wide/{'n' * 200}-{n}.md": "" for n in range(50)} | {"skills/wide/SKILL.md": skill("wide")}
     pin = forge.repo("acme/kit").commit(files).pin("skills/wide")
     project.write({"config.yaml": config({}, allow_list("acme")), "harness/first.yaml": solo(pin)})
     project.run("lock")
     project.write({f"harness/a{n}.yaml": solo(pin) for n in range(150)})
+    return project
 
-    peak = peak_of(project, "lock")
 
-    assert peak < 3 * len(project.read("lock.yaml"))
+def test_a_large_lock_yaml_is_held_once(many_agents):
+    assert peak_of(many_agents, "lock") < 3 * len(many_agents.read("lock.yaml"))
+
+
+def test_lock_yaml_counts_against_the_limit_on_memory(many_agents, nothing_held):
+    many_agents.run("lock")
+    text = many_agents.read("lock.yaml")
+
+    tracemalloc.start()
+    stored = FullsendLock(workspace.Workspace(str(many_agents.dir)))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert held < len(text) / 10
+    assert b"".join(fullsend.encode(stored.pieces)).decode() == text
+
+
+def test_diff_resolves_an_agent_once_on_each_side(forge, project, monkeypatch):
+    kit = forge.repo("acme/kit")
+    for text in ("One.\n", "Two.\n"):
+        commit_all(project)
+        pin = kit.commit({"skills/maps/SKILL.md": skill("maps", text)}).pin("skills/maps")
+        project.write({"config.yaml": config({}, allow_list("acme")), "harness/first.yaml": solo(pin)})
+        project.run("lock")
+    resolved, resolve = [], Agent.resolve
+    monkeypatch.setattr(Agent, "resolve", lambda agent: resolved.append(agent.target.name) or resolve(agent))
+
+    assert "+Two." in project.run("diff").stdout
+    assert resolved == ["first", "first"]
 
 
 def test_diff_does_not_hold_the_sum(forge, project, nothing_held):

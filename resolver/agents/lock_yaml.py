@@ -12,7 +12,7 @@ from lockfiles.fullsend import Dependency, Entry
 from lockfiles.model import Kind, Resource, Scope
 from resolver.agents.pinned import declared_by, direct_uses
 from resolver.agents.resolve import Agent, Variant
-from resolver.content import Content
+from resolver.content import Blob, Content
 from resolver.graph.wants import Role, Use, Want
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Location, is_url, parse_url, split_pin
@@ -105,7 +105,7 @@ def adopted_scope(listed: Listed, fetcher: Fetcher, allowed: AllowList) -> Scope
     return Scope()
 
 
-def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | None:
+def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> Blob | None:
     """Return the text of the agent's entry in `lock.yaml`, or None if it gets no entry."""
     name = agent.target.name
     if agent.problems.failed or not agent.contents or why_left_out(agent):
@@ -115,17 +115,19 @@ def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> str | 
     _, with_lf, _ = _own_digests(agent)
     if keep_digest and with_lf != entry.sha256 and name in stored.pieces and stored.entry(name).sha256 == with_lf:
         entry = entry._replace(sha256=with_lf)
-    return fullsend.render(name, entry)
+    return Blob.of(fullsend.render(name, entry).encode())
 
 
-def check_entry(agent: Agent, piece: str | None, stored: FullsendLock) -> Iterator[Problem]:
+def check_entry(agent: Agent, piece: Blob | None, stored: FullsendLock) -> Iterator[Problem]:
     """Check the agent's entry in `lock.yaml`. It may differ from ours if it is current and lists nothing extra."""
     name, at = agent.target.name, stored.at(agent.target.name)
     errors = {problem.code for problem in agent.problems if problem.severity == "error"}
     if name not in stored.pieces:
         if piece:
             yield no_entry(name, stored)._replace(severity="warning")
-    elif errors <= LACKING_BYTES and not (stored.pieces[name] == piece and agent.chain[0].digest in (piece or "")):
+    elif errors <= LACKING_BYTES and not (
+        piece and piece == stored.pieces[name] and agent.chain[0].digest.encode() in piece.data
+    ):
         yield from _check_harness(agent, stored.entry(name).sha256, at)
         # While content is missing from the cache, a dependency that looks extra may come from that content.
         if stored.entry(name).sha256 in _own_digests(agent) and agent.variants and "not-cached" not in errors:

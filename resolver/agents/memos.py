@@ -11,6 +11,7 @@ from lockfiles.model import Resource
 from resolver import __version__
 from resolver.agents.cache import FullsendCache
 from resolver.agents.resolve import Agent, AgentTarget
+from resolver.content import Blob
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Problem, SendlockError
 from resolver.sources.trust import Pins
@@ -32,7 +33,7 @@ class Memos:
         self._shared_change = (_first_change(row, self._shared) or lost_key) if agents else None
         self._agents: dict[str, Any] = {} if self._shared_change else agents
 
-    def why_redo(self, target: AgentTarget, section: str, piece: str) -> str | None:
+    def why_redo(self, target: AgentTarget, section: str, piece: Blob | None) -> str | None:
         """Return why the agent must be resolved again, or None if its entries in both locks are still right."""
         if self._shared_change:
             return f"{self._shared_change} changed"
@@ -47,7 +48,7 @@ class Memos:
     def warnings(self, name: str) -> list[Problem]:
         return [Problem.from_row(row) for row in self._agents[name]["warnings"]]
 
-    def record(self, agent: Agent, section: str, piece: str) -> None:
+    def record(self, agent: Agent, section: str, piece: Blob | None) -> None:
         facts = _facts(agent.target, section, piece)
         self._agents[agent.target.name] = {**facts, "reads": agent.workspace.reads, "warnings": agent.problems}
 
@@ -68,14 +69,14 @@ def why_unusable(resource: Resource, pins: Pins, cache: FullsendCache, intact: C
     return None
 
 
-def _facts(target: AgentTarget, section: str, piece: str) -> dict[str, str]:
+def _facts(target: AgentTarget, section: str, piece: Blob | None) -> dict[str, str]:
     """Return the fingerprints of an agent's target, and of its texts in `sendlock.lock` and `lock.yaml`."""
     return {
         "its source": _fingerprint(target.source.value),
         "its harness in the config": _fingerprint(target.in_config),
         "its forge or limits": ascii(tuple(target.scope)),
         "its section of the lock": file_digest(section.encode()),
-        "its entry in lock.yaml": file_digest(piece.encode()),
+        "its entry in lock.yaml": piece.digest if piece else "",
     }
 
 

@@ -17,7 +17,7 @@ from resolver.agents.resolve import Agent, AgentTarget
 from resolver.agents.roster import Roster
 from resolver.agents.uncovered import check_imports, check_preset
 from resolver.agents.vendored import VendoredCache
-from resolver.content import Content
+from resolver.content import Blob, Content
 from resolver.files import shown
 from resolver.graph.wants import Use
 from resolver.manifest.allowlist import AllowList
@@ -168,8 +168,8 @@ class AgentsRun(Run):
         fault_of = cache(lambda resource: why_unusable(resource, self.pins, self.cache, self.intact))
         for target in targets:
             section = self._sections.get(target.name)
-            text = (self._stored_texts.get(section) or native.dump_section(section)) if section else ""
-            reason = self._memos.why_redo(target, text, self.stored.pieces.get(target.name, ""))
+            text = (self._stored_texts.pop(section, "") or native.dump_section(section)) if section else ""
+            reason = self._memos.why_redo(target, text, self.stored.pieces.get(target.name))
             faults = filter(None, map(fault_of, section.resources if section else ()))
             if reason := reason or next(faults, None):
                 self.redone[target.name] = reason
@@ -224,7 +224,8 @@ class AgentsRun(Run):
     def overridden_files(self, sections: Collection[Section], problems: Problems) -> set[OverriddenFile]:
         from resolver.agents.overridden import overrides_in
 
-        self.request = Request(tuple(section.name for section in sections if self.knows(section.name)))
+        unresolved = (section.name for section in sections if section.name not in self.agents)
+        self.request = Request(tuple(filter(self.knows, unresolved)))
         if self.request.names:
             self.resolve()
         return overrides_in(self.agents, problems)
@@ -275,13 +276,12 @@ class AgentsRun(Run):
                 yield Problem("built-in-agent", message, None, "run `sendlock init` to pin and lock them", "note")
 
     @cached_property
-    def _pieces(self) -> dict[str, str]:
+    def _pieces(self) -> dict[str, Blob]:
         """The text that `lock.yaml` should hold for each agent."""
         pieces = {name: piece for name, piece in self.stored.pieces.items() if self._carries_over(name)}
         for name, agent in self.agents.items():
             if piece := lock_yaml.piece_of(agent, self.stored, keep_digest=self.trust.refs):
-                # An unchanged entry is held once, since the whole file may be large.
-                pieces[name] = self.stored.pieces[name] if self.stored.pieces.get(name) == piece else piece
+                pieces[name] = piece
         return pieces
 
     def files(self) -> Mapping[str, Iterator[bytes] | None]:
@@ -315,5 +315,5 @@ class AgentsRun(Run):
         sections = {section.name: section for section in self.after.sections}
         for name, agent in self.agents.items():
             text = native.dump_section(sections[name]) if name in sections else ""
-            self._memos.record(agent, text, self._pieces.get(name, ""))
+            self._memos.record(agent, text, self._pieces.get(name))
         self._memos.save(self.cache.url_index(), self.roster.sources)

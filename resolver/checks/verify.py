@@ -154,7 +154,7 @@ def _check_cache(run: AgentsRun, *, strict: bool) -> Iterator[Problem]:
 
 def _listings(run: AgentsRun, digest: str) -> Iterator[Mapping[str, str]]:
     """What `lock.yaml` says that the folder holds."""
-    for name in (name for name, piece in run.stored.pieces.items() if digest in piece):
+    for name in (name for name, piece in run.stored.pieces.items() if digest.encode() in piece.data):
         yield from (dict(item.files) for item in run.stored.entry(name).dependencies if item.sha256 == digest)
 
 

@@ -98,7 +98,8 @@ def _prune_project(project: Project, fullsend_dir: str) -> Usage:
     with Context(project, only="agents"):
         run = _open(fullsend_dir)
         kept = {resource.sha256 for section in run.before.sections for resource in section.resources}
-        kept.update(re.findall("[0-9a-f]{64}", "".join(run.stored.pieces.values())))
+        for piece in run.stored.pieces.values():
+            kept.update(re.findall("[0-9a-f]{64}", piece.data.decode()))
         if run.is_first_lock:
             # fullsend's lock misses some files, which only the index then names.
             kept.update(run.cache.url_index().values())

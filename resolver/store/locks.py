@@ -11,6 +11,7 @@ from lockfiles.conflicts import refuse_conflicts, sides
 from lockfiles.errors import ConflictedLock, NewerLock, UnreadableLock
 from lockfiles.model import Lock, Section
 from lockfiles.repair import salvage
+from resolver.content import Blob
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, SendlockError, error
 from resolver.project import Project
@@ -29,8 +30,8 @@ class NativeLock:
         self.texts: dict[Section, str] = {}
         """Each section with its text in the file, which is empty if the file's layout is not ours."""
         with reading(workspace.label(native.FILE_NAME)):
-            data = _read(workspace, native.FILE_NAME)
-            self.sides = [Lock()] if data is None else self._parse(data.decode(), merge)
+            text = _read_text(workspace, native.FILE_NAME)
+            self.sides = [Lock()] if text is None else self._parse(text, merge)
             """The lock, or with `merge` both sides of a conflicted one."""
 
     def _parse(self, text: str, merge: bool) -> list[Lock]:
@@ -49,7 +50,10 @@ class NativeLock:
 
 
 class FullsendLock:
-    """`lock.yaml`, as one piece of text for each agent. A piece is parsed only when asked for."""
+    """`lock.yaml`, as one piece of text for each agent. A piece is parsed only when asked for.
+
+    The pieces are blobs, so a large file counts against the same limit on memory as all other content.
+    """
 
     def __init__(self, workspace: Workspace, *, merge: bool = False) -> None:
         self.file = workspace.label(fullsend.FILE_NAME)
@@ -65,20 +69,20 @@ class FullsendLock:
                     raise
                 self.is_conflicted, self.pieces = True, {}
 
-    def _split(self, data: bytes) -> dict[str, str]:
+    def _split(self, data: bytes) -> dict[str, Blob]:
         # Less its timestamps, what fullsend writes has our layout, and so needs no parsing either.
         is_dated = b"\ngenerated_at: " in data[:200]
         pieces = fullsend.split(re.sub(_TIMESTAMP_LINE.encode(), b"", data) if is_dated else data)
         if pieces is None:
             refuse_conflicts(data.decode())
             self._entries = self._parse(data)
-            return {name: fullsend.render(name, entry) for name, entry in self._entries.items()}
-        return pieces
+            return {name: Blob.of(fullsend.render(name, entry).encode()) for name, entry in self._entries.items()}
+        return {name: Blob.of(bytes(piece)) for name, piece in pieces.items()}
 
     def entry(self, name: str) -> fullsend.Entry:
         if name not in self._entries:
             with reading(self.file):
-                self._entries.update(self._parse(fullsend.join({name: self.pieces[name]}).encode()))
+                self._entries.update(self._parse(b"".join(fullsend.encode({name: self.pieces[name]}))))
         return self._entries[name]
 
     def at(self, name: str) -> Position:
@@ -129,6 +133,11 @@ def _merge_command(file: str) -> str:
     if os.path.abspath(folder) in (nearest.fullsend_dir, nearest.skills_dir):
         return "sendlock lock --merge"
     return f"sendlock lock --merge --fullsend-dir {shlex.quote(folder)}"
+
+
+def _read_text(workspace: Workspace, name: str) -> str | None:
+    data = _read(workspace, name)
+    return None if data is None else data.decode()
 
 
 def _read(workspace: Workspace, name: str) -> bytes | None:

@@ -152,7 +152,7 @@ def test_fullsends_lock_reads_back_and_no_text_changes_type(by_name):
     text = fullsend.join(pieces)
     assert fullsend.entries(Field.parse(text.encode(), "lock.yaml").plain(typed=False)) == by_name
     assert fullsend.entries({**yaml.safe_load(text), "version": "1"}) == by_name
-    assert fullsend.split(text.encode()) in (pieces, None)
+    assert fullsend.split(text.encode()) in ({name: piece.encode() for name, piece in pieces.items()}, None)
 
 
 def test_fullsends_lock_has_its_columns_and_its_order():

@@ -112,7 +112,7 @@ RENDERED = fullsend.join({name: fullsend.render(name, fullsend.Entry("s", "c", (
 @given(mutations(RENDERED, soup([*YAML, "\n    "], 3)))
 def test_fullsends_lock(text):
     if pieces := fullsend.split(text.encode()):
-        assert sorted(fullsend.join(pieces)) == sorted(text)
+        assert sorted(b"".join(fullsend.encode(pieces))) == sorted(text.encode())
     with suppress(SendlockError, UnreadableLock):
         entries = fullsend.entries(Field.parse(text.encode(), "f").plain(typed=False))
         assert all(fullsend.render(*item) for item in entries.items())
