@@ -47,7 +47,7 @@ def tuples(items, min_size=0):
 
 
 kinds, commits = st.sampled_from(["harness", "file", "skill"]), st.sampled_from(["", "c" * 40])
-defaults = {field: st.just(Resource._field_defaults[field]) for field in ("whole", "submodules", "name", "skills")}
+defaults = {field: st.just(Resource._field_defaults[field]) for field in Resource._fields[6:]}
 resources = st.builds(Resource, urls, kinds, digests, commits, tuples(texts), edges, **defaults)
 scopes = st.sampled_from([Scope(), Scope("gitlab", 0, 7)])
 sections = st.builds(Section, st.sampled_from(["agents", "skills"]), names, texts, edges, tuples(resources, 1), scopes)
