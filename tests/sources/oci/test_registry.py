@@ -141,6 +141,8 @@ def test_a_registry_with_endless_bad_layers_is_given_up(agent, forge, place):
         manifest = json.loads(reply.body)
         layers = manifest["layers"]
         manifest["layers"] = [{**layer, "digest": f"sha256:{n:064}"} for n in range(500) for layer in layers]
+        notes = manifest["annotations"]
+        notes |= {f"sendlock.holds.{n}": notes[f"sendlock.holds.{n % len(layers)}"] for n in range(500 * len(layers))}
         return Reply(200, json.dumps(manifest).encode())
 
     forge.inject(multiply, when="/manifests/")
