@@ -8,14 +8,16 @@ import pytest
 import resolver
 from lockfiles import fullsend
 from resolver import content
+from resolver.agents import cache
 from resolver.agents.resolve import Agent
 from resolver.manifest import workspace
 from resolver.skills import solver
+from resolver.store import drift
 from resolver.store.locks import FullsendLock
 from tests.agents.helpers import add_agent
 from tests.installer.helpers import manifest
 from tests.reports.history import commit_all
-from tests.support import allow_list, config, skill
+from tests.support import allow_list, config, harness, skill
 from tests.support.world import solo
 
 SKILLS, SIZE = 24, 1 << 20
@@ -92,6 +94,20 @@ def test_diff_resolves_an_agent_once_on_each_side(forge, project, monkeypatch):
 
     assert "+Two." in project.run("diff").stdout
     assert resolved == ["first", "first"]
+
+
+def test_looking_for_images_reads_no_skill(forge, project, monkeypatch):
+    files = {"harness/base.yaml": harness(agent="agents/a.md", role="triage"), "agents/a.md": "Work.\n"}
+    kit = forge.repo("acme/kit").commit(files | {"skills/maps/SKILL.md": skill("maps")})
+    child = harness(base=kit.pin("harness/base.yaml"), skills=[kit.pin("skills/maps")])
+    project.write({"config.yaml": config({}, allow_list("acme")), "harness/one.yaml": child})
+    project.run("lock")
+    read = []
+    monkeypatch.setattr(cache, "read_folder", lambda folder: read.append(folder[-64:]) or drift.read_folder(folder))
+
+    project.run("pin")
+
+    assert read == [kit.digest("harness/base.yaml")]
 
 
 def test_diff_does_not_hold_the_sum(forge, project, nothing_held):

@@ -57,8 +57,11 @@ class BaseWalk:
             self._add(Origin(name), self._workspace.label(name), data, real)
         return self._links
 
-    def follow_all(self) -> Steps[list[Link]]:
-        """Read local and remote files to the end of the chain, refusing a cycle and too many bases."""
+    def follow_all(self, *, prefetch: bool = True) -> Steps[list[Link]]:
+        """Read local and remote files to the end of the chain, refusing a cycle and too many bases.
+
+        With `prefetch`, the agent's own pins travel with its bases. No base can displace them, so they need not wait.
+        """
         self.follow_local(MAX_BASES + 1)
         while reference := self._next:
             if len(self._links) > MAX_BASES:
@@ -73,9 +76,8 @@ class BaseWalk:
             use = Use.pinned(reference.value, "harness", reference.at, self._holder, label)
             if any(link.identity == use.url for link in self._links):
                 raise self._cycle(use.url, reference)
-            # No base can displace the agent's own pins, so they need not wait for it.
             own = [use for link in self._links[:1] for use in direct_uses(link.layer.top) if use.want.pin]
-            yield from self._trail.fetch([use, *own[:50]])
+            yield from self._trail.fetch([use, *own[:50]] if prefetch else [use])
             self._add(Origin.remote(use.url), use.url, self._trail.take(use).data, use.url, use)
             self.follow_local(MAX_BASES + 1)
         return self._links

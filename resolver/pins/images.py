@@ -98,7 +98,7 @@ def _use_of(run: AgentsRun, name: str, goal: Goal, problems: Problems) -> Steps[
         image = image_of(layers)
         follows = image is not None and _follows_base(run, image)
         if follows or (image is None and goal == "pin"):
-            layers = [*in_config, *(link.layer for link in (yield from walk.follow_all()))]
+            layers = [*in_config, *(link.layer for link in (yield from walk.follow_all(prefetch=False)))]
         if image := image_of(layers):
             below = [layer for layer in layers if layer.origin != image.origin and not layer.is_in_config]
             return _Use(name, layers, image, image_of(below) if follows else None)
