@@ -115,7 +115,10 @@ def piece_of(agent: Agent, stored: FullsendLock, *, keep_digest: bool) -> Blob |
     _, with_lf, _ = _own_digests(agent)
     if keep_digest and with_lf != entry.sha256 and name in stored.pieces and stored.entry(name).sha256 == with_lf:
         entry = entry._replace(sha256=with_lf)
-    return Blob.of(fullsend.render(name, entry).encode())
+    data = fullsend.render(name, entry).encode()
+    # An unchanged entry is held once, since the whole file may be large.
+    old, digest = stored.pieces.get(name), file_digest(data)
+    return old if old and old.digest == digest else Blob(digest, data)
 
 
 def check_entry(agent: Agent, piece: Blob | None, stored: FullsendLock) -> Iterator[Problem]:
