@@ -64,7 +64,7 @@ class ListingSurvey:
         if old.location and new.location and not (old.is_fixed and new.is_fixed):
             # A range or a branch is the user's choice, and an entry with no fixed version follows its repository.
             is_same_place = old.item.repository == new.item.repository
-            new = new._replace(address=new.address.at(old.version)) if is_same_place else new
+            new = new.at_version(old.version) if is_same_place else new
         else:
             self.decided.add(site)
         if has_changed := (new.item, new.address) != (old.item, old.address):
@@ -77,11 +77,11 @@ class ListingSurvey:
             self.moving.add(site)
             if course and folder.is_fixed and course.status == "outdated":
                 version = course.target.commit if is_commit(folder.version) else course.target.name
-                text = folder._replace(address=folder.address.at(version)).spelling
+                text = folder.at_version(version).spelling
                 survey.rewrites.append(Rewrite(lister, text, course.target, course.current.commit, course.old_tags))
 
     def _read(self, folder: SkillSource, commit: str) -> Marketplace:
-        survey, folder = self._survey, folder._replace(address=folder.address.at(commit))
+        survey, folder = self._survey, folder.at_version(commit)
         file = marketplace_file(folder)
         if folder.is_local:
             if (data := survey.workspace.read(file)) is None:
