@@ -16,6 +16,7 @@ from resolver.files import shown
 from resolver.manifest.workspace import Workspace
 from resolver.problems import SendlockError, error
 from resolver.project import SKILLS_MANIFEST
+from resolver.store.checkout import run_git
 from resolver.store.installed import FOLDER
 
 _LINK, _EXECUTABLE = b"120000", b"100755"
@@ -23,14 +24,11 @@ _CHUNK_BYTES = 1 << 20
 
 
 def git(
-    folder: str, arguments: Sequence[str], environment: Mapping[str, str], stdout: int | IO[bytes] = subprocess.PIPE
+    folder: str, arguments: Sequence[str], environment: Mapping[str, str], stdout: IO[bytes] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    try:
-        # A checkout's own settings may name a file monitor, which is a program that git would run.
-        command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
-        return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
-    except FileNotFoundError:
-        raise error("no-git", "`diff` needs the git program", hint="install git, or put it on the PATH") from None
+    if done := run_git(folder, arguments, environment, stdout=stdout):
+        return done
+    raise error("no-git", "`diff` needs the git program", hint="install git, or put it on the PATH")
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

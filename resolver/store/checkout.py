@@ -4,12 +4,29 @@ Where git is not installed, or cannot read the checkout, nothing is tracked or i
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import batched
-from typing import NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from resolver.files import read_bytes
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+
+def run_git(
+    folder: str, arguments: Sequence[str], env: Mapping[str, str], stdin: bytes = b"", stdout: IO[bytes] | None = None
+) -> CompletedProcess[bytes] | None:
+    """Run git in a folder, or return None if git is not installed. The output is captured unless `stdout` takes it."""
+    from subprocess import PIPE, run
+
+    # A checkout's own settings may name a file monitor, which is a program that git would run.
+    command = ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
+    try:
+        return run(command, env=env, input=stdin, stdout=stdout or PIPE, stderr=PIPE)
+    except FileNotFoundError:
+        return None
 
 
 class IgnoreRule(NamedTuple):
@@ -91,15 +108,8 @@ class Checkout(NamedTuple):
         return os.path.normpath(os.path.join(self.root, path))
 
     def _ask(self, *arguments: str, paths: Iterable[str] = ()) -> list[str]:
-        import subprocess
-
-        # A checkout's own settings may name a file monitor, which is a program that git would run.
-        command = ["git", "-c", "core.fsmonitor=false", "--git-dir=.git", "--work-tree=.", *arguments]
         # A git hook sets these for its own repository, which may be another.
         env = {key: value for key, value in os.environ.items() if key not in ("GIT_INDEX_FILE", "GIT_COMMON_DIR")}
         listed = b"".join(os.fsencode(f"./{self.relative(path)}{'/' * path.endswith(os.sep)}\0") for path in paths)
-        try:
-            done = subprocess.run(command, cwd=self.root, env=env, input=listed, capture_output=True)
-        except FileNotFoundError:
-            return [""]
-        return os.fsdecode(done.stdout).split("\0")
+        done = run_git(self.root, ["--git-dir=.git", "--work-tree=.", *arguments], env, listed)
+        return os.fsdecode(done.stdout if done else b"").split("\0")
