@@ -1,16 +1,15 @@
 """Plain downloads as a source: single files with no versions, no folders and no proof but their digest."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
 from resolver.content import MAX_FILE_BYTES, Content
 from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Download
-from resolver.problems import Problem, SendlockError, error
+from resolver.problems import Problem, error
+from resolver.sources.download_memo import DownloadMemo
 from resolver.sources.git.objects import Objects
-from resolver.sources.interface import Answer, Listing, Source, SourceReading, Then
-from resolver.sources.network import shared_network
+from resolver.sources.interface import Listing, Source, SourceReading, Then
 
 if TYPE_CHECKING:
     from resolver.sources.http.client import Http, Reply
@@ -22,7 +21,8 @@ class DownloadSource(Source[Download]):
 
     def __init__(self, origins: Origins) -> None:
         self._origins = origins
-        self._downloads: dict[Download, list[Then[Content]] | Answer] = {}
+        self._downloads = DownloadMemo(origins)
+        self._first_allowed: dict[Download, AllowList] = {}
 
     def versions(self, address: Download, allowed: AllowList, then: Then[Mapping[str, str]]) -> None:
         then({})
@@ -33,26 +33,11 @@ class DownloadSource(Source[Download]):
         then(Problem("not-found", f"{address.url} is not a folder", hint="name a folder in a git repository"))
 
     def read(self, reading: SourceReading[Download], commit: str) -> None:
-        def arrived(answer: Answer) -> None:
-            self._downloads[address] = answer
-            for callback in callbacks:
-                callback(answer)
-
         address = reading.address
-        known = self._downloads.get(address)
-        if isinstance(known, list):
-            known.append(reading.then)
-        elif known:
-            reading.then(known)
-        else:
-            self._downloads[address] = callbacks = [self._origins.counted(reading.then)]
-            try:
-                get = partial(_get, self._origins.network.http, address.url, reading.allowed)
-                if fleet := shared_network.get():
-                    get = partial(fleet.answers.one, (address, reading.allowed.prefixes), get)
-                self._origins.submit(get, arrived)
-            except SendlockError as failure:
-                arrived(failure.problems[0])
+        # Only the first reading of a URL counts in the progress, and later ones share its answer.
+        then = reading.then if address in self._first_allowed else self._origins.counted(reading.then)
+        allowed = self._first_allowed.setdefault(address, reading.allowed)
+        self._downloads.once(address, allowed, lambda http: _get(http, address.url, allowed), then)
 
     def proofs(self) -> dict[str, Objects]:
         return {}

@@ -5,9 +5,9 @@ Each is served as a tree of files, in which an index has a folder for each skill
 
 import re
 import stat
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lockfiles.digests import file_digest
 from resolver.content import MAX_FILE_BYTES, MAX_TREE_BYTES, Blob, Content, check_size
@@ -15,9 +15,9 @@ from resolver.manifest.allowlist import AllowList
 from resolver.manifest.urls import Publication, host_of
 from resolver.problems import Problem, Problems, SendlockError, did_you_mean, error
 from resolver.sources.archives import Unpacked, is_archive, unpack
+from resolver.sources.download_memo import DownloadMemo
 from resolver.sources.git.objects import Objects
 from resolver.sources.interface import Listing, Source, SourceReading, Then, TreeEntry
-from resolver.sources.network import shared_network
 from resolver.sources.site_index import INDEX_PATHS, ListedDownload, ListedFiles, SiteIndex, parse_index
 from resolver.sources.workers import in_parallel
 
@@ -37,8 +37,7 @@ class SiteSource(Source[Publication]):
 
     def __init__(self, origins: Origins) -> None:
         self._origins = origins
-        self._answers: dict[Hashable, Any] = {}
-        self._waiting: dict[Hashable, list[Then[Any]]] = {}
+        self._downloads = DownloadMemo(origins)
 
     def versions(self, address: Publication, allowed: AllowList, then: Then[Mapping[str, str]]) -> None:
         then({})
@@ -89,26 +88,7 @@ class SiteSource(Source[Publication]):
         self._once(address.with_path(""), allowed, _Website.top, then)
 
     def _once[T](self, address: Publication, allowed: AllowList, call: Callable[[_Website], T], then: Then[T]) -> None:
-        """Make the call on a worker, unless it has been made for this address."""
-
-        def arrived(answer: T | Problem) -> None:
-            self._answers[key] = answer
-            for callback in self._waiting.pop(key):
-                callback(answer)
-
-        key = address, allowed.prefixes
-        if key in self._answers:
-            then(self._answers[key])
-        elif key in self._waiting:
-            self._waiting[key].append(then)
-        else:
-            self._waiting[key] = [then]
-            try:
-                get: Callable[[], T] = partial(call, _Website(self._origins.network.http, address, allowed))
-                fleet = shared_network.get()
-                self._origins.submit(partial(fleet.answers.one, key, get) if fleet else get, arrived)
-            except SendlockError as failure:
-                arrived(failure.problems[0])
+        self._downloads.once(address, allowed, lambda http: call(_Website(http, address, allowed)), then)
 
     def _warn_of_skipped(self, address: Publication, index: SiteIndex) -> None:
         message = f"the index of {address.origin} has entries that are passed over"
