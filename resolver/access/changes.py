@@ -42,11 +42,11 @@ def compare_facts(old: Collection[Fact], new: Collection[Fact]) -> Iterator[Acce
     if old and not all(any(fact.topic == Topic.RESULT for fact in side) for side in (old, new)):
         # With no schema a result may hold anything, so a first schema grants no field and a lost one removes none.
         old, new = ([fact for fact in side if fact.topic != Topic.RESULT] for side in (old, new))
-    slots: dict[tuple[str, ...], tuple[list[Fact], list[Fact]]] = {}
+    slots: dict[tuple[Topic, tuple[str, ...], str, str], tuple[list[Fact], list[Fact]]] = {}
     for side, facts in enumerate((set(old) - set(new), set(new) - set(old))):
         for fact in sorted(fact for fact in facts if fact.topic != Topic.PRESENCE):
             slots.setdefault((fact.topic, fact.holder, fact.via, fact.subject), ([], []))[side].append(fact)
-    holders = {"", *(fact.holder for fact in new)}
+    holders = {(), *(fact.holder for fact in new)}
     old_cover, new_cover = _covers_in(old), _covers_in(new)
     kept = set(new)
     narrowed = {wider for _, added in slots.values() for fact in added for wider in old_cover(fact)}

@@ -54,8 +54,8 @@ class Fact:
     """`either` means that removing the fact may lift a restriction, as with a hook that guards a tool."""
     via: str = ""
     """The program that reaches a host, the side that gets a variable, or the event that starts a hook."""
-    holder: str = ""
-    """The skill, subagent or plugin inside the entry that has the fact. Empty for the entry itself."""
+    holder: tuple[str, ...] = ()
+    """The skill, subagent or plugin that has the fact, outermost first. Empty for the entry itself."""
     rank: int = 0
     """Orders the values that differ only in degree, such as `read-only` and `read-write`. 0 if they have no order."""
     options: str = ""
@@ -86,8 +86,8 @@ class Fact:
 
 def held_by(holder: str, facts: Iterable[Fact]) -> Iterator[Fact]:
     """Yield the facts as those of a part of the entry, such as one of an agent's skills."""
-    yield Fact(Topic.PRESENCE, holder=holder)
-    yield from (replace(fact, holder=f"{holder} > {fact.holder}" if fact.holder else holder) for fact in facts)
+    yield Fact(Topic.PRESENCE, holder=(holder,))
+    yield from (replace(fact, holder=(holder, *fact.holder)) for fact in facts)
 
 
 def stated_in(file: str, facts: Iterable[Fact]) -> tuple[Fact, ...]:

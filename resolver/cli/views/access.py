@@ -11,6 +11,7 @@ from resolver.access.variables import HOST, SANDBOX
 from resolver.cli.console import count
 
 Style = Callable[[str], str]
+_Holder = tuple[str, ...]
 
 _MOST_ENTRIES_NAMED = 6
 _MOST_ITEMS_IN_A_LINE = 30
@@ -66,7 +67,7 @@ def some_entries(entries: Sequence[str], style: Style) -> str:
 
 
 def _lines(changes: Iterable[AccessChange], style: Style, *, is_change: bool) -> Iterator[Bullet]:
-    clauses: dict[_Clause, dict[tuple[str, str], list[str]]] = {}
+    clauses: dict[_Clause, dict[tuple[_Holder, str], list[str]]] = {}
     for change in changes:
         fact = change.fact
         if fact.topic == Topic.PRESENCE:
@@ -88,30 +89,36 @@ def _lines(changes: Iterable[AccessChange], style: Style, *, is_change: bool) ->
                 yield Bullet(text, is_nested=True, is_minor=clause.direction == "less")
 
 
-def _merged(found: dict[tuple[str, str], list[str]]) -> Iterator[tuple[list[str], tuple[str, ...], tuple[str, ...]]]:
+def _merged(
+    found: dict[tuple[_Holder, str], list[str]],
+) -> Iterator[tuple[list[_Holder], tuple[str, ...], tuple[str, ...]]]:
     """Join the programs, and then the holders, that have the same items."""
-    vias: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    vias: dict[tuple[_Holder, tuple[str, ...]], list[str]] = {}
     for (holder, via), items in sorted(found.items()):
         vias.setdefault((holder, tuple(dict.fromkeys(items))), []).append(via)
-    holders: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
+    holders: dict[tuple[tuple[str, ...], tuple[str, ...]], list[_Holder]] = {}
     for (holder, same_items), same_vias in vias.items():
         holders.setdefault((tuple(same_vias), same_items), []).append(holder)
     return ((names, *key) for key, names in holders.items())
 
 
-def _place(clause: _Clause, holders: Sequence[str], vias: Sequence[str], style: Style) -> str:
+def _place(clause: _Clause, holders: Sequence[_Holder], vias: Sequence[str], style: Style) -> str:
     def listed(word: str, names: Sequence[str], unnamed: str, joint: str = ", ") -> str:
         return f" {word} {joint.join(style(name) if name else unnamed for name in names)}" if any(names) else ""
 
     platforms = listed("on", clause.platforms, "other platforms") or (" on other platforms" if clause.platforms else "")
     # The personas of one skill are named after it only once.
-    outer = holders[0].partition(" > ")[0] + " > "
-    holders = [holders[0], *(holder.removeprefix(outer) for holder in holders[1:])]
+    first, *others = holders
+    shortened = [first, *(each[1:] if each[1:] and each[:1] == first[:1] else each for each in others)]
     place = listed("in" if clause.topic in _NAMED_IN_SCRIPTS else "for", vias, "itself")
     if clause.topic in (Topic.VARIABLE, Topic.SECRET) and _SIDES.keys() >= set(vias):
         place = " " + " and ".join(_SIDES[via] for via in vias)
-    place += listed("of", holders, "itself")
+    place += listed("of", [*map(_label, shortened)], "itself")
     return place + platforms + listed("when", clause.conditions, "", " and ")
+
+
+def _label(holder: _Holder) -> str:
+    return " > ".join(holder)
 
 
 def _verb(change: AccessChange) -> str:
@@ -166,7 +173,9 @@ def access_json(changes: Iterable[AccessChange]) -> list[dict[str, Any]]:
         {
             "direction": change.direction,
             "topic": change.fact.topic.name.lower(),
-            **{name: getattr(change.fact, name) for name in ("subject", "via", "holder")},
+            "subject": change.fact.subject,
+            "via": change.fact.via,
+            "holder": _label(change.fact.holder),
             "before": side(change.before),
             "after": side(change.after),
             **{name: getattr(change, name) for name in ("platforms", "conditions", "entries")},
