@@ -5,10 +5,13 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from resolver.cli.redaction import redacted_json, without_credentials, without_workflow_commands
 from resolver.problems import Problem
+
+if TYPE_CHECKING:
+    from resolver.cli.views.sarif import SarifLog
 
 _SUGGESTED_COMMAND = r"(`sendlock (?![^`]*--(?:user|personal|help))(?!cache|completion)[a-z][^`]*)`"
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;34", "hint": "36"}
@@ -73,6 +76,9 @@ class Console:
         """Print our own workflow commands, whose text is already escaped and redacted."""
         self._clear_progress()
         sys.stdout.write("".join(f"{command}\n" for command in commands))
+
+    def show_sarif(self, log: SarifLog) -> None:
+        self.annotate(log.text())
 
     def say(self, *lines: str) -> None:
         """Print a summary, which `-q` silences."""

@@ -1,19 +1,20 @@
 """`--recursive` and `--repos`: one command on many projects, shown as one table or one JSON document."""
 
-import json
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from resolver.cli.console import Console, count
 from resolver.cli.options import settings_of
-from resolver.cli.redaction import without_workflow_commands
 from resolver.cli.views.table import table
 from resolver.fleet.projects import Fleet, Outcome
 from resolver.problems import Problem, error
 from resolver.project import Project
+
+if TYPE_CHECKING:
+    from resolver.cli.views.sarif import SarifLog
 
 State = Literal["ok", "failed", "skipped"]
 
@@ -35,6 +36,7 @@ class Transcript(NamedTuple):
     problems: tuple[Problem, ...] = ()
     details: tuple[str, ...] = ()
     annotations: tuple[str, ...] = ()
+    sarif: SarifLog | None = None
 
 
 class _Recorder(Console):
@@ -45,6 +47,7 @@ class _Recorder(Console):
         self._lines: list[OutputLine] = []
         self._details: list[str] = []
         self._annotations: list[str] = []
+        self._sarif: SarifLog | None = None
 
     def show(self, *lines: str) -> None:
         self._lines += (OutputLine(self._redacted(line), False) for line in lines)
@@ -58,12 +61,16 @@ class _Recorder(Console):
     def annotate(self, *commands: str) -> None:
         self._annotations += commands
 
+    def show_sarif(self, log: SarifLog) -> None:
+        self._sarif = log
+
     def report(self, problems: Iterable[Problem]) -> None:
         self._problems += problems
 
     def transcript(self, status: int) -> Transcript:
         data, lines = (self._document, []) if self.as_json else ({}, self._lines)
-        return Transcript(status, (*lines,), data, (*self._problems,), (*self._details,), (*self._annotations,))
+        problems, details, annotations = (*self._problems,), (*self._details,), (*self._annotations,)
+        return Transcript(status, (*lines,), data, problems, details, annotations, self._sarif)
 
 
 class _Row(NamedTuple):
@@ -186,12 +193,8 @@ def _summary_of(row: _Row) -> str:
 
 def _show_sarif(rows: list[_Row], console: Console) -> None:
     """Print the projects' logs as one run, since code scanning takes one run for each tool and category."""
-    if logs := [json.loads(text) for row in rows for text in row.transcript.annotations]:
-        runs = [log["runs"][0] for log in logs]
-        rules = {rule["id"]: rule for run in runs for rule in run["tool"]["driver"]["rules"]}
-        runs[0]["results"] = [result for run in runs for result in run["results"]]
-        runs[0]["tool"]["driver"]["rules"] = [rules[code] for code in sorted(rules)]
-        console.annotate(without_workflow_commands(json.dumps(logs[0], indent=2)))
+    if logs := [row.transcript.sarif for row in rows if row.transcript.sarif]:
+        console.show_sarif(logs[0]._replace(results=[result for log in logs for result in log.results]))
 
 
 def _report(rows: list[_Row], console: Console) -> int:

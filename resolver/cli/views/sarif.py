@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from lockfiles import native
@@ -18,6 +18,24 @@ from resolver.codes import MEANINGS
 from resolver.outputs.file_trees import checkout_of
 from resolver.problems import Position, Problem
 from resolver.project import Project
+
+
+class SarifLog(NamedTuple):
+    """A log with one run, which is that of one command."""
+
+    command: str
+    results: list[dict[str, Any]]
+
+    def text(self) -> str:
+        codes = sorted({result["ruleId"] for result in self.results})
+        rules = [{"id": code, "shortDescription": {"text": MEANINGS[code]}} for code in codes]
+        run = {
+            "tool": {"driver": {"name": "sendlock", "version": __version__, "rules": rules}},
+            "automationDetails": {"id": f"sendlock/{self.command}/"},
+            "results": self.results,
+        }
+        log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+        return without_workflow_commands(json.dumps(log, indent=2))
 
 
 def show_sarif(
@@ -41,15 +59,7 @@ def show_sarif(
         seen[stable] += 1
         fingerprint = f"{file_digest(stable.encode())[:16]}:{seen[stable]}"
         results.append(result | {"partialFingerprints": {"primaryLocationLineHash": fingerprint}})
-    codes = sorted({result["ruleId"] for result in results})
-    rules = [{"id": code, "shortDescription": {"text": MEANINGS[code]}} for code in codes]
-    run = {
-        "tool": {"driver": {"name": "sendlock", "version": __version__, "rules": rules}},
-        "automationDetails": {"id": f"sendlock/{command}/"},
-        "results": results,
-    }
-    log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    console.annotate(without_workflow_commands(json.dumps(log, indent=2)))
+    console.show_sarif(SarifLog(command, results))
 
 
 def _result(problem: Problem, uri: str, line: int) -> dict[str, Any]:
