@@ -94,8 +94,8 @@ class Run(ABC):
         """Return the container images that the resolved entries name, on any platform."""
         return set()
 
-    def floating_images(self) -> Iterator[Problem]:
-        """Yield a warning for each image of a resolved entry that has no digest."""
+    def floating_images(self) -> Iterator[tuple[str, Problem]]:
+        """Yield each image of a resolved entry that has no digest, with its warning."""
         return iter(())
 
     def local_sources(self) -> list[tuple[str, Position]]:

@@ -202,11 +202,13 @@ class AgentsRun(Run):
         harnesses = (variant.harness for agent in self.agents.values() for variant in agent.variants)
         return {harness.values["image"].value for harness in harnesses if "image" in harness.values}
 
-    def floating_images(self) -> Iterator[Problem]:
+    def floating_images(self) -> Iterator[tuple[str, Problem]]:
         from resolver.agents.effective import runnable
-        from resolver.agents.images import floating_images
+        from resolver.agents.images import floating_images, image_of
 
-        return floating_images(runnable(self).values())
+        for agent in runnable(self).values():
+            if image := image_of(agent.layers):
+                yield from ((image.value, warning) for warning in floating_images([agent]))
 
     def components(self) -> list[tuple[Section, str]]:
         # An agent with nothing remote is in no lock, but it has an image.

@@ -55,13 +55,13 @@ class _Offence(NamedTuple):
     rule: Position
     code: str
     offender: str
-    """The title of an entry, or else the words that name an image or a local skill."""
+    """The title of an entry, or else an image or the path of a local skill."""
 
 
 def _offences(breach: Breach, sections: Sequence[Section]) -> list[_Offence]:
     urls = {resource.url for resource in breach.resources}
     titles = [section.title for section in sections if any(resource.url in urls for resource in section.resources)]
-    return [_Offence(breach.rule, breach.problem.code, each) for each in titles or [breach.problem.message]]
+    return [_Offence(breach.rule, breach.problem.code, each) for each in titles or [breach.subject]]
 
 
 def _broken_before(inspector: Inspector, breaches: Sequence[Breach]) -> set[_Offence]:

@@ -29,6 +29,8 @@ class Breach(NamedTuple):
     problem: Problem
     resources: Sequence[Resource] = ()
     """Empty if the fault is in something that no lock lists, such as an image."""
+    subject: str = ""
+    """The image or the local path at fault, where there are no resources."""
 
 
 class Inspector:
@@ -146,14 +148,15 @@ class Inspector:
 
     def _of_images(self) -> Iterator[Breach]:
         if rule := self.policy.require.get("pinned-images"):
-            for floating in self.run.floating_images():
+            for image, floating in self.run.floating_images():
                 message = f"{floating.message}, which {rule} forbids"
-                yield Breach(rule, floating._replace(code="policy-floating-image", message=message, severity="error"))
+                problem = floating._replace(code="policy-floating-image", message=message, severity="error")
+                yield Breach(rule, problem, subject=image)
         for denial in (denial for denial in self.policy.deny if denial.digest):
             for image in sorted(self.run.images()):
                 if (name := ImageName.parse(image)) and name.digest == denial.digest:
                     message = f"the image {image} is denied by {denial.at}"
-                    yield Breach(denial.at, Problem("policy-denied", message, hint="name another image"))
+                    yield Breach(denial.at, Problem("policy-denied", message, hint="name another image"), subject=image)
 
     def _of_local_sources(self) -> Iterator[Breach]:
         """Local files are reviewed with the repository that holds them. One outside it would escape every rule."""
@@ -164,7 +167,7 @@ class Inspector:
                 if not is_within(os.path.realpath(workspace.path(path)), top):
                     message = f"{path} lies outside the project, where {rule} cannot be enforced"
                     hint = "copy it into the project, or take it from a git repository"
-                    yield Breach(rule, Problem("policy-source", message, at, hint))
+                    yield Breach(rule, Problem("policy-source", message, at, hint), subject=path)
 
 
 def distinct_resources(sections: Sequence[Section]) -> list[Resource]:
