@@ -32,6 +32,8 @@ class Run(ABC):
     `resolve` then works out `after` and gathers `problems`. Nothing in the project is written until a command asks.
     """
 
+    MANIFEST: ClassVar[str]
+    """The manifest's main file, by which reports name it."""
     OUTPUTS: ClassVar[tuple[str, ...]] = (native.FILE_NAME,)
     """The files that `lock` writes, by path from the manifest's folder."""
     intact: Container[str] = ()
@@ -57,6 +59,18 @@ class Run(ABC):
     @abstractmethod
     def knows(self, name: str) -> bool:
         """Whether the manifest has an agent or skill of that name."""
+
+    @abstractmethod
+    def listed_names(self) -> set[str]:
+        """Return the names that the manifest gives to its entries, without resolving them."""
+
+    @abstractmethod
+    def manifest_texts(self) -> list[bytes]:
+        """Return the bytes of the manifest's files, with the layers of whatever has been resolved."""
+
+    def followed_refs(self) -> list[tuple[str, str]]:
+        """Return each pinned URL that has a `ref:` beside it, with that ref."""
+        return []
 
     @abstractmethod
     def resolve(self) -> None:

@@ -19,7 +19,6 @@ from resolver.installer.packages import Package
 from resolver.manifest.urls import RAW_HOST
 from resolver.problems import Problem
 from resolver.request import Request
-from resolver.run import Run
 from resolver.skills.run import SkillsRun
 from resolver.skills.sections import edges_from
 
@@ -46,14 +45,16 @@ def package_facts(package: Package) -> set[Fact]:
     return set(read(package.files, on_host=True))
 
 
-def manifest_facts(run: Run) -> set[Fact]:
-    """Return the allow-list, and a config's settings."""
+def skills_manifest_facts(run: SkillsRun) -> set[Fact]:
+    """Return the allow-list. It allows each owner under two hosts, of which one is enough to show."""
     prefixes = run.allowed.prefixes
-    if not isinstance(run, AgentsRun):
-        # A sendlock.yaml allows each owner under two hosts, of which one is enough to show.
-        twins = {prefix.replace("//github.com/", f"//{RAW_HOST}/") for prefix in prefixes if "//github.com/" in prefix}
-        return {Fact(Topic.ALLOW_LIST, prefix) for prefix in prefixes if prefix not in twins}
-    facts = {Fact(Topic.ALLOW_LIST, prefix) for prefix in prefixes}
+    twins = {prefix.replace("//github.com/", f"//{RAW_HOST}/") for prefix in prefixes if "//github.com/" in prefix}
+    return {Fact(Topic.ALLOW_LIST, prefix) for prefix in prefixes if prefix not in twins}
+
+
+def config_facts(run: AgentsRun) -> set[Fact]:
+    """Return the allow-list, and the config's settings."""
+    facts = {Fact(Topic.ALLOW_LIST, prefix) for prefix in run.allowed.prefixes}
     facts.update(Fact(Topic.BUILT_IN, name) for name in run.roster.built_in if run.config.exists)
     for name, file in ((TOP_FILE, run.config.top), (BASE_FILE, run.config.base)):
         if file:
@@ -64,23 +65,11 @@ def manifest_facts(run: Run) -> set[Fact]:
     return facts
 
 
-def entry_names(run: Run) -> set[str]:
-    """Return the names that the manifest or its lock gives to entries, without resolving them."""
-    locked = {section.name for section in run.before.sections}
-    if isinstance(run, AgentsRun):
-        return locked.union(run.roster.sources)
-    assert isinstance(run, SkillsRun)
-    return locked.union(entry.source.item.folder_name for entry in run.manifest.entries)
-
-
-def entries_of(run: Run, names: Collection[str] | None = None) -> dict[str, Entry]:
+def skill_entries(run: SkillsRun, names: Collection[str] | None) -> dict[str, Entry]:
     """Resolve the run and return its entries by title: all, or the named ones with their dependencies.
 
-    Raises SendlockError if a `sendlock.yaml` does not resolve, since its versions are solved together.
+    Raises SendlockError if it does not resolve, since its versions are solved together.
     """
-    if isinstance(run, AgentsRun):
-        return _agents(run, names)
-    assert isinstance(run, SkillsRun)
     run.resolve()
     run.problems.raise_errors()
     return {package.title: package for package in named_packages(run, names)}
@@ -95,7 +84,8 @@ def named_packages(run: SkillsRun, names: Collection[str] | None) -> list[Packag
     return [package for package in packages_of(run) if package.name in names or package.source in sources]
 
 
-def _agents(run: AgentsRun, names: Collection[str] | None) -> dict[str, Entry]:
+def agent_entries(run: AgentsRun, names: Collection[str] | None) -> dict[str, Entry]:
+    """Resolve all agents, or the named ones, and return them by title."""
     chosen = [name for name in run.roster.sources if names is None or name in names]
     if chosen:
         run.request = Request(tuple(chosen))

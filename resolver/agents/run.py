@@ -47,6 +47,7 @@ def refuse_strays(folder: str) -> None:
 
 
 class AgentsRun(Run):
+    MANIFEST = TOP_FILE
     OUTPUTS = (native.FILE_NAME, fullsend.FILE_NAME, URL_INDEX, *(f"{CACHE_DIR}/{name}" for name in NOTES_TO_GIT))
 
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
@@ -99,6 +100,16 @@ class AgentsRun(Run):
 
     def knows(self, name: str) -> bool:
         return bool(self.roster.find(name))
+
+    def listed_names(self) -> set[str]:
+        return set(self.roster.sources)
+
+    def manifest_texts(self) -> list[bytes]:
+        layers = [link.data for agent in self.agents.values() for link in agent.chain]
+        return layers + [self.workspace.read(name) or b"" for name in (TOP_FILE, BASE_FILE)]
+
+    def followed_refs(self) -> list[tuple[str, str]]:
+        return [(entry.get("source"), entry.get("ref")) for entry in self.config.agents]
 
     def requested(self) -> Lock:
         names = set(self.roster.select(self.request.names))

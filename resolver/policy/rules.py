@@ -18,7 +18,7 @@ from resolver.manifest.policy import Denial, RepositoryCommit, plain_host
 from resolver.manifest.urls import Download, Publication, parse_url, short_repository
 from resolver.policy import evidence
 from resolver.policy.loading import PolicyFiles, project_roots
-from resolver.problems import Position, Problem
+from resolver.problems import Position, Problem, some_of
 from resolver.run import Run
 
 _MOVE = "move it with `sendlock update`, or remove what needs it"
@@ -77,7 +77,7 @@ class Inspector:
         paths = nx.single_source_shortest_path(graph, first.title)
         chain = next((path for url, path in paths.items() if url in urls), [first.title, min(urls)])
         at = self._lines.get(chain[1]) or Position(self.run.workspace.label(native.FILE_NAME), 0, ".".join(first.key))
-        others = [f"also needed by {', '.join(section.title for section in users[1:])}"] * bool(users[1:])
+        others = [f"also needed by {some_of([section.title for section in users[1:]], 10)}"] * bool(users[1:])
         return problem._replace(at=at, chain=tuple(chain), details=(*problem.details, *others))
 
     @cached_property

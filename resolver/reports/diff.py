@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lockfiles import native
 from lockfiles.changes import Change, compare
 from lockfiles.model import Resource, Section
 from resolver.access.changes import shown_once
-from resolver.access.entries import entry_names, unknown
+from resolver.access.entries import unknown
 from resolver.agents.harness import SCRIPTS
 from resolver.content import Content
 from resolver.graph.wants import Want
@@ -18,7 +18,7 @@ from resolver.manifest.workspace import Workspace
 from resolver.pipeline.context import Context
 from resolver.problems import Problem, Problems, SendlockError, did_you_mean, distinct, error
 from resolver.project import Project, as_names
-from resolver.reports.access import TitledChange, access_changes, manifest_title
+from resolver.reports.access import AGENTS_READER, SKILLS_READER, AccessReader, TitledChange
 from resolver.reports.addresses import address_of
 from resolver.reports.changes import Diff, Hunks, ResourceChange, changed_files, hunks_of
 from resolver.reports.history import LastInstall, Past, PastCheckout, PastWorkspace
@@ -55,8 +55,10 @@ def diff(project: Project, revision: str | None = None, only: Iterable[str] = ()
         ]
         if names or not all(map(_is_unchanged, pasts)):
             with Context(project) as context:
-                runs = zip(context.open(FROZEN), pasts, strict=True)
-                for sides in _selected([_Sides.of(now, past, problems) for now, past in runs], names):
+                runs, past = context.open(FROZEN), iter(pasts)
+                manifests = [_Sides.of(run, AGENTS_READER, next(past), problems) for run in runs.agents]
+                manifests += [_Sides.of(run, SKILLS_READER, next(past), problems) for run in runs.skills]
+                for sides in _selected(manifests, names):
                     changes = compare(sides.then.before, sides.now.before)
                     changes = tuple(change for change in changes if not names or change.section.name in names)
                     entries += changes
@@ -169,29 +171,30 @@ class _Sides(NamedTuple):
 
     then: Run
     now: Run
+    reader: AccessReader[Any]
     problems: Problems
     checkout: Past
     unreadable: Problem | None = None
     """Why the old manifest could not be read. Today's then stands in, to give an allow-list for the old lock."""
 
     @classmethod
-    def of(cls, now: Run, checkout: Past, problems: Problems) -> _Sides:
+    def of[R: Run](cls, now: R, reader: AccessReader[R], checkout: Past, problems: Problems) -> _Sides:
         past = PastWorkspace(checkout)
         try:
-            return cls(type(now)(past, now.origins, FROZEN, Request()), now, problems, checkout)
+            return cls(type(now)(past, now.origins, FROZEN, Request()), now, reader, problems, checkout)
         except SendlockError as failure:
             stand_in = Workspace(past.folder, {native.FILE_NAME: native.dumps(read_lock(past)).encode()})
-            return cls(
-                type(now)(stand_in, now.origins, FROZEN, Request()), now, problems, checkout, failure.problems[0]
-            )
+            then = type(now)(stand_in, now.origins, FROZEN, Request())
+            return cls(then, now, reader, problems, checkout, failure.problems[0])
 
     def names(self) -> set[str]:
-        return entry_names(self.then) | entry_names(self.now)
+        locked = {section.name for run in (self.then, self.now) for section in run.before.sections}
+        return locked | self.then.listed_names() | self.now.listed_names()
 
     def access(self, only: Sequence[str]) -> list[TitledChange]:
         if self.unreadable:
-            return [(manifest_title(self.now), unknown(self.unreadable))]
-        return [*access_changes(self.then, self.now, self.checkout, only)]
+            return [(self.now.MANIFEST, unknown(self.unreadable))]
+        return [*self.reader.changes(self.then, self.now, self.checkout, only)]
 
     def with_files(self, changes: Sequence[ResourceChange], access_files: set[str]) -> list[ResourceChange]:
         wanted = [change for change in changes if change.action in ("added", "modified")]

@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from lockfiles.model import Resource
-from resolver.agents.config import BASE_FILE, TOP_FILE
-from resolver.agents.run import AgentsRun
 from resolver.manifest.urls import Location, locate
 from resolver.manifest.versions import newest_first
 from resolver.problems import Problem
-from resolver.project import SKILLS_MANIFEST
 from resolver.reports.addresses import address_of
 from resolver.run import Run
 
@@ -46,13 +43,6 @@ def _tags(run: Run, places: dict[str, Location]) -> dict[str, list[tuple[str, st
 
 def _written(run: Run) -> Iterator[tuple[str, str]]:
     """Yield each commit that the manifests name, with the word in the comment or `ref:` beside it."""
-    if isinstance(run, AgentsRun):
-        for entry in run.config.agents:
-            if place := locate(entry.get("source")):
-                yield place.ref, entry.get("ref")
-        texts = [link.data for agent in run.agents.values() for link in agent.chain]
-        texts += (run.workspace.read(name) or b"" for name in (TOP_FILE, BASE_FILE))
-    else:
-        texts = [run.workspace.read(SKILLS_MANIFEST) or b""]
-    for text in dict.fromkeys(texts):
+    yield from ((place.ref, ref) for url, ref in run.followed_refs() if (place := locate(url)))
+    for text in dict.fromkeys(run.manifest_texts()):
         yield from re.findall(_COMMENTED_PIN, text.decode(errors="replace"))

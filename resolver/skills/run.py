@@ -13,6 +13,7 @@ from resolver.manifest.urls import parse_url, publication_at
 from resolver.manifest.versions import abbreviates
 from resolver.manifest.workspace import Workspace
 from resolver.problems import Position, Problem, Problems
+from resolver.project import SKILLS_MANIFEST
 from resolver.request import Request
 from resolver.run import Run
 from resolver.skills.catalog import SkillCatalog, source_of
@@ -38,6 +39,8 @@ class _Asked(NamedTuple):
 
 class SkillsRun(Run):
     """Versions are solved for the whole manifest. Names in the request only limit what an update may move."""
+
+    MANIFEST = SKILLS_MANIFEST
 
     def __init__(self, workspace: Workspace, origins: Origins | None, trust: Trust, request: Request) -> None:
         super().__init__(workspace, origins, trust, request)
@@ -75,6 +78,12 @@ class SkillsRun(Run):
 
     def knows(self, name: str) -> bool:
         return name in self._names
+
+    def listed_names(self) -> set[str]:
+        return {entry.source.item.folder_name for entry in self.manifest.entries}
+
+    def manifest_texts(self) -> list[bytes]:
+        return [self.workspace.read(SKILLS_MANIFEST) or b""]
 
     @cached_property
     def _names(self) -> set[str]:
