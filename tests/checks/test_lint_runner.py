@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import allow_list, as_reported, codes, config, harness
+from tests.support.cel import needs_cel
 from tests.support.workflows import WORKFLOW, action, publish_release, reusable
 
 OLD, NEW = reusable("v0.36.0"), reusable("v0.54.0")
@@ -23,7 +24,7 @@ def findings(project, workflow, **fields):
     [
         ({"forge": {"github": None}}, [], ["warning deprecated"]),
         (ISSUE_URL, [], ["warning deprecated"]),
-        (OVERLAYS, ["warning older-runner"], []),
+        pytest.param(OVERLAYS, ["warning older-runner"], [], marks=needs_cel),
         ({"policy": None}, ["warning no-policy"], ["error no-policy"]),
     ],
 )

@@ -148,14 +148,39 @@ class Http:
         self._guard = threading.Lock()
         self._turns: dict[str, threading.Semaphore] = {}
         self._tls = trusting_context()
+        self._under_way = 0
+        self._is_closed = False
 
     def trust(self, host: str) -> None:
         """Let a host that the user named have a private address and, on loopback, speak plain http."""
         self._named_hosts.add(host.lower())
 
     def close(self) -> None:
-        for transport in list(self._transports.values()):
-            transport.close()
+        """Refuse further requests. Connections close now, or when the last request that is under way ends."""
+        with self._guard:
+            self._is_closed = True
+            for transport in () if self._under_way else self._transports.values():
+                transport.close()
+
+    @contextmanager
+    def _while_open(self) -> Iterator[None]:
+        """Count a request. A failed run can leave one behind, which must not be retried or leak its connection."""
+        closed = error("network", "the command has ended", hint="run it again")
+        with self._guard:
+            if self._is_closed:
+                raise closed
+            self._under_way += 1
+        try:
+            yield
+        except Transient:
+            if self._is_closed:
+                raise closed from None
+            raise
+        finally:
+            with self._guard:
+                self._under_way -= 1
+            if self._is_closed:
+                self.close()
 
     def request[T](
         self,
@@ -188,7 +213,8 @@ class Http:
     ) -> T:
         """Send once, as `request` does. Raises Transient for a failure that may pass."""
         try:
-            return self._follow(method, url, read, dict(headers), body, limit, may_follow)
+            with self._while_open():
+                return self._follow(method, url, read, dict(headers), body, limit, may_follow)
         except (httpx.InvalidURL, UnicodeError) as failure:
             message = f"cannot request {url.partition('?')[0]}: {failure}"
             raise error("invalid-url", message, hint="correct the URL") from None
