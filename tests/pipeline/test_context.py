@@ -11,8 +11,6 @@ def found(clone, store, **settings):
 
 
 def test_joined_commands_share_fetches_and_a_broken_project_stops_no_other(locked, forge, tmp_path):
-    locked.clone().run("lock", "--check")
-    alone = len(forge.requests)
     clones = [locked.clone() for _ in range(3)]
     clones[1].write({"config.yaml": "agents: ["})
     first, broken, last = (found(clone, tmp_path / "shared") for clone in clones)
@@ -26,7 +24,7 @@ def test_joined_commands_share_fetches_and_a_broken_project_stops_no_other(locke
         sendlock.fetch(last)
         assert sendlock.verify(last).ok
 
-    assert len(forge.requests) == alone > 0
+    assert len(forge.requests) == len({(request.path, request.body) for request in forge.requests}) > 0
     assert clones[2].snapshot() == locked.snapshot()
 
 

@@ -56,14 +56,13 @@ def test_offline_it_succeeds_and_then_names_what_is_missing(locked, world):
 
 
 def test_several_directories_fetch_what_they_share_once(locked, forge):
-    locked.clone().run("fetch")
-    alone = len(forge.requests)
     first, second = locked.clone(), locked.clone()
     forge.clear_traffic()
 
     first.run("fetch", *(f"--fullsend-dir={each.dir}" for each in (first, second, first)))
 
-    assert len(forge.requests) == alone
+    # How many requests a fetch takes depends on the order of the replies, so the test is that none is repeated.
+    assert len(forge.requests) == len({(request.path, request.body) for request in forge.requests}) > 0
     assert first.snapshot() == second.snapshot() == locked.snapshot()
 
 
